@@ -1,0 +1,67 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+JOBS := $(shell getconf _NPROCESSORS_ONLN)
+export PATH := $(BIN):$(PATH)
+
+C_FILES := $(shell find $(wildcard include src runtime tests examples) -name '*.[ch]' -o -name '*.cuh')
+BUILD_INPUTS := CMakeLists.txt $(shell find $(wildcard cmake include src runtime)) \
+                $(shell find python -type d -not -name __pycache__)
+TIDY = xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/sanitize
+
+.PHONY: setup demo test test-c test-python lint lint-changed format bench clean
+
+setup: .venv/installed
+
+# The environment sees the system's packages, so that an installed torch is reused.
+.venv/tools: pyproject.toml
+	$(PYTHON) -m venv --system-site-packages .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check scikit-build-core cmake ninja
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation --editable '.[cuda,dev]'
+	touch $@ .venv/installed
+
+.venv/installed: .venv/tools $(BUILD_INPUTS)
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps --editable .
+	touch $@
+
+build/sanitize/build.ninja: .venv/tools
+	cmake -S . -B build/sanitize -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
+	    -DCMAKE_C_FLAGS_DEBUG='-g -O1' -DJUMAR_TESTS=ON -DJUMAR_WERROR=ON -DJUMAR_SANITIZE=address,undefined
+
+demo: setup
+	jumar run examples/gemm.py
+
+test: lint test-c test-python
+
+test-c: build/sanitize/build.ninja
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
+
+test-python: setup
+	$(BIN)/python -m pytest -q
+
+lint: setup build/sanitize/build.ninja
+	clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/python -m ruff check --quiet
+	$(BIN)/python -m ruff format --check --quiet
+	$(BIN)/python -m mypy
+	cmake --build build/sanitize --target build.ninja
+	echo $(filter src/%.c tests/%.c,$(C_FILES)) | $(TIDY)
+
+# The quick form: only what differs from the branch that this one tracks.
+lint-changed: CHANGED = $(wildcard $(shell git diff --name-only @{upstream}; git ls-files -o --exclude-standard))
+lint-changed: build/sanitize/build.ninja
+	$(BIN)/python -m ruff check --quiet
+	$(if $(filter python/%.py,$(CHANGED)),$(BIN)/python -m mypy)
+	cmake --build build/sanitize --target build.ninja
+	$(if $(filter %.c,$(CHANGED)),echo $(filter %.c,$(CHANGED)) | $(TIDY))
+
+format: .venv/tools
+	clang-format -i $(C_FILES)
+	$(BIN)/python -m ruff check --quiet --select I --fix
+	$(BIN)/python -m ruff format --quiet
+
+bench: setup
+	$(BIN)/python bench/run.py
+
+clean:
+	rm -rf .venv build

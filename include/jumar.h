@@ -1,0 +1,165 @@
+/* Jumar's public C API: compile IR text, launch it on a virtual NPU, read the findings.
+ *
+ * No call exits or aborts on bad input. A program is immutable once compiled, so any number of
+ * threads may launch it at once, each with a report of its own.
+ *
+ * Option structs start with their own size, so that fields can be added: zero the struct, set `size`
+ * to its sizeof, and fill in what you need. Zero is the default of every field. */
+#ifndef JUMAR_H
+#define JUMAR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define JUMAR_API __attribute__((visibility("default")))
+
+#define JUMAR_MAX_RANK 8
+#define JUMAR_MAX_LOCATIONS 6
+
+typedef enum jumar_status {
+    JUMAR_OK,          /* the report may still hold findings that do not stop the chip */
+    JUMAR_REFUSED,     /* the chip or its compiler would stop: the report has a fatal finding */
+    JUMAR_INTERRUPTED, /* the caller's poll function asked to stop */
+    JUMAR_NO_MEMORY
+} jumar_status;
+
+JUMAR_API const char *jumar_version(void);
+
+/* ---- Reports ---- */
+
+typedef struct jumar_location {
+    const char *file;
+    int32_t line, column; /* from 1; 0 when unknown */
+    const char *note;     /* what happens there; may be empty */
+} jumar_location;
+
+/* No string is NULL. */
+typedef struct jumar_finding {
+    const char *kind; /* race, deadlock, unmatched-flag, out-of-bounds, uninitialized, capacity,
+                         misaligned, wrong-core, invalid or portability */
+    int32_t is_error; /* otherwise a warning */
+    int32_t is_fatal; /* it stopped the compilation or the launch */
+    const char *message;
+    const char *cores; /* where it was seen, such as "vector core 0 of block 0, and 63 more" */
+    const char *fix;
+    int32_t location_count;
+    jumar_location locations[JUMAR_MAX_LOCATIONS];
+} jumar_finding;
+
+/* Collects findings and printed text. What it returns is valid until it is next added to or cleared. */
+typedef struct jumar_report jumar_report;
+
+JUMAR_API jumar_report *jumar_report_new(void);
+JUMAR_API void jumar_report_clear(jumar_report *report);
+JUMAR_API void jumar_report_free(jumar_report *report);
+JUMAR_API size_t jumar_report_count(const jumar_report *report);
+JUMAR_API const jumar_finding *jumar_report_finding(const jumar_report *report, size_t index);
+/* What kernels printed, core by core, or the IR that a compilation was asked to dump. */
+JUMAR_API const char *jumar_report_output(const jumar_report *report, size_t *length);
+
+/* ---- Tables ---- */
+
+typedef struct jumar_chip_info {
+    const char *family; /* a2, a3 or 950 */
+    const char *name;   /* as torch.npu reports it, such as Ascend910B1 */
+    int32_t cube_cores, vector_cores, megahertz;
+    int64_t l2_bytes, memory_bytes;
+    int64_t ub_bytes, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes;
+} jumar_chip_info;
+
+/* Describes a family or a model such as 910b4. Returns 0 when there is none of that name. */
+JUMAR_API int jumar_find_chip(const char *name, jumar_chip_info *info);
+
+/* Appends the op table to the report's output: a line per operation, with its name, pipe, operands,
+ * element types and meaning separated by tabs. */
+JUMAR_API jumar_status jumar_describe_ops(jumar_report *report);
+
+/* ---- Compiling ---- */
+
+typedef struct jumar_program jumar_program;
+
+typedef struct jumar_compile_options {
+    size_t size;
+    const char *chip; /* replaces the chip that the text names */
+    const char *dump; /* a pass's name, or "all": the IR after it goes to the report's output */
+} jumar_compile_options;
+
+/* Compiles IR text of any stage. `options` may be NULL. */
+JUMAR_API jumar_status jumar_compile(const char *text, size_t length, const jumar_compile_options *options,
+                                     jumar_program **program, jumar_report *report);
+JUMAR_API void jumar_program_free(jumar_program *program);
+
+/* Runs the comma-separated `passes` on IR text, and appends the resulting text to the report's output. */
+JUMAR_API jumar_status jumar_run_passes(const char *text, size_t length, const char *passes,
+                                        jumar_report *report);
+
+JUMAR_API const char *jumar_program_name(const jumar_program *program);
+JUMAR_API const char *jumar_program_chip(const jumar_program *program);
+JUMAR_API const char *jumar_program_machine_ir(const jumar_program *program);
+
+typedef struct jumar_param {
+    const char *name;
+    const char *dtype; /* as torch spells it: float16, int32, ... */
+    int32_t is_tensor;
+    int32_t is_read, is_written;
+    int32_t is_hidden; /* a workspace that a pass added after the declared parameters */
+    int32_t rank;
+    int64_t shape[JUMAR_MAX_RANK]; /* -1 where an extent is known only at launch */
+    jumar_location location;
+} jumar_param;
+
+JUMAR_API size_t jumar_program_param_count(const jumar_program *program);
+JUMAR_API const jumar_param *jumar_program_param(const jumar_program *program, size_t index);
+
+/* ---- Launching ---- */
+
+/* One argument for each parameter, hidden workspaces included. */
+typedef struct jumar_arg {
+    void *data;
+    int64_t bytes;    /* the real storage from `data` on; no kernel touches memory outside it */
+    int32_t rank;     /* with `shape`, gives symbols their values; -1 for a tensor yet to be allocated */
+    int32_t is_fresh; /* allocated for this launch, so its contents are undefined to the checker */
+    int64_t shape[JUMAR_MAX_RANK];
+    int64_t integer; /* the value of an integer scalar */
+    double real;     /* the value of a floating-point scalar */
+} jumar_arg;
+
+/* Sets `rank`, `shape` and `bytes` of each tensor argument whose rank is -1, from the other arguments. */
+JUMAR_API jumar_status jumar_infer_shapes(const jumar_program *program, jumar_arg *args, size_t count,
+                                          jumar_report *report);
+
+typedef enum jumar_schedule {
+    JUMAR_SCHEDULE_PROGRAM, /* an instruction runs when it is issued, unless its pipe is waiting */
+    JUMAR_SCHEDULE_LAZY,    /* a pipe runs only when something waits for it */
+    JUMAR_SCHEDULE_RANDOM   /* any order that the syncs allow, chosen by `seed` */
+} jumar_schedule;
+
+typedef struct jumar_launch_options {
+    size_t size;
+    int32_t threads;  /* 0: one for each CPU */
+    int32_t no_check; /* switches the checker off */
+    int32_t poison;   /* fills fresh memory with NaN */
+    int32_t schedule; /* a jumar_schedule */
+    uint64_t seed;
+    const char *isa; /* avx512, avx2 or portable; NULL: the best that this CPU has */
+    /* Called on the launching thread a few times a second during a long launch; non-zero stops it. */
+    int (*poll)(void *context);
+    void *poll_context;
+} jumar_launch_options;
+
+/* Runs the program on the virtual NPU, and returns when it has finished. `options` may be NULL. */
+JUMAR_API jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, size_t count,
+                                    const jumar_launch_options *options, jumar_report *report);
+
+/* The instruction sets that this CPU can run, best first and separated by commas. */
+JUMAR_API const char *jumar_available_isas(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,19 @@
+/* A compiled program, behind the public API. */
+#ifndef JM_API_PROGRAM_H
+#define JM_API_PROGRAM_H
+
+#include "ir/ir.h"
+
+struct jumar_program {
+    jm_arena arena;
+    jm_module *module; /* machine IR */
+    jm_text machine_ir;
+    jm_text core_ir; /* empty when the input was machine IR */
+    jumar_param *params;
+    const struct jm_bytecode *bytecode;
+};
+
+/* Copies a caller's option struct, which may be NULL, older or newer, into a whole one of ours. */
+void jm_read_options(void *ours, size_t size, const void *theirs);
+
+#endif

@@ -1,0 +1,48 @@
+/* What a core issues: an operation, views of its operands, and the user's line. */
+#ifndef JM_NPU_INSTRUCTION_H
+#define JM_NPU_INSTRUCTION_H
+
+#include "base/diag.h"
+#include "ir/op.h"
+
+/* A named buffer, placed in a memory. It outlives the launch's instructions. */
+typedef struct jm_placement {
+    const char *name;
+    jm_space space;
+    jm_dtype dtype;
+    int tensor;            /* in GM, which of the launch's tensors */
+    int64_t address;       /* on the chip, of its first version */
+    int64_t version_bytes; /* from one version to the next */
+    int64_t bytes;         /* of one version, with a fractal layout's padding but no other */
+    jm_tiling tiling;      /* of the last two dimensions */
+    int rank;
+    int64_t shape[JUMAR_MAX_RANK];
+    jm_loc loc;
+} jm_placement;
+
+/* Element [r, c] is element offset + r * pitch + c * step of one version of the buffer, counting as if
+ * it were row-major. Nothing is promised to be in bounds, and a view with no rows or columns is empty. */
+typedef struct jm_view {
+    const jm_placement *buffer; /* NULL when the operand is not in memory */
+    int64_t slot, offset, rows, cols, pitch, step;
+} jm_view;
+
+typedef struct jm_operand {
+    jm_view view;
+    jm_dtype dtype; /* of the scalar */
+    union {
+        jm_scalar scalar;
+        const char *text;
+    };
+} jm_operand;
+
+/* The NPU copies what it queues, so the operands need only last for the call. */
+typedef struct jm_instruction {
+    jm_op op;
+    bool is_generated; /* a sync that a pass made; its flag ids are apart from the user's */
+    int operand_count;
+    const jm_operand *operands;
+    const jm_loc *loc; /* outlives the launch; its address identifies the site */
+} jm_instruction;
+
+#endif
