@@ -1,0 +1,23 @@
+/* The values of instructions: every form but SURFACE, SIMD, LANEWISE, SYNC, DEBUG and CACHE. */
+#ifndef JM_NPU_EXECUTE_EXECUTE_H
+#define JM_NPU_EXECUTE_EXECUTE_H
+
+#include "npu/npu.h"
+
+/* Enough for copies of an instruction's on-chip operands, which overlaps and the GEMM's packing need.
+ * Most of it is never touched. */
+enum { JM_EXECUTE_SCRATCH_BYTES = 4 << 20 };
+
+/* bases[i] is the first byte of the version of the buffer that memory operand i names.
+ *
+ * For every form but IRREGULAR, the caller has checked that each view lies inside its memory or tensor,
+ * and has declared the accesses. Views may be empty, and may overlap: the sources are then read before
+ * anything is written. An IRREGULAR instruction ignores `bases`: it reaches memory through jm_touch, and
+ * carries the origins of undefined values itself.
+ *
+ * `scratch` is aligned to 64 and keeps nothing between calls, so the cores of a host thread may share it.
+ * Findings go to jm_core_report. */
+void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *const *bases,
+                const jm_tile_library *tiles, void *scratch);
+
+#endif
