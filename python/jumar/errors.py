@@ -1,0 +1,95 @@
+"""Exceptions that name the user's file and line, and say what to do."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+_PACKAGE = os.path.dirname(os.path.abspath(__file__)) + os.sep
+
+
+class Location(NamedTuple):
+    """A place in the user's source. Lines and columns count from 1, and 0 means unknown."""
+
+    file: str
+    line: int
+    column: int = 0
+
+    @property
+    def source(self) -> str:
+        """The text of that line, or nothing where it cannot be had."""
+        return linecache.getline(self.file, self.line).strip()
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def user_frame() -> FrameType | None:
+    """The innermost running frame whose code is not Jumar's."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return frame
+
+
+def caller_location() -> Location | None:
+    """The line, outside Jumar, that led to this call."""
+    frame = user_frame()
+    return None if frame is None else Location(frame.f_code.co_filename, frame.f_lineno or 0)
+
+
+class JumarError(Exception):
+    """A mistake in a user's program. Its location is the caller's line unless one is given."""
+
+    def __init__(self, message: str, fix: str | None = None, location: Location | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.fix = fix
+        self.location = location or caller_location()
+
+    def __str__(self) -> str:
+        lines = [self.message]
+        if self.location is not None:
+            lines.append(f"  {self.location}   {self.location.source}".rstrip())
+        if self.fix:
+            lines.append(f"  fix: {self.fix}")
+        return "\n".join(lines)
+
+
+# Each of these is also the built-in exception that TileLang raises for such a mistake, so that a
+# script's `except` clauses and `pytest.raises` keep working.
+
+
+class JumarTypeError(JumarError, TypeError):
+    """A value of the wrong kind."""
+
+
+class JumarValueError(JumarError, ValueError):
+    """A value of the right kind that is not allowed."""
+
+
+class JumarIndexError(JumarError, IndexError):
+    """Too few or too many indices or arguments."""
+
+
+class JumarAssertionError(JumarError, AssertionError):
+    """Operands that do not agree."""
+
+
+class JumarAttributeError(JumarError, AttributeError):
+    """An unknown operation."""
+
+
+class JumarRuntimeError(JumarError, RuntimeError):
+    """Something done at the wrong time or place."""
+
+
+class JumarSyntaxError(JumarRuntimeError):
+    """Python that a kernel cannot hold."""
+
+
+class NotBuiltError(JumarError, NotImplementedError):
+    """An operation of TileLang that Jumar does not have."""

@@ -1,0 +1,61 @@
+"""What tracing produces: a function's tile IR, and what its caller needs to know about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from jumar.errors import Location
+
+_ESCAPES = {ord('"'): '\\"', ord("\\"): "\\\\", ord("\n"): "\\n"}
+_ESCAPES |= {code: f"\\{code:03o}" for code in (*range(32), 127) if code not in _ESCAPES}
+# Python holds the bytes of an undecodable path as lone surrogates.
+_ESCAPES |= {0xDC00 + code: f"\\{code:03o}" for code in range(128, 256)}
+
+
+def quote(text: str) -> str:
+    """`text` as a string of the IR."""
+    return f'"{text.translate(_ESCAPES)}"'
+
+
+@dataclass(frozen=True)
+class Param:
+    """A parameter. The dtype is named as in torch; a size that is not an int depends on symbols."""
+
+    name: str
+    dtype: str
+    shape: tuple[object, ...]
+    is_tensor: bool
+
+
+@dataclass(frozen=True)
+class Note:
+    """A place where upstream would refuse the program, or compute something else."""
+
+    message: str
+    fix: str
+    location: Location
+
+
+@dataclass(frozen=True, eq=False)
+class PrimFunc:
+    """A traced `@T.prim_func`, ready for `tilelang.compile`."""
+
+    name: str
+    dialect: str
+    location: Location
+    params: tuple[Param, ...]
+    warnings: tuple[Note, ...]
+    body: str = field(repr=False)
+
+    def text(self, chip: str, options: Iterable[str] = ()) -> str:
+        """The whole tile IR."""
+        words = ["module", quote(self.name), "tile", self.dialect, f"chip({quote(chip)})", *options]
+        return " ".join(words) + "\n" + self.body
+
+    def script(self) -> str:
+        """The tile IR, without the line that names the chip and the options."""
+        return self.body
+
+    def __str__(self) -> str:
+        return self.body
