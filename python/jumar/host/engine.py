@@ -1,0 +1,111 @@
+"""Engines: the things that run a compiled program."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import threading
+from collections.abc import Generator
+from typing import Protocol
+
+from jumar import report, settings
+from jumar.errors import NotBuiltError
+from jumar.native import Args, Program, Report, Status, abi, lib
+
+
+class Engine(Protocol):
+    """Runs one program. Its constructor takes the `Program`."""
+
+    def launch(self, args: Args) -> None:
+        """Run once, with an argument for each parameter. What a C call reported goes to `deliver`."""
+
+
+def deliver(source: Report, status: int, kernel: str) -> None:
+    """Empty a report: printed text to stdout and findings to the log. A fatal finding raises."""
+    output, findings = source.output(), source.findings(kernel)
+    source.clear()
+    if output:
+        report.write(sys.stdout, output)
+    report.publish(findings)
+    if status == Status.NO_MEMORY:
+        raise MemoryError(f"no memory left to run `{kernel}`")
+    if status == Status.REFUSED:
+        raise RuntimeError(f"`{kernel}` was refused with no reason given, which is a bug in Jumar")
+
+
+def _watch(caught: list[BaseException]) -> Generator[int, object, None]:
+    """Yield whether a signal handler has raised, as Ctrl-C does.
+
+    Handlers run when Python code next does, which during a launch is the poll callback. A plain
+    function would be hit on entry, before any `try`, and ctypes would drop the exception. A
+    generator resumes inside its `try`.
+    """
+    while True:
+        try:
+            while True:
+                yield len(caught)
+        except GeneratorExit:
+            return
+        except BaseException as error:
+            caught.append(error)
+
+
+class _Launcher:
+    """A thread's report and launch options, kept from one launch to the next."""
+
+    def __init__(self, chosen: settings.Settings) -> None:
+        self.settings = chosen
+        self.report = Report()
+        self.caught: list[BaseException] = []
+        watcher = _watch(self.caught)
+        next(watcher)
+        self.options = abi.LaunchOptions(
+            size=ctypes.sizeof(abi.LaunchOptions),
+            threads=chosen.threads,
+            no_check=not chosen.check,
+            poison=chosen.poison,
+            schedule=abi.SCHEDULES.index(chosen.schedule.partition(":")[0]),
+            seed=chosen.seed or 0,
+            isa=chosen.isa.encode() if chosen.isa else None,
+            poll=abi.Poll(watcher.send),
+        )
+        self.options_address = ctypes.addressof(self.options)
+
+
+class _Idle(threading.local):
+    launcher: _Launcher | None = None
+
+
+_idle = _Idle()
+
+
+class CpuEngine:
+    """The virtual NPU."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def launch(self, args: Args) -> None:
+        chosen, launcher, program = settings.current(), _idle.launcher, self._program
+        if launcher is None or launcher.settings is not chosen:
+            launcher = _Launcher(chosen)
+        _idle.launcher = None  # one that an exception leaves half used is not used again
+        results = launcher.report
+        status = lib.jumar_launch(program.handle, args, len(args), launcher.options_address, results.handle)
+        if status or launcher.caught or not results.is_empty():
+            try:
+                deliver(results, status, program.name)
+            finally:
+                if launcher.caught:
+                    raise launcher.caught[0]
+        _idle.launcher = launcher
+
+
+def create_engine(name: str, program: Program) -> Engine:
+    if name == "cpu":
+        return CpuEngine(program)
+    if name == "cuda":
+        from jumar.cuda import CudaEngine
+
+        return CudaEngine(program)
+    raise NotBuiltError(f"the {name} engine is not built", "use --engine cpu")

@@ -1,0 +1,170 @@
+"""`jumar.h`, declared for ctypes. Keep the two in step."""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import functools
+import os
+import sys
+from ctypes import (
+    POINTER,
+    Structure,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
+from typing import Any
+
+import jumar
+
+MAX_RANK = 8
+MAX_LOCATIONS = 6
+SCHEDULES = ("program", "lazy", "random")  # in the order of jumar_schedule
+
+
+class Status(enum.IntEnum):
+    OK = 0
+    REFUSED = 1
+    INTERRUPTED = 2
+    NO_MEMORY = 3
+
+
+class Location(Structure):
+    _fields_ = (("file", c_char_p), ("line", c_int32), ("column", c_int32), ("note", c_char_p))
+
+
+class Finding(Structure):
+    _fields_ = (
+        ("kind", c_char_p),
+        ("is_error", c_int32),
+        ("is_fatal", c_int32),
+        ("message", c_char_p),
+        ("cores", c_char_p),
+        ("fix", c_char_p),
+        ("location_count", c_int32),
+        ("locations", Location * MAX_LOCATIONS),
+    )
+
+
+class ChipInfo(Structure):
+    _fields_ = (
+        ("family", c_char_p),
+        ("name", c_char_p),
+        ("cube_cores", c_int32),
+        ("vector_cores", c_int32),
+        ("megahertz", c_int32),
+        ("l2_bytes", c_int64),
+        ("memory_bytes", c_int64),
+        ("ub_bytes", c_int64),
+        ("l1_bytes", c_int64),
+        ("l0a_bytes", c_int64),
+        ("l0b_bytes", c_int64),
+        ("l0c_bytes", c_int64),
+    )
+
+
+class CompileOptions(Structure):
+    _fields_ = (("size", c_size_t), ("chip", c_char_p), ("dump", c_char_p))
+
+
+class Param(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("dtype", c_char_p),
+        ("is_tensor", c_int32),
+        ("is_read", c_int32),
+        ("is_written", c_int32),
+        ("is_hidden", c_int32),
+        ("rank", c_int32),
+        ("shape", c_int64 * MAX_RANK),
+        ("location", Location),
+    )
+
+
+class Arg(Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("bytes", c_int64),
+        ("rank", c_int32),
+        ("is_fresh", c_int32),
+        ("shape", c_int64 * MAX_RANK),
+        ("integer", c_int64),
+        ("real", c_double),
+    )
+
+
+Poll = ctypes.CFUNCTYPE(c_int, c_void_p)
+
+
+class LaunchOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("threads", c_int32),
+        ("no_check", c_int32),
+        ("poison", c_int32),
+        ("schedule", c_int32),
+        ("seed", c_uint64),
+        ("isa", c_char_p),
+        ("poll", Poll),
+        ("poll_context", c_void_p),
+    )
+
+
+# The result's type, then the arguments'. Handles, arrays and option structs all go as plain addresses.
+_PROTOTYPES: dict[str, tuple[Any, ...]] = {
+    "jumar_version": (c_char_p,),
+    "jumar_report_new": (c_void_p,),
+    "jumar_report_clear": (None, c_void_p),
+    "jumar_report_free": (None, c_void_p),
+    "jumar_report_count": (c_size_t, c_void_p),
+    "jumar_report_finding": (POINTER(Finding), c_void_p, c_size_t),
+    "jumar_report_output": (c_void_p, c_void_p, c_void_p),
+    "jumar_find_chip": (c_int, c_char_p, c_void_p),
+    "jumar_describe_ops": (c_int, c_void_p),
+    "jumar_compile": (c_int, c_char_p, c_size_t, c_void_p, c_void_p, c_void_p),
+    "jumar_program_free": (None, c_void_p),
+    "jumar_run_passes": (c_int, c_char_p, c_size_t, c_char_p, c_void_p),
+    "jumar_program_name": (c_char_p, c_void_p),
+    "jumar_program_chip": (c_char_p, c_void_p),
+    "jumar_program_machine_ir": (c_char_p, c_void_p),
+    "jumar_program_param_count": (c_size_t, c_void_p),
+    "jumar_program_param": (POINTER(Param), c_void_p, c_size_t),
+    "jumar_infer_shapes": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),
+    "jumar_launch": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
+    "jumar_available_isas": (c_char_p,),
+}
+
+
+def library_path() -> str:
+    """Where the C library is. An editable install keeps it apart from the sources."""
+    name = "libjumar.dylib" if sys.platform == "darwin" else "libjumar.so"
+    for folder in jumar.__path__:
+        if os.path.exists(path := os.path.join(folder, name)):
+            return path
+    raise ImportError(f"Jumar's C library, {name}, is not built: run `make setup` or `pip install .`")
+
+
+@functools.cache
+def _load() -> ctypes.CDLL:
+    return ctypes.CDLL(library_path())
+
+
+class _Library:
+    """The C functions, as attributes. Each is bound when it is first used, to keep imports quick."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _PROTOTYPES:
+            raise AttributeError(name)
+        function = _load()[name]
+        function.restype, *function.argtypes = _PROTOTYPES[name]
+        setattr(self, name, function)
+        return function
+
+
+lib = _Library()
