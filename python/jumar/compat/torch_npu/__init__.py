@@ -1,0 +1,11 @@
+"""``torch_npu`` on Jumar's device: importing it gives torch ``npu`` tensors."""
+
+import sys
+
+from jumar.device import fused, npu, register
+
+register()
+
+__all__ = ["npu", *fused.OPERATORS]
+__getattr__ = fused.lookup
+sys.modules["torch_npu.npu"] = npu

@@ -1,0 +1,137 @@
+"""Every use of torch's private API, so that a new torch release can break only this module."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import torch
+import torch.utils.backend_registration
+
+_C: Any = torch._C
+
+# An operator overload such as torch.ops.aten.add.Tensor.
+Op = Any
+Kernel = Callable[..., Any]
+
+DEVICE_KEY = "PrivateUse1"
+AUTOGRAD_KEY = "AutogradPrivateUse1"
+AUTOCAST_KEY = "AutocastPrivateUse1"
+_STRUCTURED_KEY = "CompositeExplicitAutogradNonFunctional"
+
+# DLPack's codes for devices, and the place of that code in a DLManagedTensor.
+_DLPACK_DEVICES = {"cpu": 1, "cuda": 2, "npu": 12}
+_DLPACK_DEVICE_OFFSET = ctypes.sizeof(ctypes.c_void_p)
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+# A context in which torch.set_default_device() neither redirects nor slows our own calls.
+plain_torch: Callable[[], Any] = _C.DisableTorchFunction
+
+
+def claim_device(module: ModuleType) -> None:
+    """Name torch's spare device slot ``npu``, with `module` as ``torch.npu``."""
+    setup = getattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend", None)
+    if setup is None:
+        raise ImportError(
+            f"Jumar needs torch 2.10 or later, and this is {torch.__version__}: "
+            "run `pip install --upgrade torch`"
+        )
+    owner = _C._get_privateuse1_backend_name()
+    if owner != "privateuseone":
+        raise ImportError(
+            f"torch has room for one added device, and another package has taken it as {owner!r}. "
+            "Set TORCH_DEVICE_BACKEND_AUTOLOAD=0 and do not import that package before Jumar."
+        )
+    setup("npu", backend_module=module)
+    sys.modules["torch.npu"] = module
+    # torch would run backward passes on a thread of the device's own, which has no CUDA context
+    # and can abort the process by asking for the GIL while Python shuts down.
+    torch.autograd.set_multithreading_enabled(False)
+
+
+def alias_on(device_type: str, tensor: torch.Tensor) -> torch.Tensor:
+    """The same memory as `tensor`, labelled as `device_type`. It keeps that memory alive.
+
+    The new storage spans only the tensor's elements, and cannot be resized.
+    """
+    capsule = _C._to_dlpack(tensor)
+    field = _capsule_pointer(capsule, b"dltensor") + _DLPACK_DEVICE_OFFSET
+    ctypes.c_int32.from_address(field).value = _DLPACK_DEVICES[device_type]
+    alias: torch.Tensor = _C._from_dlpack(capsule)
+    return alias
+
+
+def with_lazy_flags(tensor: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    """Give `tensor` the pending conjugation and negation of `like`."""
+    _C._set_conj(tensor, like.is_conj())
+    _C._set_neg(tensor, like.is_neg())
+    return tensor
+
+
+@functools.cache
+def library(namespace: str, kind: str = "IMPL") -> Any:
+    """The library for `namespace`. Its registrations last as long as the process."""
+    return torch.library.Library(namespace, kind)  # type: ignore[no-untyped-call]
+
+
+def aten(name: str) -> Op:
+    """The operator called `name`, such as ``add.Tensor``."""
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def structured_operators() -> set[str]:
+    """The operators that torch runs on a new device by allocating and calling their out= form."""
+    registered = _C._dispatch_get_registrations_for_dispatch_key
+    names = set(registered(_STRUCTURED_KEY)) & set(registered("CPU"))
+    return {name.removeprefix("aten::") for name in names if name.startswith("aten::")}
+
+
+def structured_kernel(op: Op) -> Kernel:
+    """The kernel of one of the `structured_operators`."""
+    return functools.partial(op._op_dk, getattr(_C.DispatchKey, _STRUCTURED_KEY))
+
+
+def cpu_kernel(op: Op) -> Kernel:
+    """torch's CPU kernel, which also serves npu tensors if it touches only shapes and strides."""
+    return functools.partial(op._op_dk, _C.DispatchKey.CPU)
+
+
+class Signature(NamedTuple):
+    """What an operator's schema says about its arguments."""
+
+    name: str
+    call: Kernel
+    is_view: bool
+    returns_argument: bool
+    written: tuple[int, ...]  # positions of the arguments changed in place
+    outs: tuple[str, ...]  # names of the out= arguments
+    strict_tensors: tuple[int, ...]  # positions where a Python number is refused for a tensor
+    generator: int | None  # position of the random generator
+
+
+def signature(op: Op) -> Signature:
+    """Read the schema of `op`."""
+    schema = op._schema
+    name = schema.name.partition("::")[2]
+    arguments = list(enumerate(schema.arguments))
+    written = [(i, a) for i, a in arguments if a.alias_info and a.alias_info.is_write]
+    aliases = [result.alias_info for result in schema.returns if result.alias_info]
+    tensors = tuple(i for i, a in arguments if str(a.type) == "Tensor" and not a.kwarg_only)
+    return Signature(
+        name=name,
+        call=op._op,
+        is_view=any(not alias.is_write for alias in aliases),
+        returns_argument=any(alias.is_write for alias in aliases),
+        written=tuple(i for i, a in written if not a.kwarg_only),
+        outs=tuple(a.name for _, a in written if a.kwarg_only),
+        strict_tensors=() if _C._should_allow_numbers_as_tensors(name) else tensors,
+        generator=next((i for i, a in arguments if a.name == "generator"), None),
+    )

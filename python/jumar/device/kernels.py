@@ -1,0 +1,159 @@
+"""The kernels that torch asks of a device: allocation, copies and resizing, then the fallback."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from jumar.device import dispatch, hooks
+from jumar.device.capture import not_capturable, recording, submit
+from jumar.device.properties import check_device
+from jumar.device.storage import adopt, alias, allocate, allocate_strided
+
+# torch would build these from many small operators, or not at all; their own kernels are better.
+_RUN_WHOLE = (
+    "convolution",
+    "convolution_backward",
+    "mv",
+    "native_group_norm",
+    "native_layer_norm",
+    "relu",
+    "scaled_dot_product_attention",
+)
+
+
+def _plain(tensor: Tensor) -> Tensor:
+    return alias(tensor) if tensor.device.type == "npu" else tensor
+
+
+def _empty_strided(
+    size: Sequence[int],
+    stride: Sequence[int],
+    *,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    **_: Any,
+) -> Tensor:
+    check_device(device)
+    return adopt(allocate_strided(size, stride, dtype or torch.get_default_dtype()))
+
+
+def _empty(
+    size: Sequence[int],
+    *,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    memory_format: torch.memory_format | None = None,
+    **_: Any,
+) -> Tensor:
+    if memory_format not in (None, torch.contiguous_format):
+        stride = torch.empty(size, device="meta", memory_format=memory_format).stride()
+        return _empty_strided(size, stride, dtype=dtype, device=device)
+    check_device(device)
+    return adopt(allocate(size, dtype or torch.get_default_dtype()))
+
+
+def _refuse_in_capture(what: str) -> None:
+    if recording.steps is not None:
+        raise not_capturable(what)
+
+
+def _copy_from(source: Tensor, target: Tensor, non_blocking: bool = False) -> Tensor:
+    if target.device.type != "npu":
+        _refuse_in_capture("a copy to the host")
+    submit(functools.partial(_plain(target).copy_, _plain(source)))
+    return target
+
+
+def _to_copy(
+    tensor: Tensor,
+    *,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    memory_format: torch.memory_format | None = None,
+    **_: Any,
+) -> Tensor:
+    source, dtype = _plain(tensor), dtype or tensor.dtype
+    memory_format = memory_format or torch.preserve_format
+    if device is not None and device.type != "npu":
+        _refuse_in_capture("a copy to the host")
+        return source.to(device, dtype, copy=True, memory_format=memory_format)
+    check_device(device)
+    if memory_format == torch.contiguous_format or (
+        memory_format == torch.preserve_format and source.is_contiguous()
+    ):
+        target = allocate(source.shape, dtype)
+    else:
+        layout = torch.empty_like(source, device="meta", memory_format=memory_format)
+        target = allocate_strided(source.shape, layout.stride(), dtype)
+    submit(functools.partial(target.copy_, source))
+    return adopt(target)
+
+
+def _item(tensor: Tensor) -> Any:
+    _refuse_in_capture("reading a number")
+    return alias(tensor).item()
+
+
+def _resize(tensor: Tensor, size: Sequence[int], **options: Any) -> Tensor:
+    count = math.prod(size)
+    needed = int(tensor.storage_offset()) + count
+    old = tensor.untyped_storage()
+    if count and needed * tensor.element_size() > old.nbytes():
+        grown = allocate((needed,), tensor.dtype)
+        if kept := old.nbytes() // tensor.element_size():
+            submit(functools.partial(grown[:kept].copy_, alias(tensor).as_strided((kept,), (1,), 0)))
+        tensor.set_(adopt(grown).untyped_storage(), tensor.storage_offset(), (count,), (1,))
+    hooks.cpu_kernel(torch.ops.aten.resize_.default)(tensor, size, **options)
+    return tensor
+
+
+def _clear(tensor: Tensor) -> Tensor:
+    return tensor.set_(tensor.new_empty(0))  # type: ignore[call-overload,no-any-return]
+
+
+def _on_metadata(name: str) -> hooks.Kernel:
+    return lambda *args, **kwargs: hooks.cpu_kernel(hooks.aten(name))(*args, **kwargs)
+
+
+def _attention(*args: Any, **kwargs: Any) -> Any:
+    """The fused kernel keeps no graph for autograd, so gradients take the step-by-step form."""
+    op = torch.ops.aten.scaled_dot_product_attention.default
+    if torch.is_grad_enabled() and any(isinstance(a, Tensor) and a.requires_grad for a in args):
+        return op.decompose(*args, **kwargs)
+    return dispatch.fallback(op, *args, **kwargs)
+
+
+_KERNELS: dict[str, hooks.Kernel] = {
+    "empty.memory_format": _empty,
+    "empty_strided": _empty_strided,
+    "_copy_from": _copy_from,
+    "_to_copy": _to_copy,
+    "clone": _to_copy,
+    "_local_scalar_dense": _item,
+    "resize_": _resize,
+    "set_": _clear,
+    "set_.source_Storage": _on_metadata("set_.source_Storage"),
+    "set_.source_Storage_storage_offset": _on_metadata("set_.source_Storage_storage_offset"),
+    "set_.source_Tensor": _on_metadata("set_.source_Tensor"),
+    "is_set_to": _on_metadata("is_set_to"),
+    "record_stream": lambda tensor, stream: None,  # work is done by the time a call returns
+}
+
+
+def install() -> None:
+    """Register every kernel of the device."""
+    kernels = {name: dispatch.direct(name, True) for name in hooks.structured_operators()}
+    kernels.update({name: dispatch.direct(name) for name in _RUN_WHOLE}, **_KERNELS)
+    aten = hooks.library("aten")
+    for name, kernel in kernels.items():
+        aten.impl(name, kernel, hooks.DEVICE_KEY)
+    aten.impl("scaled_dot_product_attention", _attention, hooks.AUTOGRAD_KEY)
+    hooks.library("_").fallback(dispatch.fallback, hooks.DEVICE_KEY)
+    # torch now looks to this device for pinned memory, and ordinary memory serves as well.
+    aten.impl("_pin_memory", lambda tensor, device=None: tensor.clone(), "CPU")

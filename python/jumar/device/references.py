@@ -1,0 +1,180 @@
+"""Operators that scripts use for reference results, and that torch runs slowly or not at all.
+
+On most CPUs torch's half-precision matmul is a hundred times slower than float32. These widen
+their operands a piece at a time, accumulate in float32 as the chip does, and round once.
+Each takes torch's own kernel, then the operator's arguments as backing tensors.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from jumar.device import rng
+from jumar.device.dtypes import FLOAT8, NARROW_FLOATS
+from jumar.device.hooks import Kernel
+from jumar.device.storage import allocate
+
+PIECE = 1 << 24  # the most elements that one widened temporary holds
+
+_INTEGERS = frozenset({torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64})
+
+
+def _is_slow(tensor: Tensor) -> bool:
+    return tensor.dtype in (NARROW_FLOATS if tensor.is_cpu else FLOAT8)
+
+
+def _float(value: Any) -> Any:
+    return value.float() if isinstance(value, Tensor) and value.is_floating_point() else value
+
+
+def _slices(length: int, weight: int) -> Iterator[slice]:
+    """Cut `length` items of `weight` elements each into pieces."""
+    step = max(1, PIECE // max(1, weight))
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def _magnitude(tensor: Tensor) -> int:
+    low, high = torch.aminmax(tensor)
+    return max(-int(low), int(high))
+
+
+def _accumulator(a: Tensor, b: Tensor) -> torch.dtype | None:
+    """The dtype in which to multiply, or None if torch's own kernel is the one to use."""
+    if a.dtype in _INTEGERS and b.dtype in _INTEGERS:
+        exact = a.size(-1) * _magnitude(a) * _magnitude(b) < 2**53
+        return torch.float64 if exact else None
+    if {a.dtype, b.dtype} <= NARROW_FLOATS | {torch.float32}:
+        return torch.float32 if _is_slow(a) or a.dtype != b.dtype else None
+    return None
+
+
+def _tiles(a: Tensor, b: Tensor, wide: torch.dtype) -> Iterator[tuple[tuple[slice, ...], Tensor]]:
+    """Yield each tile of the batched product of `a` and `b`, with its place."""
+    batch, m, k = a.shape
+    n = b.size(2)
+    for batches in _slices(batch, max(m * k, k * n, m * n)):
+        for columns in _slices(n, k):
+            right = b[batches, :, columns].to(wide)
+            for rows in _slices(m, max(k, right.size(2))):
+                yield (batches, rows, columns), torch.bmm(a[batches, rows].to(wide), right)
+
+
+def _product(
+    rank: int,
+    native: Kernel,
+    *operands: Any,
+    beta: Any = 1,
+    alpha: Any = 1,
+    out: Tensor | None = None,
+) -> Any:
+    """mm and bmm, or with a leading bias addmm and baddbmm."""
+    *bias, a, b = operands
+    options: dict[str, Any] = {"beta": beta, "alpha": alpha} if bias else {}
+    if out is not None:
+        options["out"] = out
+    if not (isinstance(b, Tensor) and _multiply(rank, a, b) and (wide := _accumulator(a, b))):
+        return native(*operands, **options)
+    shape = (*a.shape[:-1], b.size(-1))
+    if out is None:
+        out = allocate(shape, a.dtype if a.dtype in FLOAT8 else torch.result_type(a, b))
+    elif out.shape != shape:
+        out.resize_(shape)
+    batched = (None,) * (3 - rank)
+    for place, product in _tiles(a[batched], b[batched], wide):
+        tile = product if out.is_floating_point() else product.long()  # wraps as integers do
+        if alpha != 1:
+            tile *= alpha
+        if bias and beta != 0:
+            tile.add_(bias[0].expand(shape)[batched][place].to(tile.dtype), alpha=beta)
+        out[batched][place] = tile
+    return out
+
+
+def _multiply(rank: int, a: Tensor, b: Tensor) -> bool:
+    """Whether the shapes agree and hold any work. If not, torch's kernel has the last word."""
+    return (
+        a.dim() == b.dim() == rank
+        and a.shape[:-2] == b.shape[:-2]
+        and a.size(-1) == b.size(-2)
+        and a.numel() * b.numel() > 0
+    )
+
+
+def _matrix_vector(native: Kernel, a: Tensor, v: Tensor, **options: Any) -> Any:
+    if options or v.dim() != 1:
+        return native(a, v, **options)
+    return _product(2, torch.mm, a, v[:, None])[:, 0]
+
+
+def _convolution(native: Kernel, x: Tensor, weight: Tensor, *rest: Any) -> Any:
+    if not _is_slow(x) or x.dtype != weight.dtype or not x.numel():
+        return native(x, weight, *rest)
+    others = [_float(value) for value in (weight, *rest)]
+    images = _slices(len(x), x[0].numel())
+    pieces = [native(x[some].float(), *others).to(x.dtype) for some in images]
+    return pieces[0] if len(pieces) == 1 else torch.cat(pieces)
+
+
+def _convolution_backward(native: Kernel, grad: Tensor, *rest: Any) -> Any:
+    if not _is_slow(grad):
+        return native(grad, *rest)
+    results = native(grad.float(), *map(_float, rest))
+    return tuple(None if result is None else result.to(grad.dtype) for result in results)
+
+
+def _attention(native: Kernel, q: Tensor, k: Tensor, v: Tensor, *rest: Any, **options: Any) -> Any:
+    if not (_is_slow(q) and q.dtype == k.dtype == v.dtype):
+        return native(q, k, v, *rest, **options)
+    alike = q.dim() == k.dim() == 4 and k.shape[:2] == v.shape[:2] and len(q) == len(k)
+    group = q.size(1) // k.size(1) if alike and options.get("enable_gqa") else 1
+    if q.numel() + k.numel() <= PIECE or not alike or q.size(1) != group * k.size(1):
+        return native(*map(_float, (q, k, v, *rest)), **options).to(q.dtype)
+    out = allocate((*q.shape[:3], v.size(3)), q.dtype)
+    mask, *flags = rest or (None,)
+    for batch, head in itertools.product(range(len(k)), range(k.size(1))):
+        keys = (slice(batch, batch + 1), slice(head, head + 1))
+        queries = (keys[0], slice(head * group, (head + 1) * group))
+        part = None if mask is None else mask.expand(*q.shape[:3], k.size(2))[queries]
+        out[queries] = native(*map(_float, (q[queries], k[keys], v[keys], part, *flags)), **options)
+    return out
+
+
+def _with_long_target(position: int, native: Kernel, *args: Any, **options: Any) -> Any:
+    """The chip takes int32 class labels, where torch insists on int64."""
+    target = args[position].long() if args[position].dtype == torch.int32 else args[position]
+    return native(*args[:position], target, *args[position + 1 :], **options)
+
+
+def _dropout(native: Kernel, x: Tensor, p: float, train: bool | None) -> Any:
+    """Draw from the device's generator, which torch's kernel has no argument for."""
+    if train is False or p == 1:
+        return native(x, p, train)
+    keep = torch.empty_like(x, dtype=torch.bool)
+    keep.bernoulli_(1 - p, generator=rng.default_generator())
+    return x * keep / (1 - p), keep
+
+
+_REFERENCES: dict[str, Kernel] = {
+    "mm": functools.partial(_product, 2),
+    "addmm": functools.partial(_product, 2),
+    "bmm": functools.partial(_product, 3),
+    "baddbmm": functools.partial(_product, 3),
+    "mv": _matrix_vector,
+    "convolution": _convolution,
+    "convolution_backward": _convolution_backward,
+    "scaled_dot_product_attention": _attention,
+    "nll_loss_forward": functools.partial(_with_long_target, 1),
+    "nll_loss_backward": functools.partial(_with_long_target, 2),
+    "native_dropout": _dropout,
+}
+
+
+def lookup(name: str) -> Kernel | None:
+    """What stands in for torch's kernel of the operator `name`, if anything does."""
+    return _REFERENCES.get(name)

@@ -1,0 +1,161 @@
+"""The memory of npu tensors: allocation, and the way to and from their backing tensors."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from jumar import settings
+from jumar.device import hooks
+from jumar.device.capture import submit
+from jumar.device.pool import Pool
+
+pool = Pool(limit=os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 8)
+
+
+class Usage:
+    """The live npu storages, as a size for each address, and their total in bytes."""
+
+    def __init__(self) -> None:
+        self.sizes: dict[int, int] = {}
+        self.current = 0
+        self.peak = 0
+
+
+usage = Usage()
+
+
+class _Region:
+    """Rides on an npu storage. Holds, for each dtype in use, a backing tensor to restride."""
+
+    __slots__ = ("_address", "_nbytes", "bases")
+    _usage = usage  # module globals may be gone when the last storage dies
+
+    def __init__(self, base: Tensor, storage: torch.UntypedStorage) -> None:
+        self.bases = {base.dtype: base}
+        self._address = address = storage.data_ptr()
+        self._nbytes = usage.sizes[address] = nbytes = storage.nbytes()
+        usage.current += nbytes
+        usage.peak = max(usage.peak, usage.current)
+
+    def __del__(self) -> None:
+        self._usage.sizes.pop(self._address, None)
+        self._usage.current -= self._nbytes
+
+    def reinterpret(self, dtype: torch.dtype) -> Tensor:
+        first = next(iter(self.bases.values()))
+        with torch.inference_mode(False):
+            base = self.bases[dtype] = first.new_empty(0, dtype=dtype).set_(first.untyped_storage())
+        return base
+
+
+@functools.cache
+def backing_type() -> str:
+    """Where npu tensors live: ``cpu`` or ``cuda``. The first allocation fixes it."""
+    if settings.current().engine != "cuda":
+        return "cpu"
+    with warnings.catch_warnings():  # the engine reports a missing GPU, in its own words
+        warnings.simplefilter("ignore")
+        return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def allocate(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """A contiguous, uninitialised backing tensor."""
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes <= 0 or backing_type() != "cpu":
+        return torch.empty(shape, dtype=dtype, device=backing_type())
+    try:
+        memory = pool.take(nbytes)
+    except (OSError, MemoryError, OverflowError):
+        raise torch.OutOfMemoryError(
+            f"NPU out of memory. Tried to allocate {nbytes / 2**30:.2f} GiB of host memory, with "
+            f"{usage.current / 2**30:.2f} GiB in use. Try smaller shapes."
+        ) from None
+    flat = torch.frombuffer(memory, dtype=dtype)
+    return flat if len(shape) == 1 else flat.view(shape)
+
+
+def allocate_strided(shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """An uninitialised backing tensor with the given strides."""
+    span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    return allocate((0 if 0 in shape else span,), dtype).as_strided(shape, strides)
+
+
+def adopt(base: Tensor) -> Tensor:
+    """Make the npu tensor that the new tensor `base` backs."""
+    if base.storage_offset() or base.is_conj() or base.is_neg():
+        base = base.clone()
+    tensor = hooks.alias_on("npu", base)
+    storage: Any = tensor.untyped_storage()
+    storage.jumar_region = _Region(base, storage)
+    return tensor
+
+
+def alias(tensor: Tensor) -> Tensor:
+    """`backing`, for use inside kernels, where the tensor is known to be on the device."""
+    region: _Region | None = getattr(tensor.untyped_storage(), "jumar_region", None)
+    if region is None:  # a storage that torch made from an address, as from_dlpack does
+        view = hooks.alias_on(backing_type(), tensor)
+    else:
+        base = region.bases.get(tensor.dtype)
+        if base is None:
+            base = region.reinterpret(tensor.dtype)
+        view = base.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+    if tensor.is_conj() or tensor.is_neg():
+        return hooks.with_lazy_flags(view, tensor)
+    return view
+
+
+def backing(tensor: Tensor) -> Tensor:
+    """The CPU or CUDA tensor that shares the memory, shape and strides of an npu tensor."""
+    with hooks.plain_torch():
+        if tensor.device.type != "npu":
+            raise ValueError(f"expected an npu tensor, not one on {tensor.device}: call .npu()")
+        return alias(tensor)
+
+
+def empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """An uninitialised npu tensor."""
+    with hooks.plain_torch():
+        return adopt(allocate(shape, dtype))
+
+
+def zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """An npu tensor of zeros. Inside a graph, every replay clears it again."""
+    with hooks.plain_torch():
+        base = allocate(shape, dtype)
+        submit(base.zero_)
+        return adopt(base)
+
+
+def find_allocation(address: int) -> tuple[int, int] | None:
+    """The start and size in bytes of the live npu storage that holds `address`, if any."""
+    if usage.sizes.get(address):
+        return address, usage.sizes[address]
+    live = usage.sizes.copy().items()
+    return next(((start, size) for start, size in live if start <= address < start + size), None)
+
+
+def is_npu(device: Any) -> bool:
+    """Whether a `device=` argument, in any of its spellings, names this device."""
+    return device is not None and torch.device(device).type == "npu"
+
+
+def install() -> None:
+    """Let torch make bare npu storages, as deepcopy and torch.load do. Unaided, it crashes."""
+    construct: Any = torch.UntypedStorage.__new__
+
+    def new(cls: type, *args: Any, **kwargs: Any) -> Any:
+        if not is_npu(kwargs.get("device")):
+            return construct(cls, *args, **kwargs)
+        host = construct(cls, *args)
+        return empty((host.nbytes(),), torch.uint8).untyped_storage().copy_(host)
+
+    torch.UntypedStorage.__new__ = staticmethod(new)  # type: ignore[method-assign]

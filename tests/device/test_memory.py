@@ -1,0 +1,96 @@
+"""The caching allocator and its accounts."""
+
+import ctypes
+import gc
+import resource
+
+import pytest
+import torch
+from jumar import device
+from jumar.device.pool import Pool
+from jumar.device.storage import backing_type
+
+on_host = pytest.mark.skipif(backing_type() != "cpu", reason="GPU memory comes from torch's allocator")
+
+
+def address(loan):
+    return ctypes.addressof(ctypes.c_char.from_buffer(loan))
+
+
+@pytest.mark.parametrize("size", [1, 513, 100_000, 3 << 20])
+def test_tensors_are_aligned(size):
+    assert device.empty((size,), torch.int8).data_ptr() % 512 == 0
+    assert torch.zeros(size, dtype=torch.int8).npu().data_ptr() % 512 == 0
+
+
+def test_a_block_is_reused_only_when_free():
+    pool = Pool(limit=1 << 20)
+    first = pool.take(1000)
+    start = address(first)
+    second = pool.take(1000)
+    assert address(second) != start
+    del first
+    assert address(pool.take(900)) == start
+
+
+def test_the_cache_is_bounded_and_drops_the_oldest():
+    pool = Pool(limit=3 << 10)
+    for size in (1 << 10, 2 << 10, 512, 1 << 20):
+        pool.take(size)
+    assert pool.cached_bytes == (2 << 10) + 512
+    pool.trim()
+    assert pool.cached_bytes == 0
+
+
+@on_host
+def test_repeated_work_faults_no_pages():
+    x = torch.ones(16 << 20, device="npu")
+    x + x
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(4):
+        x + x
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 100  # 128 huge pages
+
+
+def test_a_backing_keeps_its_memory():
+    host = device.backing(device.zeros((256,), torch.int32))
+    other = device.empty((256,), torch.int32).fill_(7)
+    assert (host.sum(), other.sum()) == (0, 7 * 256)
+
+
+def test_zeros_clears_a_reused_block():
+    device.empty((100,), torch.float32).fill_(1)
+    assert not device.zeros((100,), torch.float32).any()
+
+
+@on_host
+def test_accounts():
+    gc.collect()
+    torch.npu.empty_cache()
+    torch.npu.reset_peak_memory_stats()
+    start = torch.npu.memory_allocated()
+    x = torch.empty(1024, device="npu")
+    assert torch.npu.memory_allocated() == start + 4096
+    free, total = torch.npu.mem_get_info()
+    assert total - free == start + 4096
+    del x
+    assert torch.npu.memory_allocated() == start
+    assert torch.npu.max_memory_allocated() == torch.npu.memory_reserved() == start + 4096
+    torch.npu.empty_cache()
+    assert torch.npu.memory_reserved() == start
+
+
+def test_find_allocation():
+    x = device.empty((10,), torch.float32)
+    start = x.data_ptr()
+    assert device.find_allocation(start) == device.find_allocation(start + 39) == (start, 40)
+    assert device.find_allocation(start + 40) is None
+    del x
+    assert device.find_allocation(start) is None
+
+
+def test_impossible_sizes():
+    with pytest.raises(torch.OutOfMemoryError, match="out of memory"):
+        torch.empty(1 << 58, device="npu")
+    with pytest.raises(RuntimeError, match="negative"):
+        torch.empty(-2, device="npu")
