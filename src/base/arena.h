@@ -36,6 +36,6 @@ void *jm_grow(jm_arena *arena, void *items, int count, int *capacity, size_t siz
 
 /* Loops with `item` pointing at each element of a JM_LIST. */
 #define JM_EACH(item, list) \
-    for (__typeof__((list).items) item = (list).items; item && item < (list).items + (list).count; item++)
+    for (__typeof__((list).items + 0) item = (list).items; item && item < (list).items + (list).count; item++)
 
 #endif

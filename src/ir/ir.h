@@ -261,6 +261,8 @@ const jm_expr *jm_offset(jm_module *module, const jm_ref *ref);
 /* How many elements it names. */
 const jm_expr *jm_ref_size(jm_module *module, const jm_ref *ref);
 bool jm_same_ref(const jm_ref *a, const jm_ref *b);
+/* Whether it is the region of all its buffer. */
+bool jm_is_whole(const jm_ref *ref);
 
 /* ---- Statements (stmt.c) ---- */
 
@@ -292,6 +294,7 @@ typedef struct jm_visitor {
 } jm_visitor;
 
 void jm_visit_expr(const jm_visitor *visitor, const jm_expr *expr);
+void jm_visit_ref(const jm_visitor *visitor, const jm_ref *ref, jm_effect effect);
 /* The statement's own expressions and references, without nested statements. */
 void jm_visit_parts(const jm_visitor *visitor, const jm_stmt *stmt);
 void jm_visit_stmt(const jm_visitor *visitor, jm_stmt *stmt);
@@ -308,7 +311,13 @@ typedef struct jm_rewriter {
 const jm_expr *jm_rewrite_expr(const jm_rewriter *rewriter, const jm_expr *expr);
 const jm_ref *jm_rewrite_ref(const jm_rewriter *rewriter, const jm_ref *ref);
 void jm_rewrite_parts(const jm_rewriter *rewriter, jm_stmt *stmt);
+void jm_rewrite_stmt(const jm_rewriter *rewriter, jm_stmt *stmt);
 void jm_rewrite_block(const jm_rewriter *rewriter, jm_block *block);
+
+/* May replace the statement, or put others around it, which are not visited. Returns whether to go on
+ * into its blocks. */
+typedef bool jm_editor(void *context, jm_block *block, jm_stmt *stmt);
+void jm_edit_block(jm_block *block, jm_editor *edit, void *context);
 
 const jm_expr *jm_substitute(jm_module *module, const jm_expr *expr, const jm_var *var, const jm_expr *value);
 bool jm_mentions(const jm_expr *expr, const jm_var *var);

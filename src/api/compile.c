@@ -1,0 +1,178 @@
+/* From IR text to a program, and what a program says about itself. */
+#include "api/program.h"
+#include "pass/pass.h"
+#include "vm/vm.h"
+
+#include <stdlib.h>
+
+void jm_read_options(void *ours, size_t size, const void *theirs)
+{
+    size_t given = 0;
+    if (theirs)
+        memcpy(&given, theirs, sizeof given);
+    memset(ours, 0, size);
+    if (given)
+        memcpy(ours, theirs, given < size ? given : size);
+}
+
+static void note_effect(void *context, const jm_ref *ref, jm_effect effect)
+{
+    jumar_param *params = context;
+    int index = ref->buffer->storage->param;
+    if (index >= 0) {
+        params[index].is_read |= (effect & JM_READS) != 0;
+        params[index].is_written |= (effect & JM_WRITES) != 0;
+    }
+}
+
+static jumar_param describe_param(const jm_param *param)
+{
+    const jm_buffer *tensor = param->tensor;
+    jm_loc loc = tensor ? tensor->loc : param->scalar->loc;
+    jumar_param described = {.name = tensor ? tensor->name : param->scalar->name,
+                             .dtype = jm_dtype_name(tensor ? tensor->dtype : param->scalar->dtype),
+                             .is_tensor = tensor != NULL,
+                             .is_hidden = param->is_hidden,
+                             .rank = tensor ? tensor->rank : 0,
+                             .location = {loc.file ? loc.file : "", loc.line, loc.column, ""}};
+    for (int i = 0; i < described.rank; i++)
+        if (!jm_is_const(tensor->shape[i], &described.shape[i]))
+            described.shape[i] = -1;
+    return described;
+}
+
+static jumar_param *describe_params(const jm_module *module)
+{
+    jumar_param *params = JM_NEW_ARRAY(module->arena, jumar_param, module->params.count);
+    for (int i = 0; i < module->params.count; i++)
+        params[i] = describe_param(&module->params.items[i]);
+    JM_EACH (kernel, module->kernels)
+        jm_visit_block(&(jm_visitor){params, .ref = note_effect}, &(*kernel)->body);
+    return params;
+}
+
+typedef struct job {
+    const char *text;
+    size_t length;
+    jumar_report *report;
+    jumar_program *program;
+    jumar_compile_options options;
+    const char *passes;
+} job;
+
+static jm_module *read_module(const job *self)
+{
+    jm_module *module = jm_parse(&self->program->arena, self->report, self->text, self->length);
+    if (self->options.chip)
+        module->chip = jm_find_chip(self->options.chip);
+    if (!module->chip)
+        jm_refuse(module, (jm_loc){0},
+                  "there is no chip called `%s`: try a2, a3, 950 or a model such as 910b4",
+                  self->options.chip);
+    jm_verify(module);
+    return module;
+}
+
+static void compile(const job *self)
+{
+    jumar_program *program = self->program;
+    jm_module *module = program->module = read_module(self);
+    while (module->stage != JM_MACHINE_IR) {
+        if (module->stage == JM_CORE_IR)
+            jm_print(&program->core_ir, module);
+        jm_advance(module, self->options.dump);
+    }
+    jm_print(&program->machine_ir, module);
+    program->params = describe_params(module);
+    program->bytecode = jm_assemble(module);
+    module->report = NULL;
+}
+
+static void run_passes(const job *self)
+{
+    jm_module *module = read_module(self);
+    jm_run_passes(module, self->passes);
+    jm_print(&self->report->output, module);
+}
+
+/* Refusals and exhausted memory both unwind to here. */
+static jumar_status attempt(void (*work)(const job *), const job *self)
+{
+    jumar_program *program = self->program;
+    jmp_buf escape;
+    volatile jumar_status status = JUMAR_NO_MEMORY;
+    if (!program)
+        return status;
+    program->arena.escape = &escape;
+    switch (setjmp(escape)) {
+    case JUMAR_OK:
+        work(self);
+        status = JUMAR_OK;
+        break;
+    case JUMAR_REFUSED:
+        status = JUMAR_REFUSED;
+        break;
+    default:
+        break;
+    }
+    program->arena.escape = NULL;
+    bool lost = self->report->out_of_memory || self->report->output.failed || program->core_ir.failed ||
+                program->machine_ir.failed;
+    return lost ? JUMAR_NO_MEMORY : status;
+}
+
+jumar_status jumar_compile(const char *text, size_t length, const jumar_compile_options *options,
+                           jumar_program **program, jumar_report *report)
+{
+    job self = {
+        .text = text, .length = length, .report = report, .program = calloc(1, sizeof(jumar_program))};
+    jm_read_options(&self.options, sizeof self.options, options);
+    jumar_status status = attempt(compile, &self);
+    *program = status == JUMAR_OK ? self.program : NULL;
+    if (!*program)
+        jumar_program_free(self.program);
+    return status;
+}
+
+jumar_status jumar_run_passes(const char *text, size_t length, const char *passes, jumar_report *report)
+{
+    job self = {text, length, report, calloc(1, sizeof(jumar_program)), .passes = passes};
+    jumar_status status = attempt(run_passes, &self);
+    jumar_program_free(self.program);
+    return status;
+}
+
+void jumar_program_free(jumar_program *program)
+{
+    if (!program)
+        return;
+    jm_arena_free(&program->arena);
+    jm_text_free(&program->machine_ir);
+    jm_text_free(&program->core_ir);
+    free(program);
+}
+
+const char *jumar_program_name(const jumar_program *program)
+{
+    return program->module->name;
+}
+
+const char *jumar_program_chip(const jumar_program *program)
+{
+    return program->module->chip->model;
+}
+
+const char *jumar_program_machine_ir(const jumar_program *program)
+{
+    return jm_text_string(&program->machine_ir);
+}
+
+size_t jumar_program_param_count(const jumar_program *program)
+{
+    return (size_t)program->module->params.count;
+}
+
+const jumar_param *jumar_program_param(const jumar_program *program, size_t index)
+{
+    return index < jumar_program_param_count(program) ? &program->params[index] : NULL;
+}
