@@ -87,6 +87,10 @@ class JumarRuntimeError(JumarError, RuntimeError):
     """Something done at the wrong time or place."""
 
 
+class JumarNameError(JumarRuntimeError, NameError):
+    """A name with no value where it is read."""
+
+
 class JumarSyntaxError(JumarRuntimeError):
     """Python that a kernel cannot hold."""
 

@@ -1,0 +1,17 @@
+"""`T.tile`: operations of the Vector unit on whole tiles in UB."""
+
+from jumar.adapter.tile.elementwise import *
+from jumar.adapter.tile.rearranging import *
+from jumar.adapter.tile.repeats import *
+from jumar.adapter.tile.sorting import *
+from jumar.trace.missing import explain_missing as _explain_missing
+
+__getattr__ = _explain_missing(
+    "T.tile",
+    globals(),
+    unbuilt={},
+    elsewhere={
+        "log": "T.tile.ln",
+        **{n: f"T.{n}" for n in ("copy", "reduce_sum", "reduce_max", "reduce_min")},
+    },
+)

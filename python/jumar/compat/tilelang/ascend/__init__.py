@@ -1,0 +1,1 @@
+"""TileLang for the Ascend 950."""

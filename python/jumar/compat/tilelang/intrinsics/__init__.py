@@ -1,0 +1,5 @@
+"""Layouts for `T.annotate_layout`."""
+
+from jumar.adapter.layouts import make_col_major_layout, make_nz_layout, make_zn_layout
+
+__all__ = ["make_col_major_layout", "make_nz_layout", "make_zn_layout"]

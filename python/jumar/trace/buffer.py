@@ -1,0 +1,250 @@
+"""Tensors and on-chip buffers, and the elements and regions that indexing them gives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn, TypeAlias
+
+from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
+from jumar.trace.builder import current
+from jumar.trace.dtypes import DType, as_dtype
+from jumar.trace.expr import (
+    Expr,
+    Index,
+    Level,
+    Named,
+    Scalar,
+    Variable,
+    as_expr,
+    as_index,
+    convert,
+    describe,
+    distance,
+    known,
+    let,
+)
+
+Shape: TypeAlias = "Index | Sequence[Index]"
+# An operand in memory. An element stands for the place where the operation starts.
+Memory: TypeAlias = "Buffer | Region | Expr"
+
+
+def as_shape(shape: object) -> tuple[Index, ...]:
+    sizes = tuple(as_index(size, "a size") for size in (shape if isinstance(shape, Sequence) else [shape]))
+    if any(isinstance(size, int) and size < 0 for size in sizes):
+        raise JumarValueError(f"the shape {sizes} has a negative size", "check how it is computed")
+    return sizes or (1,)
+
+
+def product(sizes: Sequence[Index]) -> Index:
+    total: Index = 1
+    for size in sizes:
+        total = total * size
+    return total
+
+
+def differ(a: Index, b: Index) -> bool:
+    """Whether two sizes are known to be unequal."""
+    return isinstance(a, int) and isinstance(b, int) and a != b
+
+
+def _text(index: Index) -> str:
+    return str(index) if isinstance(index, int) and abs(index) < 2**63 else as_expr(index).text
+
+
+class Area:
+    """What a whole buffer and a region share: a box of elements."""
+
+    buffer: Buffer
+    starts: tuple[Index, ...]
+    shape: tuple[Index, ...]
+    instead_of_scalar = "index one element, or use a T.tile operation or a T.Parallel loop on all of them"
+
+    @property
+    def dtype(self) -> str:
+        return self.buffer.kind.name
+
+    @property
+    def size(self) -> Index:
+        return product(self.shape)
+
+    def window(self, rows: Index, columns: Index, pitch: Index, step: Index = 1) -> str:
+        """The operand whose element [r, c] lies r * pitch + c * step elements after this one's first."""
+        sizes = (rows, columns, pitch) if known(step) == 1 else (rows, columns, pitch, step)
+        return f"{Element(self.buffer, self.starts).text}{{{', '.join(map(_text, sizes))}}}"
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise JumarTypeError(f"Python's operators do not work on {describe(self)}", self.instead_of_scalar)
+
+    __bool__ = __neg__ = __lt__ = __le__ = __gt__ = __ge__ = __matmul__ = __iter__ = _refuse
+    __add__ = __sub__ = __mul__ = __truediv__ = __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _refuse
+
+
+class Buffer(Named, Area):
+    """A tensor in global memory, or a buffer on the chip. An index gives an element, and a slice a region."""
+
+    _unnamed = "buffer"
+
+    def __init__(self, shape: object, dtype: object, space: str) -> None:
+        self.buffer = self
+        self.shape = as_shape(shape)
+        self.starts = (0,) * len(self.shape)
+        self.kind: DType = as_dtype(dtype)
+        self.space = space
+        self.alias_of: Buffer | None = None
+        self.address: int | None = None
+        self.versions: int | None = None
+
+    @property
+    def data(self) -> Buffer:
+        """The buffer that owns these bytes."""
+        return self if self.alias_of is None else self.alias_of.data
+
+    @property
+    def description(self) -> str:
+        return f"the whole of `{self.name or self._unnamed}`"
+
+    @property
+    def type_text(self) -> str:
+        return f"{self.kind.text}[{', '.join(map(_text, self.shape))}]"
+
+    def __repr__(self) -> str:
+        return f"{self.name or self._unnamed}: {self.dtype}{list(self.shape)}"
+
+    def __getitem__(self, key: Any) -> Any:
+        keys = key if isinstance(key, tuple) else (key,)
+        if len(keys) != len(self.shape):
+            raise JumarIndexError(
+                f"`{self}` takes {len(self.shape)} indices, but has {len(keys)} here",
+                "give each dimension an index or a slice; `:` takes all of it",
+            )
+        spans = [_span(part, size) for part, size in zip(keys, self.shape, strict=True)]
+        starts, extents = zip(*spans, strict=True)
+        slices = [part for part in keys if isinstance(part, slice)]
+        if not slices:
+            return Element(self, starts)
+        is_bounded = any(part.start is not None and part.stop is not None for part in slices)
+        return Region(self, starts, extents, is_bounded=is_bounded)
+
+    def __setitem__(self, key: Any, value: Scalar) -> None:
+        target = self[key]
+        if not isinstance(target, Element):
+            raise JumarTypeError(
+                "a slice cannot be assigned to", "use T.copy, a fill, or a T.Parallel loop over its elements"
+            )
+        target.assign(value)
+
+
+def _position(value: object, size: Index) -> Index:
+    index = as_index(value)
+    wraps = isinstance(index, int) and index < 0 and not current().dialect.is_interpreted
+    return size + index if wraps else index
+
+
+def _span(key: object, size: Index) -> tuple[Index, Index]:
+    if not isinstance(key, slice):
+        return _position(key, size), 1
+    if key.step is not None and known(key.step) != 1:
+        raise JumarValueError("a slice cannot have a step", "use a gather, or a loop over its elements")
+    start = 0 if key.start is None else _position(key.start, size)
+    extent = distance(start, size if key.stop is None else _position(key.stop, size))
+    if isinstance(extent, int) and extent < 0:
+        raise JumarValueError("this slice ends before it starts", "write it as start : start + length")
+    return start, extent
+
+
+def _frozen(indices: tuple[Index, ...]) -> tuple[Index, ...]:
+    return tuple(let(i) if isinstance(i, Expr) and i.level is Level.MEMORY else i for i in indices)
+
+
+class Region(Area):
+    """A slice of a buffer. A plain index keeps its dimension, with the extent 1."""
+
+    def __init__(
+        self, buffer: Buffer, starts: tuple[Index, ...], shape: tuple[Index, ...], *, is_bounded: bool = False
+    ) -> None:
+        self.buffer = buffer
+        self.starts = starts
+        self.shape = shape
+        self.is_bounded = is_bounded  # some slice had both of its bounds written
+
+    @property
+    def description(self) -> str:
+        return f"a slice of `{self.buffer.name}`"
+
+    @property
+    def text(self) -> str:
+        spans = [f"{_text(start)} +: {_text(n)}" for start, n in zip(self.starts, self.shape, strict=True)]
+        return f"{self.buffer.text}[{', '.join(spans)}]"
+
+    def frozen(self) -> Region:
+        """The same place, whatever later statements do to the values in its indices."""
+        return Region(self.buffer, _frozen(self.starts), _frozen(self.shape), is_bounded=self.is_bounded)
+
+    def __getitem__(self, key: object) -> NoReturn:
+        raise JumarTypeError("a slice cannot be indexed again", f"index `{self.buffer.name}` itself")
+
+
+class Element(Expr):
+    """One element: a load in an expression, and a starting point in a copy."""
+
+    def __init__(self, buffer: Buffer, indices: tuple[Index, ...]) -> None:
+        super().__init__(f"{buffer.text}[{', '.join(map(_text, indices))}]", buffer.kind, Level.MEMORY)
+        self.buffer = buffer
+        self.indices = indices
+
+    def assign(self, value: object) -> None:
+        current().emit(f"{self.text} = {convert(value, self.kind).text}")
+
+    def frozen(self) -> Element:
+        return Element(self.buffer, _frozen(self.indices))
+
+
+class _Declaration:
+    """A buffer's line, which later annotations can still change."""
+
+    def __init__(self, buffer: Buffer) -> None:
+        self.buffer = buffer
+
+    @property
+    def is_alias(self) -> bool:
+        return self.buffer.alias_of is not None
+
+    @property
+    def text(self) -> str:
+        buffer = self.buffer
+        head = f"buffer {buffer.text}: {buffer.type_text}"
+        if self.is_alias:
+            return f"{head} alias({buffer.data.text})"
+        versions = "" if buffer.versions is None else f" versions({buffer.versions})"
+        address = "" if buffer.address is None else f" at({buffer.address})"
+        return f"{head} {buffer.space}{versions}{address}"
+
+
+def allocate(shape: object, dtype: object, space: str) -> Buffer:
+    buffer = Buffer(shape, dtype, space)
+    current().declare(_Declaration(buffer))
+    return buffer
+
+
+def as_memory(value: object, role: str) -> Buffer | Region | Element:
+    if isinstance(value, Variable) and isinstance(value.source, Element):
+        return value.source
+    if isinstance(value, (Buffer, Region, Element)):
+        return value
+    what = "a scalar" if isinstance(value, Expr) else describe(value)
+    raise JumarTypeError(f"`{role}` must be in memory, but it is {what}", "pass a buffer or a slice of one")
+
+
+def as_area(value: object, role: str) -> Buffer | Region:
+    """A whole buffer or a region. An element is the region that holds only it."""
+    memory = as_memory(value, role)
+    if isinstance(memory, Element):
+        return Region(memory.buffer, memory.indices, (1,) * len(memory.indices))
+    return memory
+
+
+def as_buffer(value: object, role: str) -> Buffer:
+    if not isinstance(value, Buffer):
+        raise JumarTypeError(f"{role} must be a whole buffer, but it is {describe(value)}", "pass the buffer")
+    return value

@@ -1,0 +1,454 @@
+"""Scalar values that are known only when the kernel runs, each held as its text in the IR."""
+
+from __future__ import annotations
+
+import itertools
+import numbers
+import operator
+import re
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from typing import TypeAlias
+
+from jumar.errors import JumarTypeError, JumarValueError
+from jumar.trace.builder import SYMBOL_MARK, active, current
+from jumar.trace.dtypes import BOOL, F32, I32, I64, U64, DType, as_dtype, common_dtype
+
+Index: TypeAlias = "int | Expr"
+Scalar: TypeAlias = "int | float | Expr"
+# An integer as a sum: the factor of each term's text, with the constant under "".
+Terms: TypeAlias = dict[str, int]
+
+_TIGHT = 5
+_INFIX = {
+    "eq": ("==", 1),
+    "ne": ("!=", 1),
+    "lt": ("<", 2),
+    "le": ("<=", 2),
+    "gt": (">", 2),
+    "ge": (">=", 2),
+    "add": ("+", 3),
+    "sub": ("-", 3),
+    "mul": ("*", 4),
+    "div": ("/", 4),
+}
+_TESTS = ("eq", "ne", "lt", "le", "gt", "ge")
+_BITWISE = ("and", "or", "xor", "not", "shl", "shr")
+_ON_BOOLS = (*_TESTS, "and", "or", "xor", "not", "min", "max")
+_FOLDS: dict[str, Callable[..., int]] = {
+    **{name: getattr(operator, name) for name in (*_TESTS, "add", "sub", "mul", "neg", "abs", "xor")},
+    "and": operator.and_,
+    "or": operator.or_,
+    "min": min,
+    "max": max,
+    "floordiv": lambda a, b: a // b if b else 0,
+    "floormod": lambda a, b: a % b if b else 0,
+}
+# A plain function can square an expression's size at every step. Text longer than this gets a name.
+_LONGEST_TEXT = 2000
+
+
+class Level(IntEnum):
+    """What a value depends on."""
+
+    LAUNCH = 0  # constants, symbols and scalar parameters
+    FIXED = 1  # also block indices, loop variables and bindings
+    MEMORY = 2  # also something that a later statement may change
+
+
+def _binary(function: str, *, reflected: bool = False) -> Callable[[Expr, Scalar], Expr]:
+    return lambda a, b: apply(function, b, a) if reflected else apply(function, a, b)
+
+
+class Expr:
+    """A run-time scalar. Python's operators on it build larger expressions."""
+
+    precedence = _TIGHT
+    constant: int | float | None = None
+    terms: Terms | None = None
+    is_atom = False  # no shorter for being given a name
+    same_sides: bool | None = None  # for == and !=, the answer that comparing the two texts gives
+    __array_ufunc__ = None  # NumPy's scalars leave the operation to this class
+
+    def __init__(self, text: str, kind: DType, level: Level) -> None:
+        self._text = text
+        self.kind = kind
+        self.level = level
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def dtype(self) -> str:
+        return self.kind.name
+
+    @property
+    def value(self) -> int | float:
+        """The number, for a constant."""
+        if self.constant is None:
+            raise JumarTypeError(
+                f"Python needs a number here, but `{self}` is known only when the kernel runs",
+                "index a buffer rather than a list, convert with T.cast, and use T.* rather than math.*",
+            )
+        return self.constant
+
+    def astype(self, dtype: object) -> Expr:
+        return convert(self, as_dtype(dtype))
+
+    def __repr__(self) -> str:
+        return re.sub(r"%([\w]+)[.0-9]*", r"\1", SYMBOL_MARK.sub(r"\1", self.text))
+
+    def __bool__(self) -> bool:
+        if self.constant is not None:
+            return bool(self.constant)
+        if self.same_sides is not None and active.builder is None:
+            return self.same_sides
+        raise JumarTypeError(
+            f"Python cannot branch on `{self}`, which is known only when the kernel runs",
+            "decorate this function with @T.macro, or use T.if_then_else, T.And and T.Or",
+        )
+
+    def __index__(self) -> int:
+        return operator.index(self.value)  # type: ignore[arg-type]
+
+    def __int__(self) -> int:
+        return int(self.value)
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __iter__(self) -> Iterator[Expr]:
+        raise JumarTypeError(
+            f"`{self}` is one value, so it cannot be unpacked or looped over",
+            "give it one name; to count up to it, use T.serial",
+        )
+
+    __hash__ = object.__hash__
+    __add__, __radd__ = _binary("add"), _binary("add", reflected=True)
+    __sub__, __rsub__ = _binary("sub"), _binary("sub", reflected=True)
+    __mul__, __rmul__ = _binary("mul"), _binary("mul", reflected=True)
+    __floordiv__, __rfloordiv__ = _binary("floordiv"), _binary("floordiv", reflected=True)
+    __mod__, __rmod__ = _binary("floormod"), _binary("floormod", reflected=True)
+    __pow__, __rpow__ = _binary("pow"), _binary("pow", reflected=True)
+    __and__, __rand__ = _binary("and"), _binary("and", reflected=True)
+    __or__, __ror__ = _binary("or"), _binary("or", reflected=True)
+    __xor__, __rxor__ = _binary("xor"), _binary("xor", reflected=True)
+    __lshift__, __rlshift__ = _binary("shl"), _binary("shl", reflected=True)
+    __rshift__, __rrshift__ = _binary("shr"), _binary("shr", reflected=True)
+    __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
+
+    def __eq__(self, other: object) -> Expr:  # type: ignore[override]
+        return _equality("eq", self, other)
+
+    def __ne__(self, other: object) -> Expr:  # type: ignore[override]
+        return _equality("ne", self, other)
+
+    def __truediv__(self, other: Scalar) -> Expr:
+        return _divide(self, as_expr(other))
+
+    def __rtruediv__(self, other: Scalar) -> Expr:
+        return _divide(as_expr(other), self)
+
+    def __neg__(self) -> Expr:
+        return apply("neg", self) if self.constant is None else constant(-self.constant, self.kind)
+
+    def __pos__(self) -> Expr:
+        return self
+
+    def __abs__(self) -> Expr:
+        return apply("abs", self)
+
+    def __invert__(self) -> Expr:
+        return apply("not", self)
+
+
+class Named:
+    """Something that is made first, and then takes its name from the assignment that receives it."""
+
+    name: str | None = None
+    _label: str | None = None
+    _unnamed = "value"
+
+    @property
+    def text(self) -> str:
+        if self._label is None:
+            self._label = current().unique(self.name or self._unnamed)
+        return self._label
+
+
+class Variable(Named, Expr):
+    """A binding, a loop variable or a scalar parameter."""
+
+    is_atom = True
+    source: Expr | None = None  # what a binding was made from
+
+    def __init__(self, kind: DType, level: Level = Level.FIXED) -> None:
+        super().__init__("", kind, level)
+
+
+class Cell(Variable):
+    """A scalar that can be assigned. Reading it gives the value that it has when the statement runs."""
+
+    is_atom = False
+
+    def __init__(self, kind: DType, initial: object) -> None:
+        super().__init__(kind, Level.MEMORY)
+        current().emit("cell ", self, f": {kind.text} = {convert(initial, kind).text}", has_effect=False)
+
+    def assign(self, value: object) -> None:
+        current().emit(f"{self.text} = {convert(value, self.kind).text}")
+
+    # Upstream holds a cell in a buffer of one element, and scripts sometimes index it.
+    def __getitem__(self, index: int) -> Cell:
+        if known(index) != 0:
+            raise JumarValueError("a variable from T.alloc_var has one element", "leave the index out")
+        return self
+
+    def __setitem__(self, index: int, value: Scalar) -> None:
+        self[index].assign(value)
+
+
+_symbol_numbers = itertools.count()
+
+
+def new_symbol(name: str, kind: DType) -> Expr:
+    word = re.sub(r"\W", "_", name) or "n"
+    return atom(f"\0{word} {kind.text} {next(_symbol_numbers)}\0", kind, Level.LAUNCH)
+
+
+def atom(text: str, kind: DType = I32, level: Level = Level.FIXED) -> Expr:
+    result = Expr(text, kind, level)
+    result.is_atom = True
+    return result
+
+
+def constant(value: int | float, kind: DType) -> Expr:
+    if kind.is_float:
+        value = float(value)
+        text = repr(value)
+        is_plain = kind is F32 and text[-1].isdigit()
+    else:
+        value = kind.wrap(bool(value) if kind is BOOL else int(value))
+        text = str(bool(value)).lower() if kind is BOOL else str(value)
+        is_plain = kind is I32 or kind is BOOL
+    result = atom(text if is_plain else f"{text}:{kind.text}", kind, Level.LAUNCH)
+    result.constant = value
+    return result
+
+
+def is_scalar(value: object) -> bool:
+    return isinstance(value, (Expr, int, float, numbers.Real))
+
+
+def as_expr(value: object) -> Expr:
+    """An untyped integer is int32 where it fits, and an untyped real is float32."""
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, bool):
+        return constant(value, BOOL)
+    if isinstance(value, (int, numbers.Integral)):
+        for kind in (I32, I64, U64):
+            if kind.wrap(int(value)) == value:
+                return constant(int(value), kind)
+        raise JumarValueError(f"{value} does not fit in 64 bits", "write it as a float")
+    if isinstance(value, numbers.Real):
+        return constant(float(value), F32)
+    fix = getattr(value, "instead_of_scalar", "pass a number, an expression or one element of a buffer")
+    raise JumarTypeError(f"a scalar is needed here, but this is {describe(value)}", fix)
+
+
+def as_index(value: object, role: str = "an index") -> Index:
+    """An integer: a Python int when it is known, else an expression."""
+    if type(value) is int:
+        return value
+    expr = as_expr(value)
+    if expr.kind.is_float:
+        raise JumarTypeError(
+            f"{role} must be an integer, but `{expr}` is {expr.dtype}",
+            'divide with // rather than /, or convert with T.cast(x, "int32")',
+        )
+    return expr if expr.constant is None else int(expr.constant)
+
+
+def as_constant(value: object, role: str) -> int:
+    index = as_index(value, role)
+    if isinstance(index, Expr):
+        raise JumarValueError(
+            f"{role} must be known when the kernel is compiled, but `{index}` is not", "use a Python int"
+        )
+    return index
+
+
+def known(value: object) -> int | None:
+    """The value of an integer, if it is a constant."""
+    if isinstance(value, Expr):
+        value = value.constant
+    return int(value) if isinstance(value, (int, numbers.Integral)) else None
+
+
+def describe(value: object) -> str:
+    return "None" if value is None else getattr(value, "description", f"a {type(value).__name__}")
+
+
+def let(value: Expr) -> Expr:
+    """The value as it is now, under a name."""
+    if value.is_atom:
+        return value
+    variable = Variable(value.kind)
+    variable.source = value
+    if value.level is not Level.MEMORY and not value.kind.is_float:
+        variable.terms = _terms(value)
+    current().emit("let ", variable, f": {value.kind.text} = {value.text}", has_effect=False)
+    return variable
+
+
+def convert(value: object, kind: DType) -> Expr:
+    """A conversion as in C. An untyped real goes straight to `kind`, without rounding to float32 first."""
+    expr = as_expr(value)
+    if expr.kind is kind:
+        return expr
+    if expr.constant is not None:
+        is_exact = not expr.kind.is_float or not isinstance(value, Expr)
+        if is_exact and (kind.is_float or abs(expr.constant) < 2**64):
+            return constant(expr.constant, kind)
+    result = Expr(f"{kind.text}({expr.text})", kind, expr.level)
+    if kind is I64 and expr.kind is I32:
+        result.terms = _terms(expr)
+    return result
+
+
+def truth(value: object) -> Expr:
+    expr = as_expr(value)
+    return expr if expr.kind is BOOL else apply("ne", expr, 0)
+
+
+def promote(values: tuple[object, ...]) -> DType:
+    exprs = [as_expr(value) for value in values]
+    kind = BOOL
+    for value, expr in zip(values, exprs, strict=True):
+        # A mask such as 0xFFFFFFFF must not widen an unsigned operand to int64.
+        is_mask = type(value) is int and 2**31 <= value < 2**32 and any(e.dtype == "uint32" for e in exprs)
+        kind = kind if is_mask else common_dtype(kind, expr.kind)
+    return kind
+
+
+def apply(function: str, *values: object) -> Expr:
+    """One of the IR's functions, on arguments brought to one dtype."""
+    kind = promote(values)
+    if kind is BOOL and function not in _ON_BOOLS:
+        kind = I32
+    if kind.is_float and function in _BITWISE:
+        raise JumarTypeError(
+            f"a bitwise operation needs integers, but this is {kind.name}",
+            "take the bits with T.reinterpret, or convert with T.cast",
+        )
+    args = [convert(value, kind) for value in values]
+    simpler = None if kind.is_float else _fold(function, args, kind)
+    if simpler is not None:
+        return simpler
+
+    if function in _INFIX:
+        sign, precedence = _INFIX[function]
+        text = f"{_enclose(args[0], precedence)} {sign} {_enclose(args[1], precedence + 1)}"
+    else:
+        text, precedence = f"{function}({', '.join([arg.text for arg in args])})", _TIGHT
+    result = compose(text, BOOL if function in _TESTS else kind, args)
+    if not result.is_atom:
+        result.precedence = precedence
+        if kind is I32 or kind is I64:
+            result.terms = _linear(function, args)
+    return result
+
+
+def compose(text: str, kind: DType, parts: list[Expr]) -> Expr:
+    result = Expr(text, kind, max([part.level for part in parts]))
+    return let(result) if len(text) > _LONGEST_TEXT and active.builder is not None else result
+
+
+def choose(condition: object, if_true: object, if_false: object) -> Expr:
+    """Evaluates only the chosen side."""
+    test, kind = truth(condition), promote((if_true, if_false))
+    a, b = convert(if_true, kind), convert(if_false, kind)
+    if test.constant is not None:
+        return a if test.constant else b
+    return compose(f"select({test.text}, {a.text}, {b.text})", kind, [test, a, b])
+
+
+def logic(function: str, left: object, right: object) -> Expr:
+    """`and` or `or`, which reads no memory on the right once the left has decided."""
+    a, b = truth(left), truth(right)
+    deciding = function == "or"
+    for side, other in ((a, b), (b, a)):
+        if side.constant is not None:
+            return side if bool(side.constant) == deciding else other
+    if b.level is not Level.MEMORY:
+        return apply(function, a, b)
+    return choose(a, True, b) if deciding else choose(a, b, False)
+
+
+def distance(start: Index, stop: Index) -> Index:
+    """stop - start, as an int when their run-time terms cancel."""
+    difference = stop - start
+    if isinstance(difference, Expr) and not any(n for term, n in _terms(difference).items() if term):
+        return _terms(difference).get("", 0)
+    return difference
+
+
+def _enclose(expr: Expr, precedence: int) -> str:
+    return expr.text if expr.precedence >= precedence else f"({expr.text})"
+
+
+def _equality(function: str, left: Expr, right: object) -> Expr:
+    if not is_scalar(right):
+        return constant(function == "ne", BOOL)
+    result = apply(function, left, right)
+    result.same_sides = (left.text == as_expr(right).text) == (function == "eq")
+    return result
+
+
+def _divide(a: Expr, b: Expr) -> Expr:
+    if not (a.kind.is_float or b.kind.is_float):
+        raise JumarTypeError(
+            "`/` between two integers is ambiguous in a kernel",
+            'use // for an integer, or convert one side with T.cast(x, "float32")',
+        )
+    return apply("div", a, b)
+
+
+def _fold(function: str, args: list[Expr], kind: DType) -> Expr | None:
+    values = [arg.constant for arg in args]
+    if None not in values:
+        if function in _FOLDS:
+            return constant(_FOLDS[function](*values), BOOL if function in _TESTS else kind)
+        if function == "not":
+            return constant(not values[0] if kind is BOOL else ~int(args[0]), kind)
+    for neutral, on_right, on_left in ((0, ("add", "sub"), "add"), (1, ("mul", "floordiv"), "mul")):
+        if function in on_right and values[1] == neutral and args[0].level is not Level.MEMORY:
+            return args[0]
+        if function == on_left and values[0] == neutral and args[1].level is not Level.MEMORY:
+            return args[1]
+    return None
+
+
+def _terms(expr: Expr) -> Terms:
+    if expr.constant is not None:
+        return {"": int(expr.constant)}
+    return expr.terms or {expr.text: 1}
+
+
+def _linear(function: str, args: list[Expr]) -> Terms | None:
+    if function in ("add", "sub"):
+        terms, sign = dict(_terms(args[0])), 1 if function == "add" else -1
+        for term, factor in _terms(args[1]).items():
+            terms[term] = terms.get(term, 0) + sign * factor
+        return terms
+    if function == "mul":
+        for scaled, scale in (args, args[::-1]):
+            if scale.constant is not None:
+                return {term: factor * int(scale) for term, factor in _terms(scaled).items()}
+    if function == "floordiv" and (divisor := known(args[1])):
+        terms = _terms(args[0])
+        if all(factor % divisor == 0 for term, factor in terms.items() if term):
+            return {term: factor // divisor for term, factor in terms.items()}
+    return None

@@ -1,0 +1,177 @@
+"""What the names of a kernel or a macro mean: what assignment does, and how long a name lasts."""
+
+from __future__ import annotations
+
+import builtins
+import difflib
+from collections.abc import Callable, Iterator
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from jumar.errors import JumarNameError, JumarTypeError
+from jumar.trace import maths
+from jumar.trace.buffer import Area, Buffer, Element, Region
+from jumar.trace.builder import Block, Builder, Kind, current
+from jumar.trace.dtypes import BOOL, I32
+from jumar.trace.expr import Cell, Expr, Level, Named, Variable, describe, is_scalar, let
+from jumar.trace.rewrite import TRACER
+from jumar.trace.source import closure_of
+
+
+class meta_var:
+    """Binds a value as it is: `x = T.meta_var(e)` computes nothing, and `x` then stands for `e`."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __iter__(self) -> Iterator[meta_var]:
+        return map(meta_var, self.value)
+
+
+class Ref:
+    """As the annotation of a macro's parameter: assigning to the parameter assigns to the argument."""
+
+    def __init__(self, target: Cell | Element) -> None:
+        self.target = target
+
+
+class _Binding(NamedTuple):
+    value: Any
+    block: Block
+    is_assignment: bool  # rather than a parameter or a loop's target
+
+
+def _extreme(name: str) -> Callable[..., Any]:
+    """Python's `min` or `max`, for run-time values too."""
+
+    def extreme(*values: Any, **options: Any) -> Any:
+        if len(values) < 2 or options or not any(isinstance(value, Expr) for value in values):
+            return getattr(builtins, name)(*values, **options)
+        current().warn_if_interpreted(f"Python's `{name}` on run-time values", f"use T.{name}")
+        return getattr(maths, name)(*values)
+
+    return extreme
+
+
+_BUILTINS = {name: _extreme(name) for name in ("min", "max")}
+
+
+class Names:
+    """The names of one call of a traced function. A name lasts as long as the block that bound it."""
+
+    def __init__(self, builder: Builder, function: FunctionType, caller: Names | None = None) -> None:
+        self.builder = builder
+        self._bound: dict[str, list[_Binding]] = {}
+        self._closure = closure_of(function)
+        self._globals = function.__globals__
+        self._outer: Names | None = caller or self._closure.get(TRACER)
+
+    @property
+    def declared(self) -> _Declarations:
+        return _Declarations(self)
+
+    def __getitem__(self, name: str) -> Any:
+        bindings = self._bound.get(name)
+        if bindings:
+            binding = bindings[-1] if bindings[-1].block.is_open else self._after_block(name, bindings)
+            if binding is not None:
+                return binding.value.target if isinstance(binding.value, Ref) else binding.value
+        if name in self._closure:
+            return self._closure[name]
+        if self._outer is not None and self._outer.has(name):
+            return self._outer[name]
+        for scope in (self._globals, _BUILTINS, vars(builtins)):
+            if name in scope:
+                return scope[name]
+        raise self._undefined(name)
+
+    def has(self, name: str) -> bool:
+        outer = self._outer is not None and self._outer.has(name)
+        return name in self._bound or name in self._closure or name in self._globals or outer
+
+    def __setitem__(self, name: str, value: object) -> None:
+        visible = self._visible(name)
+        old = None if visible is None else visible.value
+        place = old.target if isinstance(old, Ref) else old if isinstance(old, Cell) else None
+        is_new_cell = isinstance(value, Cell) and value.name is None
+        if place is not None and is_scalar(value) and not is_new_cell:
+            place.assign(value)
+        elif isinstance(old, Ref):
+            raise JumarTypeError(
+                f"`{name}` refers to a scalar, but this is {describe(value)}", "use a new name"
+            )
+        else:
+            self.bind(name, self._settle(name, value), is_assignment=True)
+
+    def bind(self, name: str, value: object, *, is_assignment: bool = False) -> None:
+        _give_name(value, name)
+        block = self.builder.block
+        kept = [b for b in self._bound.get(name, ()) if b.block.real.is_open and b.block is not block]
+        self._bound[name] = [*kept, _Binding(value, block, is_assignment)]
+
+    def _settle(self, name: str, value: object) -> object:
+        """What an assignment binds: the value at this point, whatever happens to memory afterwards."""
+        if isinstance(value, meta_var):
+            return value.value
+        if isinstance(value, Region):
+            return value.frozen()
+        if not isinstance(value, Expr) or (isinstance(value, Cell) and value.name is None):
+            return value
+        if value.constant is not None and value.kind in (I32, BOOL):
+            return bool(value) if value.kind is BOOL else maths.ConstantInt(value)
+        if value.level is Level.LAUNCH and self.builder.block.real.kind is Kind.FUNCTION:
+            return value  # the grid may need it, and that is computed before any statement
+        return let(value)
+
+    def _visible(self, name: str) -> _Binding | None:
+        return next((b for b in reversed(self._bound.get(name, ())) if b.block.real.is_open), None)
+
+    def _after_block(self, name: str, bindings: list[_Binding]) -> _Binding | None:
+        """The binding to read when the block that made the latest one has ended."""
+        latest = bindings[-1]
+        if not self.builder.dialect.is_interpreted:
+            if latest.block.real.is_open or not isinstance(latest.value, (Expr, Area)):
+                return latest
+            raise self._undefined(name)
+        visible = self._visible(name)
+        if visible is latest and latest.block.kind is Kind.CHOSEN:
+            self.builder.warn(
+                f"upstream forgets the value that `{name}` was given under an `if`, even a compile-time one",
+                f"assign it once, as `{name} = a if condition else b`",
+            )
+        elif visible is not None and visible is not latest and latest.is_assignment:
+            self.builder.warn(
+                f"`{name}` has its earlier value here: an assignment lasts only to the end of its block",
+                f"to carry a value out of a loop or a branch, make it with `{name} = T.alloc_var(dtype)`",
+            )
+        return visible
+
+    def _undefined(self, name: str) -> JumarNameError:
+        if name in self._bound:
+            what = "allocate it" if isinstance(self._bound[name][-1].value, Buffer) else "use T.alloc_var"
+            return JumarNameError(
+                f"`{name}` is read after the end of the block that gave it a value",
+                f"{what} before that block",
+            )
+        close = difflib.get_close_matches(name, [*self._bound, *self._closure, *self._globals], n=1)
+        fix = f"did you mean `{close[0]}`?" if close else "give it a value before this line"
+        return JumarNameError(f"`{name}` is not defined", fix)
+
+
+class _Declarations:
+    """Takes the targets of `for` and `with`."""
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+
+    def __setitem__(self, name: str, value: object) -> None:
+        self._names.bind(name, value)
+
+
+def _give_name(value: object, name: str) -> None:
+    if isinstance(value, Named):
+        value.name = value.name or name
+    elif isinstance(value, (list, tuple)):
+        for position, item in enumerate(value):
+            if isinstance(item, (Buffer, Variable)):
+                _give_name(item, f"{name}_{position}")

@@ -1,0 +1,79 @@
+"""Tensor parameters, symbols, variables and views: the declarations that both dialects have."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
+from jumar.trace.buffer import Buffer as _Buffer
+from jumar.trace.buffer import Shape, allocate, as_buffer, as_shape
+from jumar.trace.dtypes import as_dtype, find_dtype
+from jumar.trace.expr import Cell, Scalar, known, new_symbol
+
+__all__ = ["Buffer", "Tensor", "alloc_var", "func_attr", "reshape", "symbolic", "view"]
+
+
+class Tensor:
+    """Annotates a parameter as a contiguous tensor in global memory: `A: T.Tensor((M, N), "float16")`.
+
+    With `data=other.data`, it is instead another view of that tensor.
+    """
+
+    def __new__(cls, shape: Shape, dtype: object = "float32", data: object = None, **options: Any) -> Any:
+        if options.get("strides") or options.get("elem_offset"):
+            raise NotBuiltError("a tensor with its own strides or offset is not built", "pass it contiguous")
+        return super().__new__(cls) if data is None else _alias(as_buffer(data, "`data`"), shape, dtype)
+
+    def __init__(self, shape: Shape, dtype: object = "float32", data: object = None, **options: Any) -> None:
+        self.shape = as_shape(shape)
+        self.dtype = as_dtype(dtype).name
+
+    def __class_getitem__(cls, key: Any) -> Tensor:
+        has_dtype = isinstance(key, tuple) and len(key) == 2 and find_dtype(key[1]) is not None
+        return cls(*key) if has_dtype else cls(key)
+
+
+Buffer = Tensor
+
+
+def symbolic(name: str, dtype: object = "int32") -> Any:
+    """A size that each call takes from its arguments' shapes, with no recompilation."""
+    kind = as_dtype(dtype)
+    if kind.is_float:
+        raise JumarTypeError(f"a symbol is a size, so it cannot be {kind.name}", "use a scalar parameter")
+    return new_symbol(str(name), kind)
+
+
+def alloc_var(
+    dtype: object, *args: Scalar | str, scope: str = "local.var", init: Scalar | None = None
+) -> Any:
+    """A scalar that keeps what is assigned to it across loops and branches. It starts as `init`, or 0."""
+    values = [value for value in (*args, init) if value is not None and not isinstance(value, str)]
+    if len(values) > 1:
+        raise JumarTypeError("T.alloc_var was given two initial values", "pass only `init=`")
+    return Cell(as_dtype(dtype), values[0] if values else 0)
+
+
+def _alias(source: _Buffer, shape: object, dtype: object) -> _Buffer:
+    alias = allocate(shape, dtype, source.space)
+    alias.alias_of = source
+    return alias
+
+
+def view(src: _Buffer, shape: Shape | None = None, dtype: object = None) -> _Buffer:
+    """The same bytes under another shape or dtype. Nothing moves."""
+    source = as_buffer(src, "what is viewed")
+    alias = _alias(source, source.shape if shape is None else shape, dtype or source.kind)
+    old, new = known(source.size * source.kind.bytes), known(alias.size * alias.kind.bytes)
+    if old is not None and new is not None and new > old:
+        raise JumarValueError(f"the view needs {new} bytes, but `{source}` has {old}", "make the sizes agree")
+    return alias
+
+
+def reshape(src: _Buffer, shape: Shape) -> _Buffer:
+    """The same elements under another shape. Nothing moves."""
+    return view(src, shape)
+
+
+def func_attr(attrs: dict[str, object]) -> None:
+    """Accepted and without effect, as upstream. Passes are switched on through `pass_configs`."""
