@@ -27,9 +27,15 @@ typedef struct jm_view {
     int64_t slot, offset, rows, cols, pitch, step;
 } jm_view;
 
+/* Where an undefined value was first read, or 0 for a defined one. Only an observer can tell, so
+ * without one all values are defined. A result computed from undefined values carries one's origin. */
+typedef uint32_t jm_origin;
+
+#define JM_TEXT_OPERAND JM_DTYPE_COUNT
+
 typedef struct jm_operand {
     jm_view view;
-    jm_dtype dtype; /* of the scalar */
+    jm_dtype dtype; /* of the scalar; JM_TEXT_OPERAND for a string among printf's values */
     union {
         jm_scalar scalar;
         const char *text;
@@ -40,6 +46,7 @@ typedef struct jm_operand {
 typedef struct jm_instruction {
     jm_op op;
     bool is_generated; /* a sync that a pass made; its flag ids are apart from the user's */
+    jm_origin origin;  /* of an undefined scalar among its values, which makes its results undefined */
     int operand_count;
     const jm_operand *operands;
     const jm_loc *loc; /* outlives the launch; its address identifies the site */

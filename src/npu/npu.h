@@ -14,6 +14,8 @@ typedef struct jm_tensor {
     int64_t bytes;
     bool is_fresh;   /* nothing has been written to it yet */
     bool is_written; /* the program may write it */
+    bool is_read;    /* or read it, as an atomic store does */
+    bool is_scratch; /* a workspace that only carries data between cores, and that the host never sees */
 } jm_tensor;
 
 /* One kernel over one grid. */
@@ -25,6 +27,7 @@ typedef struct jm_launch {
     int cubes, vectors; /* the cores of each block */
     bool vendor_sync;   /* grants the order that the vendor's compiler adds */
     bool meets_blocks;  /* the program may wait for other blocks, so they must be resident together */
+    bool is_mainline;   /* a suggested fix is spelt in that dialect */
     const jm_tensor *tensors;
     int tensor_count;
     const jm_placement *buffers; /* every buffer that an instruction may name */
@@ -51,10 +54,6 @@ int jm_core_vector_id(const jm_core *core);
 void *jm_core_frame(jm_core *core);
 
 bool jm_core_issue(jm_core *core, const jm_instruction *instruction);
-
-/* Where an undefined value was first read, or 0 for a defined one. Only an observer can tell, so
- * without one all values are defined. A result computed from undefined values carries one's origin. */
-typedef uint32_t jm_origin;
 
 /* The scalar unit's own accesses, to the first element of a view in GM or UB. */
 bool jm_core_load(jm_core *core, const jm_view *element, const jm_loc *loc, jm_scalar *value,
