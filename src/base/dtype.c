@@ -150,13 +150,47 @@ static double sticky_double(jm_dtype dtype, jm_scalar value)
     return negative ? -(double)magnitude : (double)magnitude;
 }
 
+static jm_scalar clamp_integer(jm_dtype to, jm_dtype from, jm_scalar value)
+{
+    bool is_signed = jm_dtypes[to].is_signed;
+    uint64_t largest = UINT64_MAX >> (64 - 8 * jm_size_of(to) + is_signed);
+    if (from != JM_U64 && value.i < 0)
+        return (jm_scalar){.i = jm_max(value.i, is_signed ? (int64_t)~largest : 0)};
+    return (jm_scalar){.bits = value.bits < largest ? value.bits : largest};
+}
+
+static jm_scalar integer_to_float(jm_dtype to, jm_dtype from, jm_scalar value, jm_rounding rounding)
+{
+    bool negative = from != JM_U64 && value.i < 0;
+    uint64_t magnitude = negative ? 0 - value.bits : value.bits;
+    if (to != JM_F64 || magnitude >> 53 == 0)
+        return jm_scalar_from_double(to, sticky_double(from, value), rounding);
+
+    /* Only the last kept bit and the dropped ones take part in the rounding. */
+    int dropped = 11 - __builtin_clzll(magnitude);
+    uint64_t low = magnitude & ((UINT64_C(2) << dropped) - 1);
+    double sign = negative ? -1 : 1;
+    double rounded = ldexp(round_to_integer(ldexp(sign * (double)low, -dropped), rounding), dropped);
+    return (jm_scalar){.f64 = sign * (double)(magnitude - low) + rounded};
+}
+
+jm_scalar jm_scalar_convert(jm_dtype to, jm_dtype from, jm_scalar value, jm_rounding rounding)
+{
+    if (to == from && to != JM_F32)
+        return value;
+    if (to == JM_BOOL && !jm_is_float(from))
+        return jm_scalar_wrap(to, value.bits);
+    if (!jm_is_float(from))
+        return jm_is_float(to) ? integer_to_float(to, from, value, rounding) : clamp_integer(to, from, value);
+    double real = jm_scalar_to_double(from, value);
+    return jm_scalar_from_double(to, to == from ? round_to_integer(real, rounding) : real, rounding);
+}
+
 jm_scalar jm_scalar_cast(jm_dtype to, jm_dtype from, jm_scalar value)
 {
     if (to == from)
         return value;
     if (!jm_is_float(from) && !jm_is_float(to))
         return jm_scalar_wrap(to, value.bits);
-    double real =
-        jm_is_float(from) || to == JM_F64 ? jm_scalar_to_double(from, value) : sticky_double(from, value);
-    return jm_scalar_from_double(to, real, jm_is_float(to) ? JM_ROUND_EVEN : JM_ROUND_TRUNC);
+    return jm_scalar_convert(to, from, value, jm_is_float(to) ? JM_ROUND_EVEN : JM_ROUND_TRUNC);
 }

@@ -87,5 +87,7 @@ double jm_scalar_to_double(jm_dtype dtype, jm_scalar value);
 jm_scalar jm_scalar_from_double(jm_dtype dtype, double value, jm_rounding rounding);
 /* As a C cast: integers wrap, a float is truncated to an integer (saturating) or rounded to even. */
 jm_scalar jm_scalar_cast(jm_dtype to, jm_dtype from, jm_scalar value);
+/* As the Vector unit's cast: integers saturate, and float32 to float32 rounds to a whole number. */
+jm_scalar jm_scalar_convert(jm_dtype to, jm_dtype from, jm_scalar value, jm_rounding rounding);
 
 #endif

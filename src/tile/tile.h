@@ -3,6 +3,7 @@
 #define JM_TILE_TILE_H
 
 #include "base/fn.h"
+#include "tile/matrix.h"
 
 /* An input to a map: `count` elements in a row, or one that stands for all. No alignment is needed. */
 typedef struct jm_input {
@@ -13,12 +14,34 @@ typedef struct jm_input {
 /* dst[i] = fn(inputs[0][i], ...). A test writes a byte of 0 or 1. dst may be one of the inputs. */
 typedef void jm_map_kernel(void *dst, const jm_input *inputs, int64_t count);
 
+/* c = (0 if `init`, else c) + a @ b, where a is m by k and b is k by n. Into float32 each term is one fused
+ * multiply-add, in order of k. Into int32 the operands are 8-bit integers, and sums wrap. */
+typedef struct jm_gemm {
+    jm_matrix c, a, b;
+    int64_t m, n, k;
+    bool init;
+} jm_gemm;
+
+enum { JM_GEMM_SCRATCH_BYTES = 512 << 10 };
+
 typedef struct jm_tile_library {
     const char *isa;
     /* NULL when fn.def does not give the function that dtype. */
     jm_map_kernel *(*find_map)(jm_fn fn, jm_dtype dtype);
     /* As jm_scalar_cast, element by element. */
     void (*cast)(void *dst, jm_dtype to, const void *src, jm_dtype from, int64_t count);
+    /* As jm_scalar_convert. Both may work in place between dtypes of one size. */
+    void (*convert)(void *dst, jm_dtype to, const void *src, jm_dtype from, int64_t count,
+                    jm_rounding rounding);
+    /* dst[i] = inputs[0][i] ? inputs[1][i] : inputs[2][i], with bools first and then elements of `size`
+     * bytes. */
+    void (*select)(void *dst, const jm_input *inputs, int size, int64_t count);
+    /* The ADD, MAX or MIN of float32s. Element i joins partial result i % 32; those then fold in halves. */
+    float (*reduce)(jm_fn fn, const void *src, int64_t count);
+    /* Between matrices of one element size that do not overlap. */
+    void (*copy)(const jm_matrix *dst, const jm_matrix *src, int64_t rows, int64_t cols);
+    /* `scratch` has JM_GEMM_SCRATCH_BYTES, aligned to 64. */
+    void (*gemm)(const jm_gemm *gemm, void *scratch);
 } jm_tile_library;
 
 /* The library for one instruction set, or with NULL for the best. NULL when this CPU cannot run it. */

@@ -6,7 +6,7 @@
 
 /* Enough for copies of an instruction's on-chip operands, which overlaps and the GEMM's packing need.
  * Most of it is never touched. */
-enum { JM_EXECUTE_SCRATCH_BYTES = 4 << 20 };
+enum { JM_EXECUTE_SCRATCH_BYTES = 12 << 20 };
 
 /* bases[i] is the first byte of the version of the buffer that memory operand i names.
  *

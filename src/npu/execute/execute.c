@@ -1,0 +1,113 @@
+/* Dispatch on an instruction's form, and the helpers that all forms share. */
+#include "npu/execute/job.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+bool jm_refuse(const jm_job *job, const char *format, ...)
+{
+    char message[200];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    jm_core_report(jm_access_core(job->access), JM_FATAL, JM_INVALID, job->instruction->loc, "%s %s",
+                   job->info->text, message);
+    return false;
+}
+
+bool jm_covers(const jm_job *job, int index, int64_t rows, int64_t cols)
+{
+    const jm_view *view = jm_view_of(job, index);
+    return (view->rows >= rows && view->cols >= cols) ||
+           jm_refuse(
+               job, "needs %" PRId64 " by %" PRId64 " elements of `%s`, but is given %" PRId64 " by %" PRId64,
+               rows, cols, view->buffer->name, view->rows, view->cols);
+}
+
+jm_window jm_new_window(jm_job *job, jm_dtype dtype, int64_t rows, int64_t cols)
+{
+    return (jm_window){jm_take(job, rows * cols * jm_size_of(dtype)), dtype, rows, cols, cols, 1};
+}
+
+static void copy_window(const jm_job *job, const jm_window *dst, const jm_window *src)
+{
+    jm_matrix to = jm_matrix_of(dst), from = jm_matrix_of(src);
+    job->tiles->copy(&to, &from, dst->rows, dst->cols);
+}
+
+jm_window jm_copy_of(jm_job *job, const jm_window *window, jm_dtype dtype)
+{
+    jm_window copy = jm_new_window(job, dtype, window->rows, window->cols);
+    if (dtype == window->dtype)
+        copy_window(job, &copy, window);
+    else
+        job->tiles->cast(copy.data, dtype, jm_dense(job, window, window->dtype).data, window->dtype,
+                         copy.rows * copy.cols);
+    return copy;
+}
+
+jm_window jm_dense(jm_job *job, const jm_window *window, jm_dtype dtype)
+{
+    if (window->dtype == dtype && jm_is_dense(window))
+        return (jm_window){window->data, dtype, window->rows, window->cols, window->cols, 1};
+    return jm_copy_of(job, window, dtype);
+}
+
+void jm_put(jm_job *job, const jm_window *dst, const void *data, jm_dtype dtype)
+{
+    if (jm_is_dense(dst)) {
+        job->tiles->cast(dst->data, dst->dtype, data, dtype, dst->rows * dst->cols);
+        return;
+    }
+    jm_window src = {(uint8_t *)data, dtype, dst->rows, dst->cols, dst->cols, 1};
+    src = jm_dense(job, &src, dst->dtype);
+    copy_window(job, dst, &src);
+}
+
+jm_dtype jm_working_dtype(jm_dtype dtype)
+{
+    return jm_is_float(dtype) && dtype != JM_F64 ? JM_F32 : dtype;
+}
+
+/* Strides of 0 let a view be in bounds however many elements it has. */
+static bool has_sane_sizes(const jm_job *job)
+{
+    for (int i = 0; i < job->instruction->operand_count; i++) {
+        const jm_view *view = jm_view_of(job, i);
+        if (!view->buffer || jm_is_empty(view))
+            continue;
+        if (view->rows > JM_MAX_WINDOW_BYTES || view->cols > JM_MAX_WINDOW_BYTES ||
+            view->rows * view->cols * jm_size_of(view->buffer->dtype) > JM_MAX_WINDOW_BYTES)
+            return jm_refuse(
+                job, "takes %" PRId64 " by %" PRId64 " elements of `%s`, more than any on-chip memory holds",
+                view->rows, view->cols, view->buffer->name);
+    }
+    return true;
+}
+
+void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *const *bases,
+                const jm_tile_library *tiles, void *scratch)
+{
+    static void (*const forms[JM_FORM_IRREGULAR + 1])(jm_job *) = {
+        [JM_FORM_TRANSFER] = jm_execute_transfer,
+        [JM_FORM_MATMUL] = jm_execute_matmul,
+        [JM_FORM_MAP] = jm_execute_map,
+        [JM_FORM_CONVERT] = jm_execute_convert,
+        [JM_FORM_TRANSPOSE] = jm_execute_transpose,
+        [JM_FORM_BROADCAST] = jm_execute_broadcast,
+        [JM_FORM_IOTA] = jm_execute_iota,
+        [JM_FORM_COMPARE] = jm_execute_compare,
+        [JM_FORM_SELECT] = jm_execute_select,
+        [JM_FORM_REDUCE] = jm_execute_reduce,
+        [JM_FORM_IRREGULAR] = jm_execute_irregular,
+    };
+    const jm_op_info *info = &jm_ops[instruction->op];
+    assert(info->form > JM_FORM_SURFACE && info->form <= JM_FORM_IRREGULAR);
+    jm_job job = {
+        access, instruction, info, bases, tiles, scratch, (uint8_t *)scratch + JM_EXECUTE_SCRATCH_BYTES};
+    if (!(info->dtypes & JM_BIT(jm_dtype_of(&job, 0))))
+        jm_refuse(&job, "does not work on %s", jm_dtype_name(jm_dtype_of(&job, 0)));
+    else if (!jm_is_empty(jm_view_of(&job, 0)) && has_sane_sizes(&job))
+        forms[info->form](&job);
+}

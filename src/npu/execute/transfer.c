@@ -1,0 +1,180 @@
+/* The instructions whose operands may lie in fractals: transfers, and the Cube's multiplication. */
+#include "npu/execute/job.h"
+
+/* A tensor of this size has left the host's caches by the time that it is used again. */
+enum { COLD_BYTES = 16 << 20 };
+
+static int64_t extent_from_end(const jm_placement *buffer, int back)
+{
+    return buffer->rank >= back ? buffer->shape[buffer->rank - back] : 1;
+}
+
+/* A fractal buffer's tile from the element at `offset` on, which counts as if it were row-major. */
+static jm_matrix tile_from(const jm_placement *buffer, uint8_t *base, int64_t offset)
+{
+    int64_t rows = extent_from_end(buffer, 2), cols = extent_from_end(buffer, 1), line = offset / cols;
+    base += line / rows * buffer->tiling.rows * buffer->tiling.cols * jm_size_of(buffer->dtype);
+    return jm_matrix_from(jm_tiled_matrix(base, buffer->dtype, &buffer->tiling), line % rows, offset % cols);
+}
+
+/* False for a view that is not a rectangle of one fractal tile. */
+static bool find_matrix(const jm_job *job, int index, jm_matrix *matrix)
+{
+    const jm_view *view = jm_view_of(job, index);
+    const jm_placement *buffer = view->buffer;
+    if (buffer->tiling.layout == JM_ROW_MAJOR) {
+        jm_window window = jm_window_of(job, index);
+        *matrix = jm_matrix_of(&window);
+        matrix->is_cold = buffer->space == JM_GM && buffer->bytes >= COLD_BYTES;
+        return true;
+    }
+    int64_t cols = extent_from_end(buffer, 1);
+    *matrix = tile_from(buffer, job->bases[index], view->offset);
+    return (view->step == 1 || view->cols == 1) && (view->pitch == cols || view->rows == 1) &&
+           matrix->cols.start + view->cols <= cols &&
+           matrix->rows.start + view->rows <= extent_from_end(buffer, 2);
+}
+
+/* Moves any view of a fractal buffer to or from a dense window, a piece of a row at a time. */
+static void move_pieces(const jm_job *job, int index, const jm_window *dense, bool writes_view)
+{
+    const jm_view *view = jm_view_of(job, index);
+    for (int64_t r = 0; r < dense->rows; r++) {
+        for (int64_t c = 0, length; c < dense->cols; c += length) {
+            jm_matrix tile =
+                tile_from(view->buffer, job->bases[index], view->offset + r * view->pitch + c * view->step);
+            jm_matrix piece = jm_matrix_from(jm_matrix_of(dense), r, c);
+            length = view->step == 1
+                         ? jm_min(dense->cols - c, extent_from_end(view->buffer, 1) - tile.cols.start)
+                         : 1;
+            job->tiles->copy(writes_view ? &tile : &piece, writes_view ? &piece : &tile, 1, length);
+        }
+    }
+}
+
+/* The operand as a matrix, or else a dense stand-in for it, which `finish` writes back. */
+typedef struct matrix_operand {
+    jm_matrix matrix;
+    jm_window stand_in;
+} matrix_operand;
+
+static matrix_operand begin(jm_job *job, int index, bool is_read)
+{
+    const jm_view *view = jm_view_of(job, index);
+    matrix_operand operand = {0};
+    if (!find_matrix(job, index, &operand.matrix)) {
+        operand.stand_in = jm_new_window(job, view->buffer->dtype, view->rows, view->cols);
+        operand.matrix = jm_matrix_of(&operand.stand_in);
+        if (is_read)
+            move_pieces(job, index, &operand.stand_in, false);
+    }
+    return operand;
+}
+
+static void finish(const jm_job *job, const matrix_operand *dst)
+{
+    if (dst->stand_in.data)
+        move_pieces(job, 0, &dst->stand_in, true);
+}
+
+static jm_matrix source(jm_job *job, int index, bool transposes)
+{
+    jm_matrix matrix = begin(job, index, true).matrix;
+    return transposes ? jm_transposed(matrix) : matrix;
+}
+
+static bool covers(const jm_job *job, int index, bool transposes, int64_t rows, int64_t cols)
+{
+    return jm_covers(job, index, transposes ? cols : rows, transposes ? rows : cols);
+}
+
+/* A store to GM that computes on the way. It goes in bands that stay in the first-level cache. */
+static void store_computed(jm_job *job, const jm_matrix *src, bool relu, jm_combine combine)
+{
+    static const jm_fn fns[] = {
+        [JM_COMBINE_ADD] = JM_FN_ADD, [JM_COMBINE_MAX] = JM_FN_MAX, [JM_COMBINE_MIN] = JM_FN_MIN};
+    jm_window dst = jm_window_of(job, 0), part = dst;
+    jm_map_kernel *rectify = job->tiles->find_map(JM_FN_RELU, src->dtype);
+    if (relu && !rectify) {
+        jm_refuse(job, "cannot apply a ReLU to %s", jm_dtype_name(src->dtype));
+        return;
+    }
+    uint8_t *mark = job->free;
+    for (int64_t row = 0; row < dst.rows; row += part.rows, job->free = mark) {
+        part.data = dst.data + row * dst.pitch * jm_size_of(dst.dtype);
+        part.rows = jm_min(dst.rows - row, jm_max(1, 4096 / dst.cols));
+        jm_window band = jm_new_window(job, src->dtype, part.rows, part.cols);
+        jm_matrix to = jm_matrix_of(&band), from = jm_matrix_from(*src, row, 0);
+        job->tiles->copy(&to, &from, band.rows, band.cols);
+        if (relu)
+            rectify(band.data, &(jm_input){band.data, false}, band.rows * band.cols);
+        if (combine == JM_REPLACE)
+            jm_put(job, &part, band.data, band.dtype);
+        else
+            jm_combine_atomically(job, fns[combine], &part, jm_dense(job, &band, dst.dtype).data);
+    }
+}
+
+void jm_execute_transfer(jm_job *job)
+{
+    jm_op op = job->instruction->op;
+    const jm_view *view = jm_view_of(job, 0);
+    bool transposes = (op == JM_OP_LOAD_L1 || op == JM_OP_LOAD_L0) && jm_int_of(job, 2);
+    bool relu = op == JM_OP_FIXPIPE && jm_int_of(job, 2);
+    int64_t combine = op == JM_OP_FIXPIPE ? jm_int_of(job, 3)
+                      : op == JM_OP_STORE ? jm_int_of(job, 2)
+                                          : JM_REPLACE;
+    jm_scalar value;
+    jm_matrix src;
+    if (op == JM_OP_FILL_L1) {
+        value = jm_value_of(job, 1, view->buffer->dtype);
+        src = jm_strided_matrix(&value, view->buffer->dtype, 0, 0);
+    } else if (covers(job, 1, transposes, view->rows, view->cols)) {
+        src = source(job, 1, transposes);
+    } else {
+        return;
+    }
+
+    if (relu || combine != JM_REPLACE || (op == JM_OP_FIXPIPE && src.dtype != view->buffer->dtype)) {
+        store_computed(job, &src, relu, (jm_combine)combine);
+    } else if (jm_size_of(src.dtype) != jm_size_of(view->buffer->dtype)) {
+        jm_refuse(job, "cannot convert %s to %s", jm_dtype_name(src.dtype),
+                  jm_dtype_name(view->buffer->dtype));
+    } else {
+        matrix_operand dst = begin(job, 0, false);
+        job->tiles->copy(&dst.matrix, &src, view->rows, view->cols);
+        finish(job, &dst);
+    }
+}
+
+static bool can_multiply(const jm_job *job, int index)
+{
+    jm_dtype dtype = jm_dtype_of(job, index), sum = jm_dtype_of(job, 0);
+    bool is_legal = sum == JM_F32 ? jm_working_dtype(dtype) == JM_F32 : dtype == JM_I8 || dtype == JM_U8;
+    return is_legal ||
+           jm_refuse(job, "cannot sum products of %s in %s", jm_dtype_name(dtype), jm_dtype_name(sum));
+}
+
+void jm_execute_matmul(jm_job *job)
+{
+    const jm_view *c = jm_view_of(job, 0), *a = jm_view_of(job, 1);
+    bool transposes_a = jm_int_of(job, 3), transposes_b = jm_int_of(job, 4);
+    jm_gemm gemm = {.m = c->rows,
+                    .n = c->cols,
+                    .k = jm_max(transposes_a ? a->rows : a->cols, 0),
+                    .init = jm_int_of(job, 5)};
+    if (!can_multiply(job, 1) || !can_multiply(job, 2))
+        return;
+    if (gemm.k == 0) {
+        gemm.a = gemm.b = jm_strided_matrix(job->free, jm_dtype_of(job, 1), 0, 0);
+    } else if (covers(job, 1, transposes_a, gemm.m, gemm.k) && covers(job, 2, transposes_b, gemm.k, gemm.n)) {
+        gemm.a = source(job, 1, transposes_a);
+        gemm.b = source(job, 2, transposes_b);
+    } else {
+        return;
+    }
+    matrix_operand sums = begin(job, 0, !gemm.init);
+    gemm.c = sums.matrix;
+    job->tiles->gemm(&gemm, jm_take(job, JM_GEMM_SCRATCH_BYTES));
+    finish(job, &sums);
+}

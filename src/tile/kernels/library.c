@@ -1,0 +1,25 @@
+#include "tile/kernels/kernels.h"
+
+#define QUOTE(isa) #isa
+#define NAME_OF(isa) QUOTE(isa)
+
+static jm_map_kernel *find_map(jm_fn fn, jm_dtype dtype)
+{
+    static const jm_dtype raw[] = {[1] = JM_U8, [2] = JM_U16, [4] = JM_U32, [8] = JM_U64};
+    if (!(jm_fns[fn].dtypes & JM_BIT(dtype)))
+        return NULL;
+    if (fn == JM_FN_COPY)
+        return jm_integer_map(fn, raw[jm_size_of(dtype)]);
+    return jm_is_float(dtype) ? jm_float_map(fn, dtype) : jm_integer_map(fn, dtype);
+}
+
+const jm_tile_library FOR_ISA(jm_tiles) = {
+    .isa = NAME_OF(JM_ISA),
+    .find_map = find_map,
+    .cast = jm_cast,
+    .convert = jm_convert,
+    .select = jm_select,
+    .reduce = jm_reduce,
+    .copy = jm_copy_matrix,
+    .gemm = jm_multiply,
+};
