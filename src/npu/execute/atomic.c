@@ -71,7 +71,7 @@ void jm_combine_atomically(jm_job *job, jm_fn fn, const jm_window *dst, const ui
     jm_map_kernel *kernel = job->tiles->find_map(fn, dst->dtype);
     int size = jm_size_of(dst->dtype);
     if (!kernel) {
-        jm_refuse(job, "has no atomic %s for %s", jm_fns[fn].text, jm_dtype_name(dst->dtype));
+        jm_reject(job, "has no atomic %s for %s", jm_fns[fn].text, jm_dtype_name(dst->dtype));
         return;
     }
     if ((uintptr_t)dst->data % (unsigned)size) {

@@ -70,7 +70,7 @@ static bool add_source(const jm_job *job, map *m, int index, jm_dtype dtype)
     jm_scalar *value = &m->values[m->count++];
     if (jm_is_in_memory(job, index)) {
         if (jm_dtype_of(job, index) != dtype)
-            return jm_refuse(job, "needs `%s` to be %s", jm_view_of(job, index)->buffer->name,
+            return jm_reject(job, "needs `%s` to be %s", jm_view_of(job, index)->buffer->name,
                              jm_dtype_name(dtype));
         return find_corner(job, index, m->dst.rows, m->dst.cols, source);
     }

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-bool jm_refuse(const jm_job *job, const char *format, ...)
+bool jm_reject(const jm_job *job, const char *format, ...)
 {
     char message[200];
     va_list args;
@@ -20,7 +20,7 @@ bool jm_covers(const jm_job *job, int index, int64_t rows, int64_t cols)
 {
     const jm_view *view = jm_view_of(job, index);
     return (view->rows >= rows && view->cols >= cols) ||
-           jm_refuse(
+           jm_reject(
                job, "needs %" PRId64 " by %" PRId64 " elements of `%s`, but is given %" PRId64 " by %" PRId64,
                rows, cols, view->buffer->name, view->rows, view->cols);
 }
@@ -79,7 +79,7 @@ static bool has_sane_sizes(const jm_job *job)
             continue;
         if (view->rows > JM_MAX_WINDOW_BYTES || view->cols > JM_MAX_WINDOW_BYTES ||
             view->rows * view->cols * jm_size_of(view->buffer->dtype) > JM_MAX_WINDOW_BYTES)
-            return jm_refuse(
+            return jm_reject(
                 job, "takes %" PRId64 " by %" PRId64 " elements of `%s`, more than any on-chip memory holds",
                 view->rows, view->cols, view->buffer->name);
     }
@@ -107,7 +107,7 @@ void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *c
     jm_job job = {
         access, instruction, info, bases, tiles, scratch, (uint8_t *)scratch + JM_EXECUTE_SCRATCH_BYTES};
     if (!(info->dtypes & JM_BIT(jm_dtype_of(&job, 0))))
-        jm_refuse(&job, "does not work on %s", jm_dtype_name(jm_dtype_of(&job, 0)));
+        jm_reject(&job, "does not work on %s", jm_dtype_name(jm_dtype_of(&job, 0)));
     else if (!jm_is_empty(jm_view_of(&job, 0)) && has_sane_sizes(&job))
         forms[info->form](&job);
 }

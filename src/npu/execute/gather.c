@@ -91,7 +91,7 @@ static jm_elements gather_units(jm_job *job, const jm_elements *offsets, int64_t
 static bool has_integer_offsets(const jm_job *job)
 {
     return !jm_is_float(jm_dtype_of(job, 2)) ||
-           jm_refuse(job, "needs `%s` to hold integers", jm_view_of(job, 2)->buffer->name);
+           jm_reject(job, "needs `%s` to hold integers", jm_view_of(job, 2)->buffer->name);
 }
 
 /* Returns the offsets that it used. */

@@ -13,7 +13,7 @@ bool jm_bounded(const jm_job *job, int index, int64_t most, int64_t *value)
 {
     *value = jm_int_of(job, index);
     return (*value >= 0 && *value <= most) ||
-           jm_refuse(job, "needs its %s to be between 0 and %" PRId64 ", not %" PRId64,
+           jm_reject(job, "needs its %s to be between 0 and %" PRId64 ", not %" PRId64,
                      job->info->operands[index].name, most, *value);
 }
 
@@ -156,9 +156,9 @@ static bool has_sane_operands(const jm_job *job)
             continue;
         const char *name = jm_view_of(job, i)->buffer->name;
         if (jm_length_of(job, i) * jm_size_of(jm_dtype_of(job, i)) > JM_MAX_OPERAND_BYTES)
-            return jm_refuse(job, "takes more of `%s` than UB holds", name);
+            return jm_reject(job, "takes more of `%s` than UB holds", name);
         if (job->info->operands[i].like == 0 && jm_dtype_of(job, i) != jm_dtype_of(job, 0))
-            return jm_refuse(job, "needs `%s` to be %s", name, jm_dtype_name(jm_dtype_of(job, 0)));
+            return jm_reject(job, "needs `%s` to be %s", name, jm_dtype_name(jm_dtype_of(job, 0)));
     }
     return true;
 }
@@ -187,7 +187,7 @@ void jm_execute_irregular(jm_job *job)
         [JM_OP_FILL_RECORDS] = jm_execute_fill_records,
     };
     if (!ops[job->instruction->op])
-        jm_refuse(job, "is not built yet");
+        jm_reject(job, "is not built yet");
     else if (has_sane_operands(job))
         ops[job->instruction->op](job);
 }

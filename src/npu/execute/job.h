@@ -87,7 +87,7 @@ static inline jm_matrix jm_matrix_of(const jm_window *window)
 }
 
 /* Ends the launch with a message that follows the operation's name. Returns false. */
-bool jm_refuse(const jm_job *job, const char *format, ...) JM_PRINTF(2, 3);
+bool jm_reject(const jm_job *job, const char *format, ...) JM_PRINTF(2, 3);
 /* Whether a memory operand has at least this shape. It is refused if not. */
 bool jm_covers(const jm_job *job, int index, int64_t rows, int64_t cols);
 

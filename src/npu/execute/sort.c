@@ -103,7 +103,7 @@ static void sort_group(jm_job *job, int64_t first, int64_t count)
 void jm_execute_sort32(jm_job *job)
 {
     if (jm_size_of(jm_dtype_of(job, 2)) != TAG_BYTES) {
-        jm_refuse(job, "needs the tags in `%s` to have 32 bits", jm_view_of(job, 2)->buffer->name);
+        jm_reject(job, "needs the tags in `%s` to have 32 bits", jm_view_of(job, 2)->buffer->name);
         return;
     }
     uint8_t *mark = job->free;
@@ -140,7 +140,7 @@ void jm_execute_merge(jm_job *job)
         int64_t length = jm_length_of(job, i) / width * width;
         total += length;
         if (total * jm_size_of(dtype) > JM_MAX_OPERAND_BYTES) {
-            jm_refuse(job, "would write more records than UB holds");
+            jm_reject(job, "would write more records than UB holds");
             return;
         }
         jm_elements records = jm_read(job, i, jm_consecutive(0, length));

@@ -96,7 +96,7 @@ static void store_computed(jm_job *job, const jm_matrix *src, bool relu, jm_comb
     jm_window dst = jm_window_of(job, 0), part = dst;
     jm_map_kernel *rectify = job->tiles->find_map(JM_FN_RELU, src->dtype);
     if (relu && !rectify) {
-        jm_refuse(job, "cannot apply a ReLU to %s", jm_dtype_name(src->dtype));
+        jm_reject(job, "cannot apply a ReLU to %s", jm_dtype_name(src->dtype));
         return;
     }
     uint8_t *mark = job->free;
@@ -138,7 +138,7 @@ void jm_execute_transfer(jm_job *job)
     if (relu || combine != JM_REPLACE || (op == JM_OP_FIXPIPE && src.dtype != view->buffer->dtype)) {
         store_computed(job, &src, relu, (jm_combine)combine);
     } else if (jm_size_of(src.dtype) != jm_size_of(view->buffer->dtype)) {
-        jm_refuse(job, "cannot convert %s to %s", jm_dtype_name(src.dtype),
+        jm_reject(job, "cannot convert %s to %s", jm_dtype_name(src.dtype),
                   jm_dtype_name(view->buffer->dtype));
     } else {
         matrix_operand dst = begin(job, 0, false);
@@ -152,7 +152,7 @@ static bool can_multiply(const jm_job *job, int index)
     jm_dtype dtype = jm_dtype_of(job, index), sum = jm_dtype_of(job, 0);
     bool is_legal = sum == JM_F32 ? jm_working_dtype(dtype) == JM_F32 : dtype == JM_I8 || dtype == JM_U8;
     return is_legal ||
-           jm_refuse(job, "cannot sum products of %s in %s", jm_dtype_name(dtype), jm_dtype_name(sum));
+           jm_reject(job, "cannot sum products of %s in %s", jm_dtype_name(dtype), jm_dtype_name(sum));
 }
 
 void jm_execute_matmul(jm_job *job)
