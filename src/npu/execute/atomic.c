@@ -66,7 +66,7 @@ static void combine_run(jm_map_kernel *kernel, uint8_t *dst, const uint8_t *src,
     }
 }
 
-void jm_combine_atomically(jm_job *job, jm_fn fn, const jm_window *dst, const uint8_t *src)
+void jm_combine_atomically(jm_op_job *job, jm_fn fn, const jm_host_view *dst, const uint8_t *src)
 {
     jm_map_kernel *kernel = job->tiles->find_map(fn, dst->dtype);
     int size = jm_size_of(dst->dtype);

@@ -8,12 +8,12 @@ enum { MAX_SOURCES = 3, REPEAT_BYTES = 256 };
 /* Without a kernel it is a selection. */
 typedef struct map {
     jm_map_kernel *kernel;
-    jm_window dst, sources[MAX_SOURCES];
+    jm_host_view dst, sources[MAX_SOURCES];
     jm_scalar values[MAX_SOURCES];
     int count;
 } map;
 
-static void find_span(const jm_window *window, uintptr_t *first, uintptr_t *end)
+static void find_span(const jm_host_view *window, uintptr_t *first, uintptr_t *end)
 {
     int64_t size = jm_size_of(window->dtype);
     int64_t down = (window->rows - 1) * window->pitch, across = (window->cols - 1) * window->step;
@@ -21,7 +21,7 @@ static void find_span(const jm_window *window, uintptr_t *first, uintptr_t *end)
     *end = (uintptr_t)(window->data + (jm_max(down, 0) + jm_max(across, 0) + 1) * size);
 }
 
-static bool overlap(const jm_window *a, const jm_window *b)
+static bool overlap(const jm_host_view *a, const jm_host_view *b)
 {
     uintptr_t a_first, a_end, b_first, b_end;
     find_span(a, &a_first, &a_end);
@@ -30,31 +30,31 @@ static bool overlap(const jm_window *a, const jm_window *b)
 }
 
 /* Whether writing dst could change an element of src before it is read. */
-static bool clashes(const jm_window *dst, const jm_window *src)
+static bool clashes(const jm_host_view *dst, const jm_host_view *src)
 {
     bool is_in_place = dst->data == src->data && dst->pitch == src->pitch && dst->step == src->step &&
                        jm_size_of(dst->dtype) == jm_size_of(src->dtype);
     return !is_in_place && overlap(dst, src);
 }
 
-static jm_window transposed(jm_window window)
+static jm_host_view transposed(jm_host_view window)
 {
-    return (jm_window){window.data,
-                       window.dtype,
-                       window.cols,
-                       window.rows,
-                       window.cols > 1 ? window.step : 0,
-                       window.rows > 1 ? window.pitch : 1};
+    return (jm_host_view){window.data,
+                          window.dtype,
+                          window.cols,
+                          window.rows,
+                          window.cols > 1 ? window.step : 0,
+                          window.rows > 1 ? window.pitch : 1};
 }
 
 /* Whether a kernel can write it row by row. */
-static bool has_plain_rows(const jm_window *window)
+static bool has_plain_rows(const jm_host_view *window)
 {
     return window->step == 1 && (window->rows == 1 || llabs(window->pitch) >= window->cols);
 }
 
 /* The corner of a memory operand. False when it is smaller. */
-static bool find_corner(const jm_job *job, int index, int64_t rows, int64_t cols, jm_window *window)
+static bool find_corner(const jm_op_job *job, int index, int64_t rows, int64_t cols, jm_host_view *window)
 {
     const jm_view *view = jm_view_of(job, index);
     *window = jm_window_of(job, index);
@@ -64,9 +64,9 @@ static bool find_corner(const jm_job *job, int index, int64_t rows, int64_t cols
 }
 
 /* A scalar becomes a window that repeats it. */
-static bool add_source(const jm_job *job, map *m, int index, jm_dtype dtype)
+static bool add_source(const jm_op_job *job, map *m, int index, jm_dtype dtype)
 {
-    jm_window *source = &m->sources[m->count];
+    jm_host_view *source = &m->sources[m->count];
     jm_scalar *value = &m->values[m->count++];
     if (jm_is_in_memory(job, index)) {
         if (jm_dtype_of(job, index) != dtype)
@@ -75,11 +75,11 @@ static bool add_source(const jm_job *job, map *m, int index, jm_dtype dtype)
         return find_corner(job, index, m->dst.rows, m->dst.cols, source);
     }
     *value = jm_value_of(job, index, dtype);
-    *source = (jm_window){(uint8_t *)value, dtype, m->dst.rows, m->dst.cols, 0, 0};
+    *source = (jm_host_view){(uint8_t *)value, dtype, m->dst.rows, m->dst.cols, 0, 0};
     return true;
 }
 
-static void run_rows(const jm_job *job, const map *m, const jm_window *out)
+static void run_rows(const jm_op_job *job, const map *m, const jm_host_view *out)
 {
     jm_input inputs[MAX_SOURCES];
     bool is_flat = jm_is_dense(out);
@@ -100,7 +100,7 @@ static void run_rows(const jm_job *job, const map *m, const jm_window *out)
     }
 }
 
-static void run_map(jm_job *job, map *m)
+static void run_map(jm_op_job *job, map *m)
 {
     if (m->dst.cols == 1 && m->dst.rows > 1) {
         m->dst = transposed(m->dst);
@@ -108,19 +108,19 @@ static void run_map(jm_job *job, map *m)
             m->sources[i] = transposed(m->sources[i]);
     }
     bool is_direct = has_plain_rows(&m->dst);
-    for (jm_window *source = m->sources; source < m->sources + m->count; source++)
+    for (jm_host_view *source = m->sources; source < m->sources + m->count; source++)
         if ((source->step != 0 && source->step != 1) || (is_direct && clashes(&m->dst, source)))
             *source = jm_copy_of(job, source, source->dtype);
     if (is_direct) {
         run_rows(job, m, &m->dst);
     } else {
-        jm_window out = jm_new_window(job, m->dst.dtype, m->dst.rows, m->dst.cols);
+        jm_host_view out = jm_new_window(job, m->dst.dtype, m->dst.rows, m->dst.cols);
         run_rows(job, m, &out);
         jm_put(job, &m->dst, out.data, out.dtype);
     }
 }
 
-void jm_execute_map(jm_job *job)
+void jm_execute_map(jm_op_job *job)
 {
     if (job->instruction->op == JM_OP_FILL_L1) {
         jm_execute_transfer(job);
@@ -137,9 +137,9 @@ void jm_execute_map(jm_job *job)
     run_map(job, &m);
 }
 
-void jm_execute_convert(jm_job *job)
+void jm_execute_convert(jm_op_job *job)
 {
-    jm_window dst = jm_window_of(job, 0), src;
+    jm_host_view dst = jm_window_of(job, 0), src;
     if (!find_corner(job, 1, dst.rows, dst.cols, &src))
         return;
     int64_t count = dst.rows * dst.cols;
@@ -150,7 +150,7 @@ void jm_execute_convert(jm_job *job)
         jm_put(job, &dst, reals, JM_F32);
         return;
     }
-    src = jm_dense(job, &src, src.dtype);
+    src = jm_as_dense(job, &src, src.dtype);
     bool is_direct = jm_is_dense(&dst) && !clashes(&dst, &src);
     uint8_t *out = is_direct ? dst.data : jm_take(job, count * jm_size_of(dst.dtype));
     job->tiles->convert(out, dst.dtype, src.data, src.dtype, count, (jm_rounding)jm_int_of(job, 2));
@@ -159,43 +159,43 @@ void jm_execute_convert(jm_job *job)
 }
 
 /* dst = src, where src has been given dst's shape. */
-static void rearrange(jm_job *job, jm_window src)
+static void rearrange(jm_op_job *job, jm_host_view src)
 {
-    jm_window dst = jm_window_of(job, 0);
+    jm_host_view dst = jm_window_of(job, 0);
     if (src.dtype != dst.dtype || overlap(&dst, &src))
         src = jm_copy_of(job, &src, dst.dtype);
     jm_matrix to = jm_matrix_of(&dst), from = jm_matrix_of(&src);
     job->tiles->copy(&to, &from, dst.rows, dst.cols);
 }
 
-void jm_execute_transpose(jm_job *job)
+void jm_execute_transpose(jm_op_job *job)
 {
     const jm_view *dst = jm_view_of(job, 0);
-    jm_window src;
+    jm_host_view src;
     if (find_corner(job, 1, dst->cols, dst->rows, &src))
         rearrange(job, transposed(src));
 }
 
-void jm_execute_broadcast(jm_job *job)
+void jm_execute_broadcast(jm_op_job *job)
 {
     const jm_view *dst = jm_view_of(job, 0);
     bool across = jm_int_of(job, 2) != 0;
-    jm_window src;
+    jm_host_view src;
     if (find_corner(job, 1, 1, across ? dst->rows : dst->cols, &src))
-        rearrange(job, (jm_window){src.data, src.dtype, dst->rows, dst->cols, across ? src.step : 0,
-                                   across ? 0 : src.step});
+        rearrange(job, (jm_host_view){src.data, src.dtype, dst->rows, dst->cols, across ? src.step : 0,
+                                      across ? 0 : src.step});
 }
 
-void jm_execute_iota(jm_job *job)
+void jm_execute_iota(jm_op_job *job)
 {
-    jm_window dst = jm_window_of(job, 0), indices = jm_new_window(job, JM_I32, dst.rows, dst.cols);
+    jm_host_view dst = jm_window_of(job, 0), indices = jm_new_window(job, JM_I32, dst.rows, dst.cols);
     int64_t count = dst.rows * dst.cols;
     for (int32_t i = 0; i < count; i++)
         ((int32_t *)indices.data)[i] = i;
     jm_dtype working = jm_working_dtype(dst.dtype);
     jm_scalar first = jm_scalar_cast(working, dst.dtype, jm_value_of(job, 1, dst.dtype));
     jm_scalar step = jm_scalar_cast(working, dst.dtype, jm_value_of(job, 2, dst.dtype));
-    uint8_t *series = jm_dense(job, &indices, working).data;
+    uint8_t *series = jm_as_dense(job, &indices, working).data;
     job->tiles->find_map(JM_FN_FMA, working)(
         series, (jm_input[]){{series, false}, {&step, true}, {&first, true}}, count);
     jm_put(job, &dst, series, working);
@@ -204,17 +204,17 @@ void jm_execute_iota(jm_job *job)
 /* ---- Bit masks ---- */
 
 /* The elements of operand `index` that hold `count` bits. */
-static bool find_bits(const jm_job *job, int index, int64_t count, jm_window *bits)
+static bool find_bits(const jm_op_job *job, int index, int64_t count, jm_host_view *bits)
 {
     const jm_view *view = jm_view_of(job, index);
     int64_t elements = jm_ceil_div(count, 8 * jm_size_of(view->buffer->dtype));
     return find_corner(job, index, 1, elements, bits);
 }
 
-void jm_execute_compare(jm_job *job)
+void jm_execute_compare(jm_op_job *job)
 {
     const jm_view *a = jm_view_of(job, 1);
-    jm_window bits;
+    jm_host_view bits;
     if (jm_is_empty(a) || !find_bits(job, 0, a->rows * a->cols, &bits))
         return;
     int64_t count = a->rows * a->cols, bytes = bits.cols * jm_size_of(bits.dtype);
@@ -235,7 +235,7 @@ void jm_execute_compare(jm_job *job)
     jm_put(job, &bits, packed, bits.dtype);
 }
 
-static void warn_unless_bits_recur(const jm_job *job, const uint8_t *bools, int64_t count)
+static void warn_unless_bits_recur(const jm_op_job *job, const uint8_t *bools, int64_t count)
 {
     int period = REPEAT_BYTES / jm_size_of(jm_dtype_of(job, 0));
     if (count <= period || memcmp(bools, bools + period, (size_t)(count - period)) == 0)
@@ -248,15 +248,15 @@ static void warn_unless_bits_recur(const jm_job *job, const uint8_t *bools, int6
     jm_fix(diag, "use the mode VSEL_TENSOR_TENSOR_MODE");
 }
 
-void jm_execute_select(jm_job *job)
+void jm_execute_select(jm_op_job *job)
 {
     map m = {.dst = jm_window_of(job, 0), .count = 1};
     int64_t count = m.dst.rows * m.dst.cols;
-    jm_window bits;
+    jm_host_view bits;
     if (!find_bits(job, 3, count, &bits) || !add_source(job, &m, 1, m.dst.dtype) ||
         !add_source(job, &m, 2, m.dst.dtype))
         return;
-    const uint8_t *packed = jm_dense(job, &bits, bits.dtype).data;
+    const uint8_t *packed = jm_as_dense(job, &bits, bits.dtype).data;
     uint8_t *bools = jm_take(job, count + 7);
     /* Byte k keeps bit k of the eight, in its place: a bool here is anything but zero. */
     for (int64_t i = 0; 8 * i < count; i++) {
@@ -265,6 +265,6 @@ void jm_execute_select(jm_job *job)
     }
     if (jm_int_of(job, 4))
         warn_unless_bits_recur(job, bools, count);
-    m.sources[0] = (jm_window){bools, JM_U8, m.dst.rows, m.dst.cols, m.dst.cols, 1};
+    m.sources[0] = (jm_host_view){bools, JM_U8, m.dst.rows, m.dst.cols, m.dst.cols, 1};
     run_map(job, &m);
 }

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-bool jm_reject(const jm_job *job, const char *format, ...)
+bool jm_reject(const jm_op_job *job, const char *format, ...)
 {
     char message[200];
     va_list args;
@@ -16,7 +16,7 @@ bool jm_reject(const jm_job *job, const char *format, ...)
     return false;
 }
 
-bool jm_covers(const jm_job *job, int index, int64_t rows, int64_t cols)
+bool jm_covers(const jm_op_job *job, int index, int64_t rows, int64_t cols)
 {
     const jm_view *view = jm_view_of(job, index);
     return (view->rows >= rows && view->cols >= cols) ||
@@ -25,43 +25,43 @@ bool jm_covers(const jm_job *job, int index, int64_t rows, int64_t cols)
                rows, cols, view->buffer->name, view->rows, view->cols);
 }
 
-jm_window jm_new_window(jm_job *job, jm_dtype dtype, int64_t rows, int64_t cols)
+jm_host_view jm_new_window(jm_op_job *job, jm_dtype dtype, int64_t rows, int64_t cols)
 {
-    return (jm_window){jm_take(job, rows * cols * jm_size_of(dtype)), dtype, rows, cols, cols, 1};
+    return (jm_host_view){jm_take(job, rows * cols * jm_size_of(dtype)), dtype, rows, cols, cols, 1};
 }
 
-static void copy_window(const jm_job *job, const jm_window *dst, const jm_window *src)
+static void copy_window(const jm_op_job *job, const jm_host_view *dst, const jm_host_view *src)
 {
     jm_matrix to = jm_matrix_of(dst), from = jm_matrix_of(src);
     job->tiles->copy(&to, &from, dst->rows, dst->cols);
 }
 
-jm_window jm_copy_of(jm_job *job, const jm_window *window, jm_dtype dtype)
+jm_host_view jm_copy_of(jm_op_job *job, const jm_host_view *window, jm_dtype dtype)
 {
-    jm_window copy = jm_new_window(job, dtype, window->rows, window->cols);
+    jm_host_view copy = jm_new_window(job, dtype, window->rows, window->cols);
     if (dtype == window->dtype)
         copy_window(job, &copy, window);
     else
-        job->tiles->cast(copy.data, dtype, jm_dense(job, window, window->dtype).data, window->dtype,
+        job->tiles->cast(copy.data, dtype, jm_as_dense(job, window, window->dtype).data, window->dtype,
                          copy.rows * copy.cols);
     return copy;
 }
 
-jm_window jm_dense(jm_job *job, const jm_window *window, jm_dtype dtype)
+jm_host_view jm_as_dense(jm_op_job *job, const jm_host_view *window, jm_dtype dtype)
 {
     if (window->dtype == dtype && jm_is_dense(window))
-        return (jm_window){window->data, dtype, window->rows, window->cols, window->cols, 1};
+        return (jm_host_view){window->data, dtype, window->rows, window->cols, window->cols, 1};
     return jm_copy_of(job, window, dtype);
 }
 
-void jm_put(jm_job *job, const jm_window *dst, const void *data, jm_dtype dtype)
+void jm_put(jm_op_job *job, const jm_host_view *dst, const void *data, jm_dtype dtype)
 {
     if (jm_is_dense(dst)) {
         job->tiles->cast(dst->data, dst->dtype, data, dtype, dst->rows * dst->cols);
         return;
     }
-    jm_window src = {(uint8_t *)data, dtype, dst->rows, dst->cols, dst->cols, 1};
-    src = jm_dense(job, &src, dst->dtype);
+    jm_host_view src = {(uint8_t *)data, dtype, dst->rows, dst->cols, dst->cols, 1};
+    src = jm_as_dense(job, &src, dst->dtype);
     copy_window(job, dst, &src);
 }
 
@@ -71,7 +71,7 @@ jm_dtype jm_working_dtype(jm_dtype dtype)
 }
 
 /* Strides of 0 let a view be in bounds however many elements it has. */
-static bool has_sane_sizes(const jm_job *job)
+static bool has_sane_sizes(const jm_op_job *job)
 {
     for (int i = 0; i < job->instruction->operand_count; i++) {
         const jm_view *view = jm_view_of(job, i);
@@ -89,7 +89,7 @@ static bool has_sane_sizes(const jm_job *job)
 void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *const *bases,
                 const jm_tile_library *tiles, void *scratch)
 {
-    static void (*const forms[JM_FORM_IRREGULAR + 1])(jm_job *) = {
+    static void (*const forms[JM_FORM_IRREGULAR + 1])(jm_op_job *) = {
         [JM_FORM_TRANSFER] = jm_execute_transfer,
         [JM_FORM_MATMUL] = jm_execute_matmul,
         [JM_FORM_MAP] = jm_execute_map,
@@ -104,7 +104,7 @@ void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *c
     };
     const jm_op_info *info = &jm_ops[instruction->op];
     assert(info->form > JM_FORM_SURFACE && info->form <= JM_FORM_IRREGULAR);
-    jm_job job = {
+    jm_op_job job = {
         access, instruction, info, bases, tiles, scratch, (uint8_t *)scratch + JM_EXECUTE_SCRATCH_BYTES};
     if (!(info->dtypes & JM_BIT(jm_dtype_of(&job, 0))))
         jm_reject(&job, "does not work on %s", jm_dtype_name(jm_dtype_of(&job, 0)));

@@ -13,7 +13,8 @@ static int64_t within_reach(int64_t offset)
 
 /* base + offsets[i] * scale. An undefined offset is reported and taken as 0, a misaligned one is rounded
  * down. */
-static int64_t *byte_addresses(jm_job *job, const jm_elements *offsets, int64_t scale, int64_t base, int unit)
+static int64_t *byte_addresses(jm_op_job *job, const jm_elements *offsets, int64_t scale, int64_t base,
+                               int unit)
 {
     jm_core *core = jm_access_core(job->access);
     int64_t *addresses = (int64_t *)jm_converted(job, offsets, JM_I64).data, misaligned = 0;
@@ -42,7 +43,7 @@ typedef struct span {
     int64_t start;
 } span;
 
-static span read_span(jm_job *job, int64_t low, int64_t high)
+static span read_span(jm_op_job *job, int64_t low, int64_t high)
 {
     int64_t size = jm_size_of(jm_dtype_of(job, 1)), start = low & -size;
     return (span){jm_read(job, 1, jm_consecutive(start / size, jm_ceil_div(high - start, size))), start};
@@ -61,7 +62,7 @@ static void take_unit(const jm_elements *results, int64_t index, const span *fro
 }
 
 /* Reads `unit` bytes of operand 1 for each of the offsets, as elements of the first operand's dtype. */
-static jm_elements gather_units(jm_job *job, const jm_elements *offsets, int64_t scale, int64_t base,
+static jm_elements gather_units(jm_op_job *job, const jm_elements *offsets, int64_t scale, int64_t base,
                                 int unit)
 {
     const int64_t *addresses = byte_addresses(job, offsets, scale, base, unit);
@@ -88,14 +89,14 @@ static jm_elements gather_units(jm_job *job, const jm_elements *offsets, int64_t
     return results;
 }
 
-static bool has_integer_offsets(const jm_job *job)
+static bool has_integer_offsets(const jm_op_job *job)
 {
     return !jm_is_float(jm_dtype_of(job, 2)) ||
            jm_reject(job, "needs `%s` to hold integers", jm_view_of(job, 2)->buffer->name);
 }
 
 /* Returns the offsets that it used. */
-static jm_elements gather_elements(jm_job *job, int64_t scale, int64_t base)
+static jm_elements gather_elements(jm_op_job *job, int64_t scale, int64_t base)
 {
     jm_places all = jm_consecutive(0, jm_min(jm_length_of(job, 0), jm_length_of(job, 2)));
     jm_elements offsets = jm_read(job, 2, all);
@@ -104,13 +105,13 @@ static jm_elements gather_elements(jm_job *job, int64_t scale, int64_t base)
     return offsets;
 }
 
-void jm_execute_gather(jm_job *job)
+void jm_execute_gather(jm_op_job *job)
 {
     if (has_integer_offsets(job))
         gather_elements(job, 1, jm_int_of(job, 3));
 }
 
-void jm_execute_gather_index(jm_job *job)
+void jm_execute_gather_index(jm_op_job *job)
 {
     if (!has_integer_offsets(job))
         return;
@@ -122,13 +123,13 @@ void jm_execute_gather_index(jm_job *job)
     jm_write(job, 2, jm_consecutive(0, indices.count), &indices);
 }
 
-static jm_elements gather_repeat(jm_job *job, int64_t repeat, int64_t blocks)
+static jm_elements gather_repeat(jm_op_job *job, int64_t repeat, int64_t blocks)
 {
     jm_elements offsets = jm_read(job, 2, jm_consecutive(repeat * JM_REPEAT_BLOCKS, blocks));
     return gather_units(job, &offsets, 1, 0, JM_BLOCK_BYTES);
 }
 
-void jm_execute_gather_blocks(jm_job *job)
+void jm_execute_gather_blocks(jm_op_job *job)
 {
     int64_t repeats, block_stride, repeat_stride;
     if (!has_integer_offsets(job) || !jm_bounded(job, 3, JM_MAX_REPEATS, &repeats) ||
@@ -143,7 +144,7 @@ void jm_execute_gather_blocks(jm_job *job)
 }
 
 /* sums += the blocks of one step, times their weights. */
-static void add_weighted(jm_job *job, const jm_elements *sums, int64_t step, bool per_block)
+static void add_weighted(jm_op_job *job, const jm_elements *sums, int64_t step, bool per_block)
 {
     int64_t run = JM_BLOCK_BYTES / jm_size_of(sums->dtype), blocks = jm_ceil_div(sums->count, run);
     jm_elements values = gather_repeat(job, step, blocks);
@@ -162,7 +163,7 @@ static void add_weighted(jm_job *job, const jm_elements *sums, int64_t step, boo
     }
 }
 
-void jm_execute_bilinear(jm_job *job)
+void jm_execute_bilinear(jm_op_job *job)
 {
     jm_dtype dtype = jm_dtype_of(job, 0);
     int64_t count, h_repeats, block_stride, v_offset, v_repeats;
@@ -183,7 +184,7 @@ void jm_execute_bilinear(jm_job *job)
     }
 }
 
-void jm_execute_pick(jm_job *job)
+void jm_execute_pick(jm_op_job *job)
 {
     int64_t first, period;
     if (!jm_bounded(job, 2, JM_MAX_OPERAND_BYTES, &first) ||
@@ -197,7 +198,7 @@ void jm_execute_pick(jm_job *job)
 }
 
 /* Packs the elements whose bit is set at the front. Every later place depends on an undefined bit. */
-static int64_t keep_marked(jm_job *job, const jm_elements *values, const jm_elements *bits)
+static int64_t keep_marked(jm_op_job *job, const jm_elements *values, const jm_elements *bits)
 {
     jm_origin undefined = jm_any_origin(bits);
     if (undefined)
@@ -212,7 +213,7 @@ static int64_t keep_marked(jm_job *job, const jm_elements *values, const jm_elem
     return kept;
 }
 
-void jm_execute_compress(jm_job *job)
+void jm_execute_compress(jm_op_job *job)
 {
     jm_dtype dtype = jm_dtype_of(job, 0), bits_dtype = jm_dtype_of(job, 2);
     int64_t most = JM_MAX_OPERAND_BYTES / jm_size_of(dtype), count = jm_repeat_elements(dtype);

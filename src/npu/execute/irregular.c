@@ -3,13 +3,13 @@
 
 #include <inttypes.h>
 
-int64_t jm_length_of(const jm_job *job, int index)
+int64_t jm_length_of(const jm_op_job *job, int index)
 {
     const jm_view *view = jm_view_of(job, index);
     return jm_is_empty(view) ? 0 : view->rows * view->cols;
 }
 
-bool jm_bounded(const jm_job *job, int index, int64_t most, int64_t *value)
+bool jm_bounded(const jm_op_job *job, int index, int64_t most, int64_t *value)
 {
     *value = jm_int_of(job, index);
     return (*value >= 0 && *value <= most) ||
@@ -17,7 +17,7 @@ bool jm_bounded(const jm_job *job, int index, int64_t most, int64_t *value)
                      job->info->operands[index].name, most, *value);
 }
 
-jm_elements jm_new_elements(jm_job *job, jm_dtype dtype, int64_t count, bool has_origins)
+jm_elements jm_new_elements(jm_op_job *job, jm_dtype dtype, int64_t count, bool has_origins)
 {
     jm_elements elements = {jm_take(job, count * jm_size_of(dtype)), NULL, dtype, count};
     if (has_origins) {
@@ -33,7 +33,7 @@ jm_elements jm_slice(const jm_elements *elements, int64_t first, int64_t count)
                          elements->origins ? elements->origins + first : NULL, elements->dtype, count};
 }
 
-jm_elements jm_converted(jm_job *job, const jm_elements *elements, jm_dtype dtype)
+jm_elements jm_converted(jm_op_job *job, const jm_elements *elements, jm_dtype dtype)
 {
     jm_elements result = jm_new_elements(job, dtype, elements->count, false);
     job->tiles->cast(result.data, dtype, elements->data, elements->dtype, elements->count);
@@ -66,7 +66,7 @@ void jm_move_elements(const jm_elements *to, int64_t to_index, const jm_elements
 
 /* A read or a write under way. A read clears `origins` only once it meets an undefined element. */
 typedef struct passage {
-    jm_job *job;
+    jm_op_job *job;
     jm_elements elements;
     bool writes, has_undefined;
 } passage;
@@ -94,7 +94,7 @@ static void carry_origins(passage *p, const jm_view *view, int64_t at)
 /* Between the view and the elements from `at` on. */
 static void pass_view(passage *p, const jm_view *view, int64_t at)
 {
-    jm_job *job = p->job;
+    jm_op_job *job = p->job;
     jm_dtype dtype = p->elements.dtype;
     uint8_t *own = p->elements.data + at * jm_size_of(dtype);
     void *memory = jm_touch(job->access, view, p->writes ? JM_WRITES : JM_READS, job->instruction->loc);
@@ -131,7 +131,7 @@ static void pass_places(passage *p, int index, jm_places places)
         pass_view(p, &view, runs * run);
 }
 
-jm_elements jm_read(jm_job *job, int index, jm_places places)
+jm_elements jm_read(jm_op_job *job, int index, jm_places places)
 {
     passage p = {.job = job, .elements = jm_new_elements(job, jm_dtype_of(job, index), places.count, false)};
     p.elements.origins = jm_take(job, places.count * (int64_t)sizeof(jm_origin));
@@ -143,13 +143,13 @@ jm_elements jm_read(jm_job *job, int index, jm_places places)
     return p.elements;
 }
 
-void jm_write(jm_job *job, int index, jm_places places, const jm_elements *elements)
+void jm_write(jm_op_job *job, int index, jm_places places, const jm_elements *elements)
 {
     assert(elements->dtype == jm_dtype_of(job, index) && elements->count >= places.count);
     pass_places(&(passage){.job = job, .elements = *elements, .writes = true}, index, places);
 }
 
-static bool has_sane_operands(const jm_job *job)
+static bool has_sane_operands(const jm_op_job *job)
 {
     for (int i = 0; i < job->instruction->operand_count; i++) {
         if (!jm_is_in_memory(job, i))
@@ -163,9 +163,9 @@ static bool has_sane_operands(const jm_job *job)
     return true;
 }
 
-void jm_execute_irregular(jm_job *job)
+void jm_execute_irregular(jm_op_job *job)
 {
-    static void (*const ops[JM_OP_COUNT])(jm_job *) = {
+    static void (*const ops[JM_OP_COUNT])(jm_op_job *) = {
         [JM_OP_GATHER] = jm_execute_gather,
         [JM_OP_GATHER_INDEX] = jm_execute_gather_index,
         [JM_OP_GATHER_BLOCKS] = jm_execute_gather_blocks,

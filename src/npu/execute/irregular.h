@@ -51,14 +51,14 @@ static inline jm_origin jm_origin_at(const jm_elements *elements, int64_t index)
 }
 
 /* How many elements the operand was written with. */
-int64_t jm_length_of(const jm_job *job, int index);
+int64_t jm_length_of(const jm_op_job *job, int index);
 /* Reads an INT operand, which is refused unless it is between 0 and `most`. */
-bool jm_bounded(const jm_job *job, int index, int64_t most, int64_t *value);
+bool jm_bounded(const jm_op_job *job, int index, int64_t most, int64_t *value);
 
-jm_elements jm_new_elements(jm_job *job, jm_dtype dtype, int64_t count, bool has_origins);
+jm_elements jm_new_elements(jm_op_job *job, jm_dtype dtype, int64_t count, bool has_origins);
 jm_elements jm_slice(const jm_elements *elements, int64_t first, int64_t count);
 /* As by a C cast, sharing the origins. */
-jm_elements jm_converted(jm_job *job, const jm_elements *elements, jm_dtype dtype);
+jm_elements jm_converted(jm_op_job *job, const jm_elements *elements, jm_dtype dtype);
 /* The origin of the first undefined element, or 0. */
 jm_origin jm_any_origin(const jm_elements *elements);
 void jm_set_origins(const jm_elements *elements, jm_origin origin);
@@ -66,23 +66,23 @@ void jm_set_origins(const jm_elements *elements, jm_origin origin);
 void jm_move_elements(const jm_elements *to, int64_t to_index, const jm_elements *from, int64_t from_index,
                       int64_t count);
 
-jm_elements jm_read(jm_job *job, int index, jm_places places);
-void jm_write(jm_job *job, int index, jm_places places, const jm_elements *elements);
+jm_elements jm_read(jm_op_job *job, int index, jm_places places);
+void jm_write(jm_op_job *job, int index, jm_places places, const jm_elements *elements);
 
-void jm_execute_gather(jm_job *job);
-void jm_execute_gather_index(jm_job *job);
-void jm_execute_gather_blocks(jm_job *job);
-void jm_execute_pick(jm_job *job);
-void jm_execute_compress(jm_job *job);
-void jm_execute_spread_blocks(jm_job *job);
-void jm_execute_fill_lanes(jm_job *job);
-void jm_execute_bilinear(jm_job *job);
-void jm_execute_block_reduce(jm_job *job);
-void jm_execute_repeat_reduce(jm_job *job);
-void jm_execute_strided_sum(jm_job *job);
-void jm_execute_sort(jm_job *job);
-void jm_execute_sort32(jm_job *job);
-void jm_execute_merge(jm_job *job);
-void jm_execute_fill_records(jm_job *job);
+void jm_execute_gather(jm_op_job *job);
+void jm_execute_gather_index(jm_op_job *job);
+void jm_execute_gather_blocks(jm_op_job *job);
+void jm_execute_pick(jm_op_job *job);
+void jm_execute_compress(jm_op_job *job);
+void jm_execute_spread_blocks(jm_op_job *job);
+void jm_execute_fill_lanes(jm_op_job *job);
+void jm_execute_bilinear(jm_op_job *job);
+void jm_execute_block_reduce(jm_op_job *job);
+void jm_execute_repeat_reduce(jm_op_job *job);
+void jm_execute_strided_sum(jm_op_job *job);
+void jm_execute_sort(jm_op_job *job);
+void jm_execute_sort32(jm_op_job *job);
+void jm_execute_merge(jm_op_job *job);
+void jm_execute_fill_records(jm_op_job *job);
 
 #endif

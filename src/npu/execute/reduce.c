@@ -8,7 +8,7 @@ static void combine_into(jm_map_kernel *kernel, void *results, const void *more,
     kernel(results, (jm_input[]){{results, false}, {more, false}}, count);
 }
 
-void jm_fold(jm_job *job, void *result, jm_dtype dtype, const void *data, int64_t count)
+void jm_fold(jm_op_job *job, void *result, jm_dtype dtype, const void *data, int64_t count)
 {
     if (dtype == JM_F32) {
         float folded = job->tiles->reduce(job->info->fn, data, count);
@@ -24,7 +24,7 @@ void jm_fold(jm_job *job, void *result, jm_dtype dtype, const void *data, int64_
     job->free = copy;
 }
 
-static void reduce_nothing(jm_job *job, const jm_window *results)
+static void reduce_nothing(jm_op_job *job, const jm_host_view *results)
 {
     jm_fn fn = job->info->fn;
     double identity = fn == JM_FN_ADD ? 0 : fn == JM_FN_MAX ? -INFINITY : INFINITY;
@@ -33,7 +33,8 @@ static void reduce_nothing(jm_job *job, const jm_window *results)
 }
 
 /* `src` has the results' dtype, and a step of 1. */
-static void reduce_window(jm_job *job, const jm_window *results, const jm_window *src, bool along_rows)
+static void reduce_window(jm_op_job *job, const jm_host_view *results, const jm_host_view *src,
+                          bool along_rows)
 {
     jm_map_kernel *kernel = job->tiles->find_map(job->info->fn, src->dtype);
     int64_t size = jm_size_of(src->dtype);
@@ -48,28 +49,28 @@ static void reduce_window(jm_job *job, const jm_window *results, const jm_window
     }
 }
 
-void jm_execute_reduce(jm_job *job)
+void jm_execute_reduce(jm_op_job *job)
 {
     const jm_view *view = jm_view_of(job, 1);
     bool along_rows = jm_int_of(job, 2) != 0;
     int64_t count = along_rows ? view->rows : view->cols;
     if (count <= 0 || !jm_covers(job, 0, 1, count))
         return;
-    jm_window dst = jm_window_of(job, 0);
+    jm_host_view dst = jm_window_of(job, 0);
     dst.rows = 1;
     dst.cols = count;
     jm_dtype working = jm_working_dtype(dst.dtype);
-    jm_window results = jm_new_window(job, working, 1, count);
+    jm_host_view results = jm_new_window(job, working, 1, count);
     if (jm_is_empty(view)) {
         reduce_nothing(job, &results);
     } else {
-        jm_window src = jm_window_of(job, 1);
+        jm_host_view src = jm_window_of(job, 1);
         if (src.dtype != working || src.step != 1)
             src = jm_copy_of(job, &src, working);
         reduce_window(job, &results, &src, along_rows);
     }
     if (jm_int_of(job, 3))
         combine_into(job->tiles->find_map(job->info->fn, working), results.data,
-                     jm_dense(job, &dst, working).data, count);
+                     jm_as_dense(job, &dst, working).data, count);
     jm_put(job, &dst, results.data, working);
 }

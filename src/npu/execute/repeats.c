@@ -8,20 +8,20 @@ typedef struct walk {
 } walk;
 
 /* The two strides are neighbours among the operands. */
-static bool read_walk(const jm_job *job, int repeats_index, int strides_index, walk *w)
+static bool read_walk(const jm_op_job *job, int repeats_index, int strides_index, walk *w)
 {
     return jm_bounded(job, repeats_index, JM_MAX_REPEATS, &w->repeats) &&
            jm_bounded(job, strides_index, JM_MAX_STRIDE, &w->block_stride) &&
            jm_bounded(job, strides_index + 1, JM_MAX_STRIDE, &w->repeat_stride);
 }
 
-static void fill(const jm_job *job, const jm_elements *elements, const void *value)
+static void fill(const jm_op_job *job, const jm_elements *elements, const void *value)
 {
     job->tiles->find_map(JM_FN_COPY, elements->dtype)(elements->data, &(jm_input){value, true},
                                                       elements->count);
 }
 
-void jm_execute_spread_blocks(jm_job *job)
+void jm_execute_spread_blocks(jm_op_job *job)
 {
     walk w;
     if (!read_walk(job, 2, 3, &w))
@@ -45,7 +45,7 @@ void jm_execute_spread_blocks(jm_job *job)
     }
 }
 
-void jm_execute_fill_lanes(jm_job *job)
+void jm_execute_fill_lanes(jm_op_job *job)
 {
     walk w;
     if (!read_walk(job, 3, 4, &w))
@@ -54,7 +54,8 @@ void jm_execute_fill_lanes(jm_job *job)
     int64_t run = JM_BLOCK_BYTES / jm_size_of(dtype), lanes = jm_min(jm_repeat_elements(dtype), 64);
     uint64_t mask = (uint64_t)jm_int_of(job, 2);
     jm_scalar value = jm_value_of(job, 1, dtype);
-    jm_elements values = jm_new_elements(job, dtype, w.repeats, false);
+    jm_elements values = jm_new_elements(job, dtype, w.repeats, job->instruction->origin);
+    jm_set_origins(&values, job->instruction->origin);
     fill(job, &values, &value);
     for (int64_t lane = 0; lane < lanes; lane++)
         if (mask >> lane & 1)
@@ -71,7 +72,7 @@ typedef struct reduction {
     int64_t count, dst_stride;
 } reduction;
 
-static bool read_reduction(const jm_job *job, reduction *r)
+static bool read_reduction(const jm_op_job *job, reduction *r)
 {
     return jm_bounded(job, 2, jm_repeat_elements(jm_dtype_of(job, 0)), &r->count) &&
            read_walk(job, 3, 5, &r->walk) && jm_bounded(job, 4, JM_MAX_STRIDE, &r->dst_stride) &&
@@ -79,7 +80,7 @@ static bool read_reduction(const jm_job *job, reduction *r)
 }
 
 /* In the working dtype. */
-static jm_elements read_repeat(jm_job *job, const reduction *r, int64_t repeat)
+static jm_elements read_repeat(jm_op_job *job, const reduction *r, int64_t repeat)
 {
     jm_dtype dtype = jm_dtype_of(job, 1);
     jm_elements values =
@@ -88,7 +89,7 @@ static jm_elements read_repeat(jm_job *job, const reduction *r, int64_t repeat)
 }
 
 /* One result for each `run` values, in their dtype. */
-static jm_elements fold_runs(jm_job *job, const jm_elements *values, int64_t run)
+static jm_elements fold_runs(jm_op_job *job, const jm_elements *values, int64_t run)
 {
     jm_elements results =
         jm_new_elements(job, values->dtype, jm_ceil_div(values->count, run), values->origins);
@@ -101,13 +102,13 @@ static jm_elements fold_runs(jm_job *job, const jm_elements *values, int64_t run
     return results;
 }
 
-static void write_results(jm_job *job, int64_t first, const jm_elements *results)
+static void write_results(jm_op_job *job, int64_t first, const jm_elements *results)
 {
     jm_elements rounded = jm_converted(job, results, jm_dtype_of(job, 0));
     jm_write(job, 0, jm_consecutive(first, rounded.count), &rounded);
 }
 
-void jm_execute_block_reduce(jm_job *job)
+void jm_execute_block_reduce(jm_op_job *job)
 {
     reduction r;
     if (!read_reduction(job, &r))
@@ -123,7 +124,7 @@ void jm_execute_block_reduce(jm_job *job)
 enum { VALUE_THEN_POSITION, POSITION_THEN_VALUE, ONLY_VALUE, ONLY_POSITION };
 
 /* The first place of the extreme value, which is NaN if any value is. */
-static uint64_t position_of(jm_job *job, const jm_elements *values, const jm_elements *extreme)
+static uint64_t position_of(jm_op_job *job, const jm_elements *values, const jm_elements *extreme)
 {
     const double *all = (double *)jm_converted(job, values, JM_F64).data,
                  *wanted = (double *)jm_converted(job, extreme, JM_F64).data;
@@ -134,7 +135,7 @@ static uint64_t position_of(jm_job *job, const jm_elements *values, const jm_ele
 }
 
 /* A position is raw integer bits: as wide as the value beside it, or at least 32 bits when alone. */
-static jm_elements record_of(jm_job *job, const jm_elements *values, const jm_elements *extreme,
+static jm_elements record_of(jm_op_job *job, const jm_elements *values, const jm_elements *extreme,
                              int64_t order)
 {
     jm_elements value = jm_converted(job, extreme, jm_dtype_of(job, 0));
@@ -150,7 +151,7 @@ static jm_elements record_of(jm_job *job, const jm_elements *values, const jm_el
     return record;
 }
 
-void jm_execute_repeat_reduce(jm_job *job)
+void jm_execute_repeat_reduce(jm_op_job *job)
 {
     reduction r;
     int64_t order = ONLY_VALUE;
@@ -165,7 +166,7 @@ void jm_execute_repeat_reduce(jm_job *job)
     }
 }
 
-void jm_execute_strided_sum(jm_job *job)
+void jm_execute_strided_sum(jm_op_job *job)
 {
     jm_dtype dtype = jm_dtype_of(job, 0), working = jm_working_dtype(dtype);
     reduction r = {.walk.block_stride = 1};

@@ -19,14 +19,14 @@ static void merge_halves(int32_t *to, const int32_t *from, int64_t middle, int64
     }
 }
 
-static const double *keys_of(jm_job *job, const jm_elements *values)
+static const double *keys_of(jm_op_job *job, const jm_elements *values)
 {
     jm_elements working = jm_converted(job, values, jm_working_dtype(values->dtype));
     return (double *)jm_converted(job, &working, JM_F64).data;
 }
 
 /* The indices of the values, in sorted order. */
-static jm_elements sorted_order(jm_job *job, const jm_elements *values)
+static jm_elements sorted_order(jm_op_job *job, const jm_elements *values)
 {
     int64_t count = values->count;
     const double *keys = keys_of(job, values);
@@ -49,7 +49,7 @@ static int32_t index_at(const jm_elements *order, int64_t rank)
 }
 
 /* The first `count` of src, and -inf up to a whole group. */
-static jm_elements read_padded(jm_job *job, int64_t count)
+static jm_elements read_padded(jm_op_job *job, int64_t count)
 {
     jm_elements values = jm_read(job, 1, jm_consecutive(0, count));
     jm_elements padded = jm_new_elements(job, values.dtype, jm_round_up(count, GROUP), values.origins);
@@ -62,7 +62,7 @@ static jm_elements read_padded(jm_job *job, int64_t count)
     return padded;
 }
 
-void jm_execute_sort(jm_job *job)
+void jm_execute_sort(jm_op_job *job)
 {
     jm_dtype dtype = jm_dtype_of(job, 0);
     int64_t most = JM_MAX_OPERAND_BYTES / jm_size_of(dtype), count, keep;
@@ -80,7 +80,7 @@ void jm_execute_sort(jm_job *job)
     jm_write(job, 0, jm_consecutive(0, pairs.count), &pairs);
 }
 
-static void sort_group(jm_job *job, int64_t first, int64_t count)
+static void sort_group(jm_op_job *job, int64_t first, int64_t count)
 {
     jm_elements values = jm_read(job, 1, jm_consecutive(first, count)),
                 tags = jm_read(job, 2, jm_consecutive(first, count));
@@ -100,7 +100,7 @@ static void sort_group(jm_job *job, int64_t first, int64_t count)
     jm_write(job, 0, jm_consecutive(first * width, records.count), &records);
 }
 
-void jm_execute_sort32(jm_job *job)
+void jm_execute_sort32(jm_op_job *job)
 {
     if (jm_size_of(jm_dtype_of(job, 2)) != TAG_BYTES) {
         jm_reject(job, "needs the tags in `%s` to have 32 bits", jm_view_of(job, 2)->buffer->name);
@@ -127,7 +127,7 @@ static record_list *list_with_largest(record_list *lists, int count)
     return best;
 }
 
-void jm_execute_merge(jm_job *job)
+void jm_execute_merge(jm_op_job *job)
 {
     jm_dtype dtype = jm_dtype_of(job, 0);
     int64_t width = RECORD_BYTES / jm_size_of(dtype), total = 0;
@@ -155,7 +155,7 @@ void jm_execute_merge(jm_job *job)
     jm_write(job, 0, jm_consecutive(0, total), &merged);
 }
 
-void jm_execute_fill_records(jm_job *job)
+void jm_execute_fill_records(jm_op_job *job)
 {
     static const uint32_t record[] = {0xff800000, UINT32_MAX};
     int64_t words;

@@ -18,12 +18,12 @@ static jm_matrix tile_from(const jm_placement *buffer, uint8_t *base, int64_t of
 }
 
 /* False for a view that is not a rectangle of one fractal tile. */
-static bool find_matrix(const jm_job *job, int index, jm_matrix *matrix)
+static bool find_matrix(const jm_op_job *job, int index, jm_matrix *matrix)
 {
     const jm_view *view = jm_view_of(job, index);
     const jm_placement *buffer = view->buffer;
     if (buffer->tiling.layout == JM_ROW_MAJOR) {
-        jm_window window = jm_window_of(job, index);
+        jm_host_view window = jm_window_of(job, index);
         *matrix = jm_matrix_of(&window);
         matrix->is_cold = buffer->space == JM_GM && buffer->bytes >= COLD_BYTES;
         return true;
@@ -36,7 +36,7 @@ static bool find_matrix(const jm_job *job, int index, jm_matrix *matrix)
 }
 
 /* Moves any view of a fractal buffer to or from a dense window, a piece of a row at a time. */
-static void move_pieces(const jm_job *job, int index, const jm_window *dense, bool writes_view)
+static void move_pieces(const jm_op_job *job, int index, const jm_host_view *dense, bool writes_view)
 {
     const jm_view *view = jm_view_of(job, index);
     for (int64_t r = 0; r < dense->rows; r++) {
@@ -55,10 +55,10 @@ static void move_pieces(const jm_job *job, int index, const jm_window *dense, bo
 /* The operand as a matrix, or else a dense stand-in for it, which `finish` writes back. */
 typedef struct matrix_operand {
     jm_matrix matrix;
-    jm_window stand_in;
+    jm_host_view stand_in;
 } matrix_operand;
 
-static matrix_operand begin(jm_job *job, int index, bool is_read)
+static matrix_operand begin(jm_op_job *job, int index, bool is_read)
 {
     const jm_view *view = jm_view_of(job, index);
     matrix_operand operand = {0};
@@ -71,29 +71,29 @@ static matrix_operand begin(jm_job *job, int index, bool is_read)
     return operand;
 }
 
-static void finish(const jm_job *job, const matrix_operand *dst)
+static void finish(const jm_op_job *job, const matrix_operand *dst)
 {
     if (dst->stand_in.data)
         move_pieces(job, 0, &dst->stand_in, true);
 }
 
-static jm_matrix source(jm_job *job, int index, bool transposes)
+static jm_matrix source(jm_op_job *job, int index, bool transposes)
 {
     jm_matrix matrix = begin(job, index, true).matrix;
     return transposes ? jm_transposed(matrix) : matrix;
 }
 
-static bool covers(const jm_job *job, int index, bool transposes, int64_t rows, int64_t cols)
+static bool covers(const jm_op_job *job, int index, bool transposes, int64_t rows, int64_t cols)
 {
     return jm_covers(job, index, transposes ? cols : rows, transposes ? rows : cols);
 }
 
 /* A store to GM that computes on the way. It goes in bands that stay in the first-level cache. */
-static void store_computed(jm_job *job, const jm_matrix *src, bool relu, jm_combine combine)
+static void store_computed(jm_op_job *job, const jm_matrix *src, bool relu, jm_combine combine)
 {
     static const jm_fn fns[] = {
         [JM_COMBINE_ADD] = JM_FN_ADD, [JM_COMBINE_MAX] = JM_FN_MAX, [JM_COMBINE_MIN] = JM_FN_MIN};
-    jm_window dst = jm_window_of(job, 0), part = dst;
+    jm_host_view dst = jm_window_of(job, 0), part = dst;
     jm_map_kernel *rectify = job->tiles->find_map(JM_FN_RELU, src->dtype);
     if (relu && !rectify) {
         jm_reject(job, "cannot apply a ReLU to %s", jm_dtype_name(src->dtype));
@@ -103,7 +103,7 @@ static void store_computed(jm_job *job, const jm_matrix *src, bool relu, jm_comb
     for (int64_t row = 0; row < dst.rows; row += part.rows, job->free = mark) {
         part.data = dst.data + row * dst.pitch * jm_size_of(dst.dtype);
         part.rows = jm_min(dst.rows - row, jm_max(1, 4096 / dst.cols));
-        jm_window band = jm_new_window(job, src->dtype, part.rows, part.cols);
+        jm_host_view band = jm_new_window(job, src->dtype, part.rows, part.cols);
         jm_matrix to = jm_matrix_of(&band), from = jm_matrix_from(*src, row, 0);
         job->tiles->copy(&to, &from, band.rows, band.cols);
         if (relu)
@@ -111,11 +111,11 @@ static void store_computed(jm_job *job, const jm_matrix *src, bool relu, jm_comb
         if (combine == JM_REPLACE)
             jm_put(job, &part, band.data, band.dtype);
         else
-            jm_combine_atomically(job, fns[combine], &part, jm_dense(job, &band, dst.dtype).data);
+            jm_combine_atomically(job, fns[combine], &part, jm_as_dense(job, &band, dst.dtype).data);
     }
 }
 
-void jm_execute_transfer(jm_job *job)
+void jm_execute_transfer(jm_op_job *job)
 {
     jm_op op = job->instruction->op;
     const jm_view *view = jm_view_of(job, 0);
@@ -147,7 +147,7 @@ void jm_execute_transfer(jm_job *job)
     }
 }
 
-static bool can_multiply(const jm_job *job, int index)
+static bool can_multiply(const jm_op_job *job, int index)
 {
     jm_dtype dtype = jm_dtype_of(job, index), sum = jm_dtype_of(job, 0);
     bool is_legal = sum == JM_F32 ? jm_working_dtype(dtype) == JM_F32 : dtype == JM_I8 || dtype == JM_U8;
@@ -155,7 +155,7 @@ static bool can_multiply(const jm_job *job, int index)
            jm_reject(job, "cannot sum products of %s in %s", jm_dtype_name(dtype), jm_dtype_name(sum));
 }
 
-void jm_execute_matmul(jm_job *job)
+void jm_execute_matmul(jm_op_job *job)
 {
     const jm_view *c = jm_view_of(job, 0), *a = jm_view_of(job, 1);
     bool transposes_a = jm_int_of(job, 3), transposes_b = jm_int_of(job, 4);
