@@ -82,6 +82,7 @@ def test_streams_nest():
     with torch.npu.stream(side), torch.npu.stream(None):
         assert torch.npu.current_stream() is side
     assert torch.npu.current_stream() is torch.npu.default_stream()
+    torch.accelerator.synchronize()
     assert side.query()
 
 

@@ -90,6 +90,7 @@ def test_integer_matmul_wraps(dtype, limit, pieces):
 def test_matmul_of_other_floats():
     a = torch.randint(-2, 3, (4, 4)).float()
     assert_close((a.half().npu() @ a.npu()).cpu(), a @ a)
+    assert_close(torch.mm(a.half().npu(), a.half().npu(), out_dtype=torch.float32).cpu(), a @ a)
     narrow = a.to(torch.float8_e4m3fn).npu()
     assert_close((narrow @ narrow).float().cpu(), a @ a)
     with pytest.raises(RuntimeError, match="cannot be multiplied"):
@@ -133,6 +134,7 @@ def test_int32_class_labels():
     labels = torch.randint(7, (5,))
     losses = functional.cross_entropy(x.npu(), labels.int().npu()).cpu(), functional.cross_entropy(x, labels)
     assert_close(*losses)
+    assert_close(functional.one_hot(labels.int().npu(), 7).cpu(), functional.one_hot(labels, 7))
     assert_close(*(torch.autograd.grad(loss, x) for loss in losses))
 
 

@@ -36,6 +36,11 @@ def test_round_trip(dtype):
         assert_close(x, torch.zeros_like(x))
 
 
+def test_dtypes_that_only_hold_bits():
+    for dtype in (torch.int4, torch.float4_e2m1fn_x2):
+        assert torch.empty(2, dtype=dtype, device="npu").dtype == dtype
+
+
 def test_a_copy_is_independent():
     host = torch.zeros(4)
     x = host.npu()

@@ -6,7 +6,7 @@ Every operator pays for this code, so it walks arguments by hand and reads each 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -17,9 +17,9 @@ from jumar.device.capture import not_capturable, recording, submit
 from jumar.device.storage import adopt, alias, allocate_strided, backing_type
 
 # From this many elements, a result is worth a second trip through Python to get cached memory.
-_LARGE = 1 << 16
+LARGE = 1 << 16
 
-_NUMBERS = (int, float, complex)
+_NUMBERS = frozenset({bool, int, float, complex})
 
 # As on the chip, these take their list of indices from either device.
 _INDEXING = frozenset({"index", "_index_put_impl_"})
@@ -49,6 +49,14 @@ def _with_tensor_at(position: int, args: tuple[Any, ...]) -> tuple[Any, ...]:
     return (*args[:position], tensor, *args[position + 1 :])
 
 
+def _is_large(inputs: list[Any]) -> bool:
+    for value in inputs:
+        first = value[0] if type(value) is list and value else value
+        if type(first) is Tensor and first.numel() >= LARGE:
+            return True
+    return False
+
+
 def _to_meta(tensor: Tensor) -> Tensor:
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
@@ -74,25 +82,29 @@ class Operator:
     def __init__(self, op: hooks.Op, structured: bool = False) -> None:
         self._op = op  # kept alive, since its id is the key to this object
         self._signature = signature = hooks.signature(op)
-        self._reference = references.lookup(signature.name)
+        reference = references.lookup(signature.name)
+        self._call = functools.partial(reference, signature.call) if reference else signature.call
         self._indexing = signature.name in _INDEXING
-        self._view = hooks.cpu_kernel(op) if signature.is_view else None
         self._via_out = None
-        if structured and not (self._reference or self._indexing or signature.written):
+        if structured and not (reference or self._indexing or signature.written):
             self._via_out = hooks.structured_kernel(op)
+        self.kernel: hooks.Kernel = hooks.cpu_kernel(op) if signature.is_view else self._run
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def _run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Run the operator, or record it if a graph is being captured."""
-        if self._view:
-            return self._view(*args, **kwargs)
         signature = self._signature
         for position in signature.strict_tensors:
-            if isinstance(args[position], _NUMBERS):
+            if type(args[position]) in _NUMBERS:
                 args = _with_tensor_at(position, args)
+        for position in signature.written:
+            self._check_target(args[position])
+        inputs = self._lower(args)
         capturing = recording.steps is not None
-        if self._via_out and (capturing or self._is_large(args)):
+        if self._via_out and (capturing or _is_large(inputs)):
             return self._via_out(*args, **kwargs)
-        inputs, options = self._lower_call(args, kwargs)
+        options = self._lower_options(kwargs) if kwargs else {}
+        if signature.generator is not None and signature.generator >= len(args):
+            options["generator"] = options.get("generator") or rng.default_generator()
         if capturing:
             result = self._record(inputs, options, kwargs)
         elif signature.outs:
@@ -100,18 +112,10 @@ class Operator:
         else:
             result = self._compute(inputs, options)
         if not signature.returns_argument:
-            return _map_tensors(adopt, result)
+            return adopt(result) if type(result) is Tensor else _map_tensors(adopt, result)
         if len(signature.outs) > 1:
             return tuple(kwargs[name] for name in signature.outs)
         return kwargs[signature.outs[0]] if signature.outs else args[0]
-
-    @staticmethod
-    def _is_large(args: tuple[Any, ...]) -> bool:
-        for value in args:
-            first = value[0] if type(value) is list and value else value
-            if isinstance(first, Tensor) and first.numel() >= _LARGE:
-                return True
-        return False
 
     def _mismatch(self, tensor: Tensor) -> RuntimeError:
         return RuntimeError(
@@ -120,53 +124,56 @@ class Operator:
             f"{tuple(tensor.shape)} tensor with .npu(), or the others with .cpu())"
         )
 
-    def _lower(self, value: Any, in_list: bool = False) -> Any:
-        """Swap the npu tensors in one argument for their backing."""
-        if isinstance(value, Tensor):
-            if not (value.is_cpu or value.is_cuda or value.is_meta):
-                return alias(value)
-            if value.is_cpu and (value.dim() == 0 or (in_list and self._indexing)):
-                return value
-            raise self._mismatch(value)
-        if type(value) is list:
-            return [self._lower(item, True) for item in value]
-        return value
+    def _check_target(self, target: Any) -> None:
+        """A single number on the host may be read, but not written."""
+        if isinstance(target, Tensor) and target.is_cpu:
+            raise self._mismatch(target)
 
-    def _lower_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        signature = self._signature
-        inputs = [self._lower(value) for value in args]
-        options = {name: self._lower(value) for name, value in kwargs.items()}
-        for position in signature.written:
-            if isinstance(args[position], Tensor) and args[position].is_cpu:
-                raise self._mismatch(args[position])
+    def _lower(self, values: Iterable[Any], host_allowed: bool = False) -> list[Any]:
+        """Swap npu tensors for their backing."""
+        lowered = []
+        for value in values:
+            if isinstance(value, Tensor):
+                if value.is_cpu:
+                    if value.dim() and not host_allowed:
+                        raise self._mismatch(value)
+                elif value.is_cuda or value.is_meta:
+                    raise self._mismatch(value)
+                else:
+                    value = alias(value)
+            elif type(value) is list:
+                value = self._lower(value, self._indexing)
+            lowered.append(value)
+        return lowered
+
+    def _lower_options(self, kwargs: dict[str, Any]) -> dict[str, Any]:
+        options = dict(zip(kwargs, self._lower(kwargs.values()), strict=True))
         if "device" in options:
             options["device"] = torch.device(backing_type())
-        if signature.generator is not None and signature.generator >= len(args):
-            options["generator"] = options.get("generator") or rng.default_generator()
-        return inputs, options
+        for name in self._signature.outs:
+            self._check_target(kwargs[name])
+        return options
 
     def _compute(self, inputs: list[Any], options: dict[str, Any]) -> Any:
-        signature = self._signature
         try:
-            if self._reference:
-                return self._reference(signature.call, *inputs, **options)
-            return signature.call(*inputs, **options)
+            return self._call(*inputs, **options)
         except RuntimeError as error:
-            if not dtypes.can_widen(error, _tensors([*inputs, *options.values()])):
+            in_use = {tensor.dtype for tensor in _tensors([*inputs, *options.values()])}
+            if not dtypes.can_widen(error, in_use | {options.get("dtype", torch.bool)}):
                 raise
-        return dtypes.run_widened(signature, inputs, options)
+        return dtypes.run_widened(self._signature, inputs, options)
 
     def _compute_into(self, inputs: list[Any], options: dict[str, Any], kwargs: dict[str, Any]) -> Any:
         """Compute an out= form. Growing an out must not move memory that npu tensors point at."""
         outs = [name for name in self._signature.outs if isinstance(options[name], Tensor)]
         for name in outs:
             out = options[name]
-            if kwargs[name].is_cpu:
-                raise self._mismatch(out)
             if not out.numel():
                 options[name] = out.new_empty(out.shape)
             elif out.untyped_storage().resizable():
                 options[name] = hooks.alias_on(backing_type(), out)
+            else:
+                options[name] = out.detach()
         try:
             result = self._compute(inputs, options)
         except RuntimeError as error:
@@ -219,10 +226,10 @@ def fallback(op: hooks.Op, /, *args: Any, **kwargs: Any) -> Any:
     operator = _operators.get(id(op))
     if operator is None:
         operator = _operators[id(op)] = Operator(op)
-    return operator(*args, **kwargs)
+    return operator.kernel(*args, **kwargs)
 
 
 def direct(name: str, structured: bool = False) -> hooks.Kernel:
     """A kernel for the operator `name`. Its schema is read at first use, to keep start-up short."""
-    operator = functools.cache(lambda: Operator(hooks.aten(name), structured))
-    return lambda *args, **kwargs: operator()(*args, **kwargs)
+    kernel = functools.cache(lambda: Operator(hooks.aten(name), structured).kernel)
+    return lambda *args, **kwargs: kernel()(*args, **kwargs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -35,10 +34,10 @@ _IGNORE_SIGN = frozenset(
 )
 
 
-def can_widen(error: RuntimeError, tensors: Iterable[Tensor]) -> bool:
+def can_widen(error: RuntimeError, in_use: set[torch.dtype]) -> bool:
     """Whether `error` is only torch lacking a kernel for a dtype that has a wider stand-in."""
     missing = "not implemented for" in str(error) or "Unsupported input type" in str(error)
-    return missing and any(tensor.dtype in _WIDER for tensor in tensors)
+    return missing and not in_use.isdisjoint(_WIDER)
 
 
 def run_widened(signature: hooks.Signature, inputs: list[Any], options: dict[str, Any]) -> Any:

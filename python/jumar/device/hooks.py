@@ -18,10 +18,14 @@ _C: Any = torch._C
 Op = Any
 Kernel = Callable[..., Any]
 
+DEVICE_TYPE = "privateuseone"  # the name of the spare device slot, which `npu` then shares
 DEVICE_KEY = "PrivateUse1"
 AUTOGRAD_KEY = "AutogradPrivateUse1"
 AUTOCAST_KEY = "AutocastPrivateUse1"
 _STRUCTURED_KEY = "CompositeExplicitAutogradNonFunctional"
+
+# With a number for an operand, these are much quicker through their Tensor methods.
+_ARITHMETIC = frozenset(f"{name}{end}.Tensor" for name in ("add", "sub", "mul", "div") for end in ("", "_"))
 
 # DLPack's codes for devices, and the place of that code in a DLManagedTensor.
 _DLPACK_DEVICES = {"cpu": 1, "cuda": 2, "npu": 12}
@@ -44,13 +48,14 @@ def claim_device(module: ModuleType) -> None:
             "run `pip install --upgrade torch`"
         )
     owner = _C._get_privateuse1_backend_name()
-    if owner != "privateuseone":
+    if owner != DEVICE_TYPE:
         raise ImportError(
             f"torch has room for one added device, and another package has taken it as {owner!r}. "
             "Set TORCH_DEVICE_BACKEND_AUTOLOAD=0 and do not import that package before Jumar."
         )
     setup("npu", backend_module=module)
     sys.modules["torch.npu"] = module
+    _C._accelerator_synchronizeDevice = module.synchronize
     # torch would run backward passes on a thread of the device's own, which has no CUDA context
     # and can abort the process by asking for the GIL while Python shuts down.
     torch.autograd.set_multithreading_enabled(False)
@@ -65,7 +70,7 @@ def alias_on(device_type: str, tensor: torch.Tensor) -> torch.Tensor:
     field = _capsule_pointer(capsule, b"dltensor") + _DLPACK_DEVICE_OFFSET
     ctypes.c_int32.from_address(field).value = _DLPACK_DEVICES[device_type]
     alias: torch.Tensor = _C._from_dlpack(capsule)
-    return alias
+    return alias if alias.dtype is tensor.dtype else alias.view(tensor.dtype)  # DLPack lacks int4
 
 
 def with_lazy_flags(tensor: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -127,7 +132,7 @@ def signature(op: Op) -> Signature:
     tensors = tuple(i for i, a in arguments if str(a.type) == "Tensor" and not a.kwarg_only)
     return Signature(
         name=name,
-        call=op._op,
+        call=getattr(torch.Tensor, name) if op.namespace == "aten" and op.__name__ in _ARITHMETIC else op._op,
         is_view=any(not alias.is_write for alias in aliases),
         returns_argument=any(alias.is_write for alias in aliases),
         written=tuple(i for i, a in written if not a.kwarg_only),

@@ -12,23 +12,19 @@ from torch import Tensor
 
 from jumar.device import dispatch, hooks
 from jumar.device.capture import not_capturable, recording, submit
-from jumar.device.properties import check_device
+from jumar.device.properties import DEVICE, check_device
 from jumar.device.storage import adopt, alias, allocate, allocate_strided
 
 # torch would build these from many small operators, or not at all; their own kernels are better.
 _RUN_WHOLE = (
-    "convolution",
-    "convolution_backward",
-    "mv",
-    "native_group_norm",
-    "native_layer_norm",
-    "relu",
-    "scaled_dot_product_attention",
+    *("abs", "arange", "arange.start", "arange.start_step", "convolution", "convolution_backward"),
+    *("masked_fill.Scalar", "masked_fill.Tensor", "mean", "mv", "native_group_norm", "native_layer_norm"),
+    *("one_hot", "rsub.Scalar", "scaled_dot_product_attention", "stack", "sum"),
 )
 
 
 def _plain(tensor: Tensor) -> Tensor:
-    return alias(tensor) if tensor.device.type == "npu" else tensor
+    return alias(tensor) if tensor.device == DEVICE else tensor
 
 
 def _empty_strided(
@@ -58,13 +54,23 @@ def _empty(
     return adopt(allocate(size, dtype or torch.get_default_dtype()))
 
 
+def _filled(value: int) -> hooks.Kernel:
+    def kernel(size: Sequence[int], *, dtype: torch.dtype | None = None, **options: Any) -> Tensor:
+        check_device(options["device"])
+        base = allocate(size, dtype or torch.get_default_dtype())
+        submit(functools.partial(base.fill_, value) if value else base.zero_)
+        return adopt(base)
+
+    return kernel
+
+
 def _refuse_in_capture(what: str) -> None:
     if recording.steps is not None:
         raise not_capturable(what)
 
 
 def _copy_from(source: Tensor, target: Tensor, non_blocking: bool = False) -> Tensor:
-    if target.device.type != "npu":
+    if target.device != DEVICE:
         _refuse_in_capture("a copy to the host")
     submit(functools.partial(_plain(target).copy_, _plain(source)))
     return target
@@ -80,10 +86,13 @@ def _to_copy(
 ) -> Tensor:
     source, dtype = _plain(tensor), dtype or tensor.dtype
     memory_format = memory_format or torch.preserve_format
-    if device is not None and device.type != "npu":
-        _refuse_in_capture("a copy to the host")
-        return source.to(device, dtype, copy=True, memory_format=memory_format)
-    check_device(device)
+    if device is not None and device != DEVICE:
+        if device.type != "npu":
+            _refuse_in_capture("a copy to the host")
+            return source.to(device, dtype, copy=True, memory_format=memory_format)
+        check_device(device)
+    if source is not tensor and source.numel() < dispatch.LARGE and recording.steps is None:
+        return adopt(source.to(dtype, copy=True, memory_format=memory_format))
     if memory_format == torch.contiguous_format or (
         memory_format == torch.preserve_format and source.is_contiguous()
     ):
@@ -132,6 +141,8 @@ def _attention(*args: Any, **kwargs: Any) -> Any:
 _KERNELS: dict[str, hooks.Kernel] = {
     "empty.memory_format": _empty,
     "empty_strided": _empty_strided,
+    "zeros": _filled(0),
+    "ones": _filled(1),
     "_copy_from": _copy_from,
     "_to_copy": _to_copy,
     "clone": _to_copy,

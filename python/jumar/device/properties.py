@@ -10,7 +10,12 @@ from typing import Any
 
 import torch
 
+from jumar.device import hooks
+
 Device = torch.device | str | int | None
+
+_UNNUMBERED = torch.device(hooks.DEVICE_TYPE)
+DEVICE = torch.device(hooks.DEVICE_TYPE, 0)
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ def set_chip_provider(provider: Callable[[], Any]) -> None:
 
 def check_device(device: Device) -> None:
     """Refuse other kinds of device. Any card's number is taken to mean the only card."""
-    if device is None:
+    if device is None or device in (DEVICE, _UNNUMBERED):
         return
     index: int | None
     if isinstance(device, int):

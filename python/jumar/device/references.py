@@ -24,6 +24,14 @@ PIECE = 1 << 24  # the most elements that one widened temporary holds
 
 _INTEGERS = frozenset({torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64})
 
+# By rank, and by whether there is a bias.
+_PRODUCTS: dict[tuple[int, bool], Kernel] = {
+    (2, False): torch.mm,
+    (2, True): torch.addmm,
+    (3, False): torch.bmm,
+    (3, True): torch.baddbmm,
+}
+
 
 def _is_slow(tensor: Tensor) -> bool:
     return tensor.dtype in (NARROW_FLOATS if tensor.is_cpu else FLOAT8)
@@ -69,17 +77,21 @@ def _product(
     rank: int,
     native: Kernel,
     *operands: Any,
-    beta: Any = 1,
-    alpha: Any = 1,
-    out: Tensor | None = None,
+    **options: Any,
 ) -> Any:
     """mm and bmm, or with a leading bias addmm and baddbmm."""
+    if isinstance(operands[-1], torch.dtype):  # the out_dtype form, which torch has only for CUDA
+        widened = (operand.to(operands[-1]) for operand in operands[:-1])
+        return _PRODUCTS[rank, len(operands) > 3](*widened, **options)
     *bias, a, b = operands
-    options: dict[str, Any] = {"beta": beta, "alpha": alpha} if bias else {}
-    if out is not None:
-        options["out"] = out
-    if not (isinstance(b, Tensor) and _multiply(rank, a, b) and (wide := _accumulator(a, b))):
+    plain = a.dtype is b.dtype and not bias and not options
+    if plain and a.dtype is torch.float32:
+        return native(a, b)
+    if plain and _is_slow(a) and a.numel() * b.numel() <= PIECE:
+        return native(a.float(), b.float()).to(a.dtype)
+    if not (_shapes_agree(rank, a, b) and (wide := _accumulator(a, b))):
         return native(*operands, **options)
+    out, alpha, beta = options.get("out"), options.get("alpha", 1), options.get("beta", 1)
     shape = (*a.shape[:-1], b.size(-1))
     if out is None:
         out = allocate(shape, a.dtype if a.dtype in FLOAT8 else torch.result_type(a, b))
@@ -96,7 +108,7 @@ def _product(
     return out
 
 
-def _multiply(rank: int, a: Tensor, b: Tensor) -> bool:
+def _shapes_agree(rank: int, a: Tensor, b: Tensor) -> bool:
     """Whether the shapes agree and hold any work. If not, torch's kernel has the last word."""
     return (
         a.dim() == b.dim() == rank
@@ -171,6 +183,7 @@ _REFERENCES: dict[str, Kernel] = {
     "scaled_dot_product_attention": _attention,
     "nll_loss_forward": functools.partial(_with_long_target, 1),
     "nll_loss_backward": functools.partial(_with_long_target, 2),
+    "one_hot": functools.partial(_with_long_target, 0),
     "native_dropout": _dropout,
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from jumar.device.properties import Device
+from jumar.device.properties import DEVICE, Device
 from jumar.device.storage import backing_type, is_npu
 
 _TorchGenerator: Any = torch.Generator
@@ -39,7 +39,7 @@ class Generator(_TorchGenerator, metaclass=_AnyGenerator):  # type: ignore[misc]
     @property
     def device(self) -> torch.device:
         """Always ``npu:0``."""
-        return torch.device("npu", 0)
+        return DEVICE
 
     def manual_seed(self, seed: int) -> Any:
         """Restart the sequence from `seed`, and return this generator."""

@@ -33,27 +33,22 @@ usage = Usage()
 
 
 class _Region:
-    """Rides on an npu storage. Holds, for each dtype in use, a backing tensor to restride."""
+    """Rides on an npu storage, to hold the backing tensor that it was made from and to count it."""
 
-    __slots__ = ("_address", "_nbytes", "bases")
+    __slots__ = ("_address", "_nbytes", "base")
     _usage = usage  # module globals may be gone when the last storage dies
 
     def __init__(self, base: Tensor, storage: torch.UntypedStorage) -> None:
-        self.bases = {base.dtype: base}
+        self.base = base
         self._address = address = storage.data_ptr()
         self._nbytes = usage.sizes[address] = nbytes = storage.nbytes()
         usage.current += nbytes
-        usage.peak = max(usage.peak, usage.current)
+        if usage.current > usage.peak:
+            usage.peak = usage.current
 
     def __del__(self) -> None:
         self._usage.sizes.pop(self._address, None)
         self._usage.current -= self._nbytes
-
-    def reinterpret(self, dtype: torch.dtype) -> Tensor:
-        first = next(iter(self.bases.values()))
-        with torch.inference_mode(False):
-            base = self.bases[dtype] = first.new_empty(0, dtype=dtype).set_(first.untyped_storage())
-        return base
 
 
 @functools.cache
@@ -79,13 +74,15 @@ def allocate(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
             f"{usage.current / 2**30:.2f} GiB in use. Try smaller shapes."
         ) from None
     flat = torch.frombuffer(memory, dtype=dtype)
-    return flat if len(shape) == 1 else flat.view(shape)
+    if len(shape) == 1:
+        return flat
+    return flat.resize_(*shape) if shape else flat.resize_(())  # cheaper than a view
 
 
 def allocate_strided(shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> Tensor:
     """An uninitialised backing tensor with the given strides."""
     span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-    return allocate((0 if 0 in shape else span,), dtype).as_strided(shape, strides)
+    return allocate((0 if 0 in shape else span,), dtype).as_strided_(shape, strides)
 
 
 def adopt(base: Tensor) -> Tensor:
@@ -99,17 +96,19 @@ def adopt(base: Tensor) -> Tensor:
 
 
 def alias(tensor: Tensor) -> Tensor:
-    """`backing`, for use inside kernels, where the tensor is known to be on the device."""
+    """The backing of a tensor known to be on the device. It may be shared: do not reshape it in place."""
     region: _Region | None = getattr(tensor.untyped_storage(), "jumar_region", None)
     if region is None:  # a storage that torch made from an address, as from_dlpack does
         view = hooks.alias_on(backing_type(), tensor)
     else:
-        base = region.bases.get(tensor.dtype)
-        if base is None:
-            base = region.reinterpret(tensor.dtype)
-        view = base.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        view = region.base
+        offset, shape, strides = tensor.storage_offset(), tensor.shape, tensor.stride()
+        if tensor.dtype is not view.dtype:
+            view = view.new_empty(0, dtype=tensor.dtype).set_(view.untyped_storage(), offset, shape, strides)
+        elif offset or shape != view.shape or strides != view.stride():
+            view = view.as_strided(shape, strides, offset)
     if tensor.is_conj() or tensor.is_neg():
-        return hooks.with_lazy_flags(view, tensor)
+        return hooks.with_lazy_flags(view.detach(), tensor)
     return view
 
 
@@ -118,7 +117,7 @@ def backing(tensor: Tensor) -> Tensor:
     with hooks.plain_torch():
         if tensor.device.type != "npu":
             raise ValueError(f"expected an npu tensor, not one on {tensor.device}: call .npu()")
-        return alias(tensor)
+        return alias(tensor).detach()
 
 
 def empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from jumar.device.capture import submit
-from jumar.device.properties import Device, check_device
+from jumar.device.properties import DEVICE, Device, check_device
 from jumar.device.storage import backing_type
 
 
@@ -87,7 +87,7 @@ class Stream:
     @property
     def device(self) -> torch.device:
         """Always ``npu:0``."""
-        return torch.device("npu", 0)
+        return DEVICE
 
     def record_event(self, event: Event | None = None) -> Event:
         """Record `event`, or a new one, and return it."""
