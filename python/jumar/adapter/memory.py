@@ -23,6 +23,7 @@ __all__ = [
     "annotate_padding",
     "copy",
     "reinterpretcast",
+    "set_deq_scale",
 ]
 
 _SPACES = {
@@ -124,6 +125,11 @@ def reinterpretcast(dst: Buffer, src: Buffer, casttype: str) -> None:
             f"`{alias.name}` already names other memory", "allocate a buffer for each reinterpretation"
         )
     alias.alias_of = source
+
+
+def set_deq_scale(scale: Scalar) -> None:
+    """Sets the factor by which later casts from int32 to float16 multiply."""
+    operate("set_deq_scale", as_expr(scale))
 
 
 def copy(

@@ -131,7 +131,7 @@ class Tracer(Names):
             test = expr.truth(condition if isinstance(condition, Expr) else False)
             self.builder.emit(f"assert {test.text}, {quote(str(message()))}")
         elif not condition:
-            raise JumarAssertionError(str(message()))
+            raise JumarAssertionError(str(message()), "build the kernel with arguments that satisfy this")
 
     def leave_function(self, word: str) -> None:
         if any(block.kind in (Kind.LOOP, Kind.BRANCH) for block in self.builder.blocks[self._outer_blocks :]):
