@@ -8,6 +8,7 @@ enum {
     L0B = JM_BIT(JM_L0B),
     L0C = JM_BIT(JM_L0C),
     REGISTERS = JM_BIT(JM_REGISTERS),
+    LOCAL = JM_BIT(JM_LOCAL),
     ANY = JM_BIT(JM_SPACE_COUNT) - 1,
     ACCUMULATORS = JM_BIT(JM_F32) | JM_BIT(JM_I32)
 };
@@ -32,9 +33,16 @@ enum {
 #define COMBINE(name)            OPERAND(name, COMBINE, JM_NO_EFFECT, 0, -1)
 #define TEXT(name)               OPERAND(name, TEXT, JM_NO_EFFECT, 0, -1)
 #define REST(name)               {#name, JM_ROLE_REST, JM_NO_EFFECT, ANY, -1, true}
-#define LANES_1 W(dst, REGISTERS), R(a, REGISTERS), R_ANY(mask, REGISTERS), FLAG(merge)
-#define LANES_2 W(dst, REGISTERS), R(a, REGISTERS), OPERAND(b, MEMORY_OR_VALUE, JM_READS, REGISTERS, 0), \
-                R_ANY(mask, REGISTERS), FLAG(merge)
+#define W_ANY(name, spaces)      OPERAND(name, MEMORY, JM_WRITES, spaces, -1)
+#define OUT(name)                W(name, REGISTERS)
+#define IN(name)                 R(name, REGISTERS)
+#define IN_ANY(name)             R_ANY(name, REGISTERS)
+#define IN_OR_VALUE(name, like)  OPERAND(name, MEMORY_OR_VALUE, JM_READS, REGISTERS, like)
+#define LANES_1       OUT(dst), IN(a), IN_ANY(mask), FLAG(merge)
+#define LANES_2       OUT(dst), IN(a), IN_OR_VALUE(b, 0), IN_ANY(mask), FLAG(merge)
+#define LANES_COMPARE OUT(dst), IN_ANY(a), IN_OR_VALUE(b, 1), IN_ANY(mask)
+#define LANES_FOLD    OUT(dst), IN_ANY(a), IN_ANY(mask), INT(group)
+#define MASKS_2       OUT(dst), IN(a), IN(b), IN(mask)
 /* clang-format on */
 
 const jm_op_info jm_ops[JM_OP_COUNT] = {

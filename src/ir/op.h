@@ -33,6 +33,7 @@ typedef enum jm_form {
     JM_FORM_SIMD,      /* in a simd task, with a meaning of its own */
     JM_FORM_LANEWISE,  /* in a simd task: a map over one register; inactive lanes become 0 or, with
                           `merge`, stay */
+    JM_FORM_SIMT,      /* in a task, by each active thread or iteration, on single elements */
     JM_FORM_SYNC,
     JM_FORM_DEBUG, /* runs on every core that reaches it, and never counts as an access */
     JM_FORM_CACHE

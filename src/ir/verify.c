@@ -141,7 +141,7 @@ static void check_op(verifier *self)
         REQUIRE(from != JM_PIPE_ALL && to != JM_PIPE_ALL,
                 "a flag goes from one pipe to another, not to or from all");
     }
-    if (op->form == JM_FORM_SIMD || op->form == JM_FORM_LANEWISE)
+    if (op->form == JM_FORM_SIMD || op->form == JM_FORM_LANEWISE || op->form == JM_FORM_SIMT)
         REQUIRE(self->task, "`%s` works only inside T.SimdVF or T.SimtVF", op->text);
     if (stage == JM_TILE_IR)
         return;

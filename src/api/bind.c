@@ -1,0 +1,122 @@
+#include "api/bind.h"
+
+/* Beyond any device's memory, and far enough from 2^63 that addresses cannot overflow. */
+#define MAX_TENSOR_BYTES (INT64_C(1) << 46)
+
+static bool fits(jm_dtype dtype, int64_t value)
+{
+    return jm_scalar_wrap(dtype, (uint64_t)value).i == value;
+}
+
+static bool bind_scalar(const jm_var *var, const jumar_arg *arg, jm_scalar *values, jumar_report *report)
+{
+    if (jm_is_float(var->dtype)) {
+        values[var->id] = jm_scalar_from_double(var->dtype, arg->real, JM_ROUND_EVEN);
+        return true;
+    }
+    values[var->id].i = arg->integer;
+    if (fits(var->dtype, arg->integer))
+        return true;
+    jm_diag diag = jm_report(report, JM_FATAL, JM_INVALID, var->loc, "%lld does not fit in `%s`, which is %s",
+                             (long long)arg->integer, var->name, jm_dtype_name(var->dtype));
+    jm_fix(diag, "declare it with a wider dtype");
+    return false;
+}
+
+static bool check_tensor(const jm_buffer *tensor, const jumar_arg *arg, jumar_report *report)
+{
+    bool is_valid = arg->rank >= -1 && arg->rank <= JUMAR_MAX_RANK && (arg->rank < 0 || arg->bytes >= 0);
+    for (int d = 0; is_valid && d < arg->rank; d++)
+        is_valid = arg->shape[d] >= 0;
+    if (!is_valid)
+        jm_report(report, JM_FATAL, JM_INVALID, tensor->loc,
+                  "the argument for `%s` needs a rank from 0 to %d, and sizes that are not negative",
+                  tensor->name, JUMAR_MAX_RANK);
+    return is_valid;
+}
+
+static bool is_symbol(const jm_expr *extent, const jm_var *symbol)
+{
+    while (extent->kind == JM_EXPR_CAST)
+        extent = extent->args[0];
+    return extent->kind == JM_EXPR_VAR && extent->var == symbol;
+}
+
+static bool take_extent(const jm_var *symbol, const jm_buffer *tensor, int64_t extent, jm_scalar *values,
+                        jumar_report *report)
+{
+    values[symbol->id].i = extent;
+    if (!fits(symbol->dtype, extent))
+        jm_fix(jm_report(report, JM_FATAL, JM_INVALID, tensor->loc,
+                         "`%s` gives `%s` the value %lld, which does not fit in %s", tensor->name, symbol->name,
+                         (long long)extent, jm_dtype_name(symbol->dtype)),
+               "declare `%s` as int64", symbol->name);
+    return fits(symbol->dtype, extent);
+}
+
+static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jumar_arg *args, jm_scalar *values,
+                        jumar_report *report)
+{
+    const jm_buffer *user = NULL;
+    for (int p = 0; p < module->params.count; p++) {
+        const jm_buffer *tensor = module->params.items[p].tensor;
+        for (int d = 0; tensor && d < tensor->rank; d++) {
+            if (d < args[p].rank && is_symbol(tensor->shape[d], symbol))
+                return take_extent(symbol, tensor, args[p].shape[d], values, report);
+            if (!user && jm_mentions(tensor->shape[d], symbol))
+                user = tensor;
+        }
+    }
+    jm_diag diag = jm_report(report, JM_FATAL, JM_INVALID, user ? user->loc : symbol->loc,
+                             "no argument gives `%s` a value", symbol->name);
+    jm_fix(diag, "pass a tensor that has `%s` as a whole dimension, or make it a scalar parameter", symbol->name);
+    return false;
+}
+
+bool jm_bind_arguments(const jm_module *module, const jumar_arg *args, size_t count, jm_scalar *values,
+                       jumar_report *report)
+{
+    if (count != (size_t)module->params.count) {
+        jm_loc loc = module->kernels.count ? module->kernels.items[0]->loc : (jm_loc){0};
+        jm_report(report, JM_FATAL, JM_INVALID, loc, "`%s` takes %d arguments, but was given %zu", module->name,
+                  module->params.count, count);
+        return false;
+    }
+    for (size_t p = 0; p < count; p++) {
+        const jm_param *param = &module->params.items[p];
+        if (param->tensor ? !check_tensor(param->tensor, &args[p], report)
+                          : !bind_scalar(param->scalar, &args[p], values, report))
+            return false;
+    }
+    JM_EACH (symbol, module->symbols)
+        if (!bind_symbol(module, *symbol, args, values, report))
+            return false;
+    return true;
+}
+
+bool jm_bind_shape(const jm_buffer *tensor, const jm_scalar *values, int64_t *shape, int64_t *bytes,
+                   jumar_report *report)
+{
+    *bytes = (int64_t)jm_size_of(tensor->dtype) * tensor->versions;
+    for (int d = 0; d < tensor->rank; d++) {
+        shape[d] = jm_evaluate(tensor->shape[d], values).i;
+        if (shape[d] < 0 || __builtin_mul_overflow(*bytes, shape[d], bytes) || *bytes > MAX_TENSOR_BYTES) {
+            jm_report(report, JM_FATAL, JM_INVALID, tensor->loc,
+                      "with these arguments dimension %d of `%s` is %lld, which is %s", d, tensor->name,
+                      (long long)shape[d], shape[d] < 0 ? "negative" : "more than any device holds");
+            return false;
+        }
+    }
+    return true;
+}
+
+bool jm_bind_grid(const jm_kernel *kernel, const jm_scalar *values, int64_t *blocks, jumar_report *report)
+{
+    *blocks = jm_evaluate(kernel->grid, values).i;
+    if (*blocks >= 0 && *blocks <= INT32_MAX)
+        return true;
+    jm_report(report, JM_FATAL, JM_INVALID, kernel->loc,
+              "with these arguments the grid has %lld blocks; it must have from 0 to %d", (long long)*blocks,
+              INT32_MAX);
+    return false;
+}

@@ -1,0 +1,124 @@
+/* Launching a program on the virtual NPU. */
+#include "api/bind.h"
+#include "api/program.h"
+#include "vm/vm.h"
+
+#include <stdlib.h>
+
+const char *jumar_available_isas(void)
+{
+    return jm_available_isas();
+}
+
+static jm_scalar *new_values(const jm_module *module)
+{
+    return calloc((size_t)module->vars.count + 1, sizeof(jm_scalar));
+}
+
+static jumar_status finish(jumar_status status, const jumar_report *report)
+{
+    return report->out_of_memory ? JUMAR_NO_MEMORY : status;
+}
+
+jumar_status jumar_infer_shapes(const jumar_program *program, jumar_arg *args, size_t count, jumar_report *report)
+{
+    const jm_module *module = program->module;
+    jm_scalar *values = new_values(module);
+    if (!values)
+        return JUMAR_NO_MEMORY;
+    bool is_bound = jm_bind_arguments(module, args, count, values, report);
+    for (size_t p = 0; is_bound && p < count; p++) {
+        const jm_buffer *tensor = module->params.items[p].tensor;
+        if (tensor && args[p].rank < 0) {
+            is_bound = jm_bind_shape(tensor, values, args[p].shape, &args[p].bytes, report);
+            args[p].rank = is_bound ? tensor->rank : -1;
+        }
+    }
+    free(values);
+    return finish(is_bound ? JUMAR_OK : JUMAR_REFUSED, report);
+}
+
+static bool bind_tensors(const jumar_program *program, const jumar_arg *args, const jm_scalar *values,
+                         jm_tensor *tensors, jumar_report *report)
+{
+    for (int p = 0; p < program->module->params.count; p++) {
+        const jm_buffer *tensor = program->module->params.items[p].tensor;
+        int64_t shape[JUMAR_MAX_RANK], bytes;
+        tensors[p].name = program->params[p].name;
+        if (!tensor)
+            continue;
+        if (args[p].rank < 0 || (!args[p].data && args[p].bytes > 0)) {
+            jm_report(report, JM_FATAL, JM_INVALID, tensor->loc, "`%s` has not been allocated", tensor->name);
+            return false;
+        }
+        if (!jm_bind_shape(tensor, values, shape, &bytes, report))
+            return false;
+        tensors[p] = (jm_tensor){.name = tensor->name,
+                                 .data = args[p].data,
+                                 .bytes = args[p].bytes,
+                                 .is_fresh = args[p].is_fresh,
+                                 .is_written = program->params[p].is_written};
+    }
+    return true;
+}
+
+static bool check_options(const jm_vm_call *call, jumar_report *report)
+{
+    const jumar_launch_options *options = call->options;
+    if (!call->tiles)
+        jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0},
+                  "this CPU has no instruction set called `%s`; it can run %s", options->isa, jm_available_isas());
+    else if (options->threads < 0)
+        jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0}, "the number of threads cannot be %d",
+                  options->threads);
+    else if (options->schedule < 0 || options->schedule > JUMAR_SCHEDULE_RANDOM)
+        jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0}, "there is no schedule %d", options->schedule);
+    else
+        return true;
+    return false;
+}
+
+/* Every grid is checked before any kernel runs, so that a refused call has changed nothing. */
+static jumar_status run_kernels(const jumar_program *program, const jm_vm_call *call, jm_tensor *tensors,
+                                jumar_report *report)
+{
+    const jm_module *module = program->module;
+    int64_t blocks;
+    JM_EACH (kernel, module->kernels)
+        if (!jm_bind_grid(*kernel, call->values, &blocks, report))
+            return JUMAR_REFUSED;
+
+    jumar_status status = JUMAR_OK;
+    for (int k = 0; k < module->kernels.count && status == JUMAR_OK; k++) {
+        jm_bind_grid(module->kernels.items[k], call->values, &blocks, report);
+        if (blocks == 0)
+            continue;
+        status = jm_vm_run(program->bytecode, k, blocks, call, report);
+        /* The checker does not carry what is defined from one kernel to the next. */
+        for (int p = 0; p < module->params.count; p++)
+            tensors[p].is_fresh = false;
+    }
+    return status;
+}
+
+jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, size_t count,
+                          const jumar_launch_options *options, jumar_report *report)
+{
+    const jm_module *module = program->module;
+    jumar_launch_options whole;
+    jm_read_options(&whole, sizeof whole, options);
+    jm_scalar *values = new_values(module);
+    jm_tensor *tensors = calloc((size_t)module->params.count + 1, sizeof *tensors);
+    jm_vm_call call = {
+        .values = values, .tensors = tensors, .tiles = jm_find_tile_library(whole.isa), .options = &whole};
+
+    jumar_status status = JUMAR_REFUSED;
+    if (!values || !tensors)
+        status = JUMAR_NO_MEMORY;
+    else if (check_options(&call, report) && jm_bind_arguments(module, args, count, values, report) &&
+             bind_tensors(program, args, values, tensors, report))
+        status = run_kernels(program, &call, tensors, report);
+    free(values);
+    free(tensors);
+    return finish(status, report);
+}

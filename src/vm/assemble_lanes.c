@@ -1,0 +1,271 @@
+/* Steps for the expressions and references of a task. */
+#include "vm/task_assembler.h"
+
+enum { SCRATCH_LIMIT = 1 << 28 };
+
+size_t jm_reserve_scratch(jm_task_assembler *ta, size_t bytes)
+{
+    size_t first = ta->scratch_bytes;
+    ta->scratch_bytes += (size_t)jm_round_up((int64_t)bytes, 64);
+    if (ta->scratch_bytes > SCRATCH_LIMIT) {
+        jm_fix(jm_refusal(ta->module, JM_CAPACITY, ta->stmt->loc, "this block needs far more registers than exist"),
+               "keep large arrays in UB, and use loops in place of repeated code");
+        jm_stop(ta->module);
+    }
+    return first;
+}
+
+size_t jm_take_area(jm_task_assembler *ta)
+{
+    return ta->free_areas.count ? ta->free_areas.items[--ta->free_areas.count] : jm_reserve_scratch(ta, JM_VALUE_AREA);
+}
+
+void jm_free_area(jm_task_assembler *ta, size_t area)
+{
+    if (area)
+        JM_PUSH(ta->arena, ta->free_areas, area);
+}
+
+int jm_new_value(jm_task_assembler *ta, jm_dtype dtype, bool varies)
+{
+    size_t area = varies ? jm_take_area(ta) : 0;
+    JM_PUSH(ta->arena, ta->task->values, (jm_lanes){.dtype = dtype, .area = area});
+    JM_PUSH(ta->arena, ta->is_temporary, true);
+    return ta->task->values.count - 1;
+}
+
+void jm_release(jm_task_assembler *ta, int value)
+{
+    if (ta->is_temporary.items[value])
+        jm_free_area(ta, ta->task->values.items[value].area);
+}
+
+void jm_release_place(jm_task_assembler *ta, const jm_place *place)
+{
+    jm_release(ta, place->offset);
+    jm_release(ta, place->version);
+}
+
+void jm_add_step(jm_task_assembler *ta, jm_step step)
+{
+    step.loc = step.loc ? step.loc : &ta->as->stmt->loc;
+    JM_PUSH(ta->arena, *ta->steps, step);
+}
+
+/* Adds a step that makes a new value from its args. */
+static int derive(jm_task_assembler *ta, jm_step step, jm_dtype dtype)
+{
+    bool varies = step.kind == JM_STEP_LANE && ta->has_lanes;
+    for (int i = 0; i < step.count; i++)
+        varies |= jm_varies(ta, step.args[i]);
+    step.result = jm_new_value(ta, dtype, varies);
+    for (int i = 0; i < step.count; i++)
+        jm_release(ta, step.args[i]);
+    jm_add_step(ta, step);
+    return step.result;
+}
+
+/* ---- What the core computes before it issues the task ---- */
+
+typedef struct capture_search {
+    const jm_task_assembler *ta;
+    bool needs_task;
+} capture_search;
+
+static void note_task_value(void *context, const jm_expr *expr)
+{
+    capture_search *search = context;
+    search->needs_task |= expr->kind == JM_EXPR_LOAD ||
+                          (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID) ||
+                          (expr->kind == JM_EXPR_VAR && jm_task_value_of(search->ta, expr->var));
+}
+
+static int capture(jm_task_assembler *ta, const jm_expr *expr)
+{
+    for (int i = 0; i < ta->captured.count; i++)
+        if (jm_same_expr(ta->captured.items[i], expr))
+            return ta->task->captures.items[i];
+    int value = jm_new_value(ta, expr->dtype, false);
+    JM_PUSH(ta->arena, ta->captured, expr);
+    JM_PUSH(ta->arena, ta->task->captures, value);
+    return value;
+}
+
+/* ---- Places ---- */
+
+typedef struct effect_search {
+    const jm_buffer *buffer;
+    unsigned effects;
+} effect_search;
+
+static void note_effect(void *context, const jm_ref *ref, jm_effect effect)
+{
+    effect_search *search = context;
+    search->effects |= jm_may_overlap(ref->buffer, search->buffer) ? effect : 0;
+}
+
+static unsigned effects_on(jm_task_assembler *ta, const jm_buffer *buffer)
+{
+    jm_buffer_use *use = &ta->as->buffers[buffer->storage->id];
+    if (use->task != ta->stmt) {
+        effect_search search = {buffer, 0};
+        jm_visit_block(&(jm_visitor){&search, .ref = note_effect}, &ta->stmt->body);
+        use->task = ta->stmt;
+        use->task_effects = search.effects;
+    }
+    return use->task_effects;
+}
+
+static int array_for(jm_task_assembler *ta, const jm_buffer *buffer)
+{
+    const jm_buffer *storage = buffer->storage;
+    bool is_captured = ta->as->buffers[storage->id].is_on_core;
+    if (is_captured && effects_on(ta, buffer) & JM_WRITES)
+        jm_refuse(ta->module, ta->as->stmt->loc,
+                  "`%s` belongs to the scalar unit, so vector code cannot write it; use a buffer in UB", buffer->name);
+    bool is_per_lane = storage->space == JM_LOCAL && !is_captured;
+    if (is_per_lane && jm_size_of(buffer->dtype) != jm_size_of(storage->dtype))
+        jm_refuse(ta->module, ta->as->stmt->loc, "a thread's `%s` cannot be viewed with elements of another size",
+                  storage->name);
+    for (int i = 0; i < ta->task->arrays.count; i++)
+        if (ta->task->arrays.items[i].storage == storage)
+            return i;
+
+    jm_array array = {storage, .bytes = jm_private_bytes(ta->as, storage),
+                      .copies = is_per_lane ? jm_local_copies(ta->task) : 1};
+    array.data = jm_reserve_scratch(ta, (size_t)array.bytes * array.copies);
+    array.origins = jm_reserve_scratch(ta, (size_t)jm_element_count(storage) * array.copies * sizeof(jm_origin));
+    JM_PUSH(ta->arena, ta->task->arrays, array);
+    return ta->task->arrays.count - 1;
+}
+
+static void place_registers(jm_task_assembler *ta, jm_place *place)
+{
+    const jm_buffer *storage = place->buffer->storage;
+    place->register_bytes = jm_register_bytes(storage);
+    int64_t bytes = jm_private_bytes(ta->as, storage);
+    if (bytes == 0 || bytes % place->register_bytes)
+        jm_refuse(ta->module, storage->loc, "`%s` must be made of whole registers of %d bytes", storage->name,
+                  JM_REGISTER_BYTES);
+    place->register_count = (int)(bytes / place->register_bytes);
+    JM_EACH (file, ta->registers)
+        if (file->storage == storage) {
+            place->first_register = file->first;
+            return;
+        }
+    place->first_register = ta->task->register_count;
+    JM_PUSH(ta->arena, ta->registers, (jm_register_file){storage, place->first_register});
+    ta->task->register_count += place->register_count;
+}
+
+static int lane_number(jm_task_assembler *ta, jm_dtype dtype)
+{
+    return derive(ta, (jm_step){.kind = JM_STEP_LANE}, dtype);
+}
+
+jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
+{
+    ref = jm_stored_element(ta->as, ref);
+    unsigned effects = effects_on(ta, ref->buffer);
+    jm_place place = {.buffer = ref->buffer,
+                      .array = -1,
+                      .is_stable = !(effects & JM_WRITES),
+                      .is_watched = (effects & JM_MODIFIES) == JM_MODIFIES && ref->buffer->space == JM_UB};
+    if (ref->buffer->space == JM_REGISTERS && ta->task->kind == JM_TASK_SIMD)
+        place_registers(ta, &place);
+    else if (jm_is_private(ref->buffer))
+        place.array = array_for(ta, ref->buffer);
+    else
+        place.placement = jm_placement_of(ta->as, ref->buffer);
+    if (ref->slot)
+        place.version = jm_lasting_expr(ta, jm_cast(ta->module, JM_I64, ref->slot));
+
+    int copies = place.array < 0 ? 1 : ta->task->arrays.items[place.array].copies;
+    const jm_expr *offset = jm_cast(ta->module, JM_I64, jm_offset(ta->module, ref));
+    place.offset = jm_lane_expr(ta, jm_binary(ta->module, JM_FN_MUL, offset, jm_int(ta->module, copies)));
+    if (copies > 1)
+        place.offset = derive(
+            ta, (jm_step){JM_STEP_MAP, JM_FN_ADD, .count = 2, .args = {place.offset, lane_number(ta, JM_I64)}}, JM_I64);
+    return place;
+}
+
+/* ---- Expressions ---- */
+
+static int load(jm_task_assembler *ta, const jm_ref *element)
+{
+    jm_step step = {JM_STEP_LOAD, .place = jm_lane_place(ta, element)};
+    if (step.place.register_count)
+        jm_refuse(ta->module, ta->as->stmt->loc, "single lanes of `%s` cannot be read; store it to UB first",
+                  element->buffer->name);
+    step.result = jm_new_value(ta, element->buffer->dtype,
+                               jm_varies(ta, step.place.offset) || jm_varies(ta, step.place.version));
+    jm_release_place(ta, &step.place);
+    jm_add_step(ta, step);
+    return step.result;
+}
+
+static int side(jm_task_assembler *ta, const jm_expr *expr, jm_steps *steps)
+{
+    jm_steps *outer = ta->steps;
+    ta->steps = steps;
+    int value = jm_lane_expr(ta, expr);
+    ta->steps = outer;
+    return value;
+}
+
+static int selection(jm_task_assembler *ta, const jm_expr *expr)
+{
+    jm_step step = {JM_STEP_SELECT, .count = 3, .args = {jm_lane_expr(ta, expr->args[0])}};
+    step.area = jm_varies(ta, step.args[0]) ? jm_take_area(ta) : 0;
+    step.args[1] = side(ta, expr->args[1], &step.body);
+    step.args[2] = side(ta, expr->args[2], &step.otherwise);
+    int value = derive(ta, step, expr->dtype);
+    jm_free_area(ta, step.area);
+    return value;
+}
+
+int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr)
+{
+    if (expr->kind == JM_EXPR_CONST) {
+        int value = jm_new_value(ta, expr->dtype, false);
+        ta->task->values.items[value].first = expr->value;
+        return value;
+    }
+    capture_search search = {ta, false};
+    jm_visit_expr(&(jm_visitor){&search, .expr = note_task_value}, expr);
+    if (!search.needs_task)
+        return capture(ta, expr);
+
+    jm_step step = {.kind = expr->kind == JM_EXPR_CAST ? JM_STEP_CAST : JM_STEP_BITCAST, .count = expr->arg_count};
+    switch (expr->kind) {
+    case JM_EXPR_VAR:
+        return jm_task_value_of(ta, expr->var);
+    case JM_EXPR_BUILTIN:
+        return lane_number(ta, expr->dtype);
+    case JM_EXPR_LOAD:
+        return load(ta, expr->ref);
+    case JM_EXPR_SELECT:
+        return selection(ta, expr);
+    case JM_EXPR_CALL:
+        step.kind = JM_STEP_MAP;
+        step.fn = expr->fn;
+        break;
+    default:
+        break;
+    }
+    for (int i = 0; i < expr->arg_count; i++)
+        step.args[i] = jm_lane_expr(ta, expr->args[i]);
+    return derive(ta, step, expr->dtype);
+}
+
+int jm_lasting_expr(jm_task_assembler *ta, const jm_expr *expr)
+{
+    int value = jm_lane_expr(ta, expr);
+    if (expr->kind == JM_EXPR_VAR && expr->var->kind == JM_VAR_CELL)
+        return derive(ta, (jm_step){JM_STEP_BITCAST, .count = 1, .args = {value}}, expr->dtype);
+    if (expr->kind == JM_EXPR_LOAD) {
+        jm_step *step = &ta->steps->items[ta->steps->count - 1];
+        step->copies = !step->place.is_stable;
+    }
+    return value;
+}

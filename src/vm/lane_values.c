@@ -1,0 +1,152 @@
+/* The forms that a value takes across a batch, and the moves between them. */
+#include "vm/elements.h"
+#include "vm/lanes.h"
+
+/* Linear values stay this small, so that sums of a few cannot overflow. */
+#define LINEAR_LIMIT (INT64_C(1) << 48)
+
+static void copy_row(uint8_t *to, int64_t to_step, const uint8_t *from, int64_t from_step, int size, int count)
+{
+    if (to_step == 1 && from_step == 1) {
+        memmove(to, from, (size_t)count * size);
+    } else if (to_step == 1 && from_step == 0) {
+        jm_scalar value = {0};
+        JM_FOR_SIZE(size, value.bits = JM_AT(from, 0))
+        JM_FOR_ELEMENTS(size, count, JM_AT(to, i) = (element)value.bits)
+    } else {
+        JM_FOR_ELEMENTS(size, count, JM_AT(to, i * to_step) = JM_AT(from, i * from_step))
+    }
+}
+
+void jm_copy_strided(jm_strided to, jm_strided from, int size, int rows, int cols)
+{
+    if (cols == 1)
+        copy_row(to.data, to.pitch, from.data, from.pitch, size, rows);
+    else if (to.pitch == to.step * cols && from.pitch == from.step * cols)
+        copy_row(to.data, to.step, from.data, from.step, size, rows * cols);
+    else
+        for (int r = 0; r < rows; r++)
+            copy_row(to.data + r * to.pitch * size, to.step, from.data + r * from.pitch * size, from.step, size,
+                     cols);
+}
+
+void jm_gather(uint8_t *to, const uint8_t *from, const int64_t *offsets, int64_t least, int size, int count)
+{
+    JM_FOR_ELEMENTS(size, count, JM_AT(to, i) = JM_AT(from, offsets[i] - least))
+}
+
+static void set_form(jm_lanes *value, jm_spread spread, int64_t pitch, int64_t step)
+{
+    value->spread = spread;
+    value->pitch = pitch;
+    value->step = step;
+    value->origins = NULL;
+    value->origin = 0;
+}
+
+void jm_set_uniform(jm_lanes *value, jm_scalar scalar, jm_origin origin)
+{
+    set_form(value, JM_UNIFORM, 0, 0);
+    value->first = scalar;
+    value->origin = origin;
+}
+
+static bool is_small(int64_t value)
+{
+    return value > -LINEAR_LIMIT && value < LINEAR_LIMIT;
+}
+
+bool jm_set_linear(const jm_batch *batch, jm_lanes *value, int64_t first, int64_t pitch, int64_t step)
+{
+    pitch = batch->rows > 1 ? pitch : 0;
+    step = batch->cols > 1 ? step : 0;
+    if (!is_small(first) || !is_small(pitch) || !is_small(step))
+        return false;
+    int64_t down = pitch * (batch->rows - 1), across = step * (batch->cols - 1);
+    int64_t least = first + jm_min(down, 0) + jm_min(across, 0), most = first + jm_max(down, 0) + jm_max(across, 0);
+    if (jm_scalar_wrap(value->dtype, (uint64_t)least).i != least ||
+        jm_scalar_wrap(value->dtype, (uint64_t)most).i != most || (value->dtype == JM_U64 && least < 0))
+        return false;
+    set_form(value, pitch || step ? JM_LINEAR : JM_UNIFORM, pitch, step);
+    value->first.i = first;
+    return true;
+}
+
+uint8_t *jm_set_varying(const jm_batch *batch, jm_lanes *value)
+{
+    assert(value->area);
+    set_form(value, JM_VARYING, batch->cols, 1);
+    value->data = batch->scratch + value->area;
+    return batch->scratch + value->area;
+}
+
+jm_scalar jm_lane_value(const jm_batch *batch, const jm_lanes *value, int lane)
+{
+    if (value->spread == JM_UNIFORM)
+        return value->first;
+    int64_t distance = lane / batch->cols * value->pitch + lane % batch->cols * value->step;
+    if (value->spread == JM_LINEAR)
+        return (jm_scalar){.i = value->first.i + distance};
+    return jm_scalar_load(value->dtype, value->data + distance * jm_size_of(value->dtype));
+}
+
+static void count_out(uint8_t *to, int size, int64_t first, int64_t step, int count)
+{
+    JM_FOR_ELEMENTS(size, count, JM_AT(to, i) = (element)(first + i * step))
+}
+
+const uint8_t *jm_dense(const jm_batch *batch, const jm_lanes *value, uint8_t *room)
+{
+    int size = jm_size_of(value->dtype), rows = batch->rows, cols = batch->cols;
+    if (value->spread == JM_LINEAR) {
+        for (int r = 0; r < rows; r++)
+            count_out(room + (size_t)r * cols * size, size, value->first.i + r * value->pitch, value->step, cols);
+        return room;
+    }
+    if (value->spread == JM_VARYING && (value->step == 1 || cols == 1) && (value->pitch == cols || rows == 1))
+        return value->data;
+    const void *from = value->spread == JM_UNIFORM ? (const void *)&value->first : value->data;
+    jm_copy_strided((jm_strided){room, cols, 1}, (jm_strided){(uint8_t *)from, value->pitch, value->step}, size,
+                    rows, cols);
+    return room;
+}
+
+void jm_copy_value(const jm_batch *batch, jm_lanes *to, const jm_lanes *from)
+{
+    if (to == from)
+        return;
+    if (from->spread == JM_VARYING) {
+        uint8_t *own = jm_set_varying(batch, to);
+        const uint8_t *data = jm_dense(batch, from, own);
+        if (data != own)
+            memcpy(own, data, (size_t)batch->lanes * jm_size_of(to->dtype));
+        if (from->origins)
+            to->origins = memcpy(jm_area_origins(own), from->origins, batch->lanes * sizeof(jm_origin));
+    } else {
+        set_form(to, from->spread, from->pitch, from->step);
+        to->first = from->first;
+    }
+    to->origin = from->origin;
+}
+
+static jm_input as_input(const jm_batch *batch, const jm_lanes *value, int spare)
+{
+    if (value->spread == JM_UNIFORM)
+        return (jm_input){&value->first, true};
+    return (jm_input){jm_dense(batch, value, jm_spare(batch, spare)), false};
+}
+
+void jm_blend(const jm_batch *batch, jm_lanes *to, const uint8_t *on, const jm_lanes *a, const jm_lanes *b)
+{
+    jm_input first = as_input(batch, a, 0), second = as_input(batch, b, 1);
+    int lanes = batch->lanes;
+    jm_origin *origins = NULL;
+    if (jm_may_be_undefined(a) || jm_may_be_undefined(b)) {
+        origins = jm_area_origins(batch->scratch + to->area);
+        for (int i = 0; i < lanes; i++)
+            origins[i] = jm_origin_at(on[i] ? a : b, i);
+    }
+    uint8_t *own = jm_set_varying(batch, to);
+    to->origins = origins;
+    batch->tiles->select(own, (jm_input[]){{on, false}, first, second}, jm_size_of(to->dtype), lanes);
+}

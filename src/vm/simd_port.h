@@ -1,0 +1,34 @@
+/* Moves bytes between UB and a simd task's registers. */
+#ifndef JM_VM_SIMD_PORT_H
+#define JM_VM_SIMD_PORT_H
+
+#include "vm/simd.h"
+
+/* One operation's access to one buffer. */
+typedef struct jm_port {
+    jm_batch *batch;
+    const jm_step *step;
+    const jm_place *place;
+    bool stores;
+    int alignment;
+    /* The registers' side. A load's shadow is cleared when it finds its first undefined byte. */
+    uint8_t *data, *shadow;
+    size_t bytes;
+    bool has_shadow;
+    jm_taint taint;
+    bool may_borrow; /* a load of whole registers may point `data` into UB instead */
+} jm_port;
+
+/* Rows of `bytes` each, with every distance in bytes. */
+typedef struct jm_transfer {
+    int64_t address, pitch; /* in the buffer */
+    int at, register_pitch; /* in the port's data */
+    int rows, bytes;
+} jm_transfer;
+
+/* Uses the first three spare areas. */
+void jm_move_bytes(jm_port *port, jm_transfer transfer);
+/* Later loads see the stores so far. */
+void jm_order_stores(const jm_batch *batch);
+
+#endif

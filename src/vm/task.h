@@ -1,0 +1,135 @@
+/* A task's code: a tree of steps, each of which acts on a whole batch of lanes.
+ *
+ * A lane is a thread of a simt task or an iteration of a loop whose iterations are independent. A batch
+ * has rows and columns, so that an index into a nest of loops stays a linear function of the lane. */
+#ifndef JM_VM_TASK_H
+#define JM_VM_TASK_H
+
+#include "vm/bytecode.h"
+
+enum {
+    JM_MAX_LANES = 2048, /* so a simt task's threads are always one batch */
+    /* Scratch for one value: elements, origins, and a gap that keeps neighbours in different cache sets. */
+    JM_ELEMENT_AREA = JM_MAX_LANES * sizeof(jm_scalar),
+    JM_VALUE_AREA = JM_ELEMENT_AREA + JM_MAX_LANES * sizeof(jm_origin) + 320,
+    JM_SPARE_AREAS = 5,
+
+    JM_REGISTER_BYTES = 256,
+    JM_MASK_BYTES = JM_REGISTER_BYTES / 8,
+    JM_MAX_REGISTER_LANES = 32, /* iterations of a simd task's loop in one batch */
+    JM_REGISTER_SIDE = JM_MAX_REGISTER_LANES * JM_REGISTER_BYTES + 320,
+    JM_REGISTER_AREA = 4 * JM_REGISTER_SIDE /* data and shadow, each for the old value and the new */
+};
+
+typedef enum jm_spread {
+    JM_UNIFORM, /* every lane has `first` */
+    JM_LINEAR,  /* lane [r, c] has the integer first + r * pitch + c * step */
+    JM_VARYING  /* lane [r, c] has element r * pitch + c * step of `data` */
+} jm_spread;
+
+/* A value in every lane of the batch. What inactive lanes hold is arbitrary. */
+typedef struct jm_lanes {
+    jm_spread spread;
+    jm_dtype dtype;
+    jm_scalar first;
+    int64_t pitch, step;
+    const uint8_t *data;      /* its own area, or the memory that it was loaded from */
+    const jm_origin *origins; /* NULL, or one for each lane */
+    jm_origin origin;         /* applies to every lane */
+    int owners;               /* of a cell: how many lanes were active where it was declared */
+    size_t area;              /* in the scratch; 0 for a value that is always uniform */
+} jm_lanes;
+
+/* An element in each lane. Values are named by their position in the task's list. */
+typedef struct jm_place {
+    const jm_buffer *buffer; /* NULL when the operand is not in memory */
+    int placement;           /* in GM or UB */
+    int array;               /* else -1, or the private array */
+    int offset, version;
+    int first_register, register_count, register_bytes; /* of simd registers or masks */
+    bool is_stable;  /* the task does not write it, so a value may point into it */
+    bool is_watched; /* a simd task both loads and stores it */
+} jm_place;
+
+typedef struct jm_step_operand {
+    jm_place place;
+    int value;
+    const char *text;
+} jm_step_operand;
+
+typedef struct jm_bounds {
+    int index, start, stop;
+} jm_bounds;
+
+typedef enum jm_step_kind {
+    JM_STEP_MAP,     /* result = fn(args) */
+    JM_STEP_CAST,    /* result = args[0], converted */
+    JM_STEP_BITCAST, /* also the copy of a cell */
+    JM_STEP_SELECT,  /* result = args[0] ? args[1], made by `body` : args[2], made by `otherwise` */
+    JM_STEP_LANE,    /* result = the lane's number */
+    JM_STEP_DECLARE, /* the cell `result` = args[0] */
+    JM_STEP_ASSIGN,
+    JM_STEP_LOAD,
+    JM_STEP_STORE, /* args[0], made by the one map or cast in `body` if there is one */
+    JM_STEP_IF,    /* args[0]: body, otherwise */
+    JM_STEP_LOOP,  /* while args[0], made by `head`: body, then `otherwise` */
+    JM_STEP_BREAK,
+    JM_STEP_CONTINUE,
+    JM_STEP_BATCHES, /* a nest of loops whose iterations become the lanes */
+    JM_STEP_SHARE,   /* a nest of loops whose iterations are dealt out to the present lanes */
+    JM_STEP_SIMD,
+    JM_STEP_SIMT
+} jm_step_kind;
+
+typedef struct jm_step jm_step;
+typedef JM_LIST(jm_step) jm_steps;
+
+struct jm_step {
+    jm_step_kind kind;
+    jm_fn fn;
+    jm_op op;
+    int result, count; /* of args, ranges or operands */
+    int args[3];
+    int width;   /* the most lanes in a batch, or the iterations that a lane is dealt at a time */
+    bool copies; /* a load whose value outlives a store to its memory */
+    size_t area; /* for masks */
+    const jm_loc *loc;
+    jm_place place;
+    const jm_bounds *ranges;
+    const jm_step_operand *operands;
+    jm_steps head, body, otherwise;
+};
+
+/* A buffer in `registers` or `local`, in the scratch. A local one has a copy for each lane, interleaved. */
+typedef struct jm_array {
+    const jm_buffer *storage;
+    size_t data, origins;
+    int64_t bytes;
+    int copies;
+    int captured_word; /* where the core's own copy was captured, else 0 */
+} jm_array;
+
+/* What a core captures when it issues a task: this, a value and an origin for each capture, and then the
+ * local arrays. */
+typedef struct jm_task_header {
+    const jm_run *run;
+    const struct jm_task_code *task;
+} jm_task_header;
+
+enum { JM_HEADER_WORDS = sizeof(jm_task_header) / sizeof(jm_scalar) };
+
+typedef struct jm_task_code {
+    jm_task_kind kind;
+    int threads;
+    jm_steps body;
+    JM_LIST(jm_lanes) values; /* as they start */
+    JM_LIST(int) captures;
+    JM_LIST(jm_array) arrays;
+    int register_count;
+    /* Positions in the scratch, which starts with the spare areas. */
+    size_t value_table, array_taints, register_table, register_areas, store_log;
+} jm_task_code;
+
+void jm_run_task(jm_access *access, const void *captured);
+
+#endif

@@ -1,0 +1,61 @@
+/* What the files that turn a task into steps share. */
+#ifndef JM_VM_TASK_ASSEMBLER_H
+#define JM_VM_TASK_ASSEMBLER_H
+
+#include "vm/assembler.h"
+#include "vm/task.h"
+
+typedef struct jm_register_file {
+    const jm_buffer *storage;
+    int first;
+} jm_register_file;
+
+typedef struct jm_task_assembler {
+    jm_assembler *as;
+    jm_module *module;
+    jm_arena *arena;
+    jm_stmt *stmt;
+    jm_task_code *task;
+    jm_steps *steps; /* being added to */
+    bool has_lanes;  /* a batch here may have more than one */
+    bool is_spread;  /* and they are a loop's iterations */
+    int jumps;       /* breaks and continues so far */
+    size_t scratch_bytes;
+    JM_LIST(size_t) free_areas;
+    JM_LIST(bool) is_temporary;        /* by value: one step reads it, and then its area is free */
+    JM_LIST(int) held;                 /* values that last to the end of their block */
+    JM_LIST(const jm_expr *) captured; /* what the core computes for each capture */
+    JM_LIST(jm_register_file) registers;
+} jm_task_assembler;
+
+/* The value of each variable that a task declares is kept in its jm_word, with no level. */
+static inline int jm_task_value_of(const jm_task_assembler *ta, const jm_var *var)
+{
+    const jm_word *word = &ta->as->vars[var->id];
+    return word->is_in_task ? word->word : 0;
+}
+
+static inline bool jm_varies(const jm_task_assembler *ta, int value)
+{
+    return ta->task->values.items[value].area != 0;
+}
+
+/* How many lanes have local arrays of their own. */
+static inline int jm_local_copies(const jm_task_code *task)
+{
+    return (int)jm_max(task->threads, 128);
+}
+
+size_t jm_reserve_scratch(jm_task_assembler *ta, size_t bytes);
+size_t jm_take_area(jm_task_assembler *ta);
+void jm_free_area(jm_task_assembler *ta, size_t area);
+int jm_new_value(jm_task_assembler *ta, jm_dtype dtype, bool varies);
+void jm_release(jm_task_assembler *ta, int value);
+void jm_release_place(jm_task_assembler *ta, const jm_place *place);
+void jm_add_step(jm_task_assembler *ta, jm_step step);
+int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr);
+/* A value that later stores and assignments do not change. */
+int jm_lasting_expr(jm_task_assembler *ta, const jm_expr *expr);
+jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref);
+
+#endif
