@@ -12,7 +12,7 @@ def test_a_whole_function():
     rows = T.symbolic("rows")
 
     @T.prim_func
-    def scale(A: T.Tensor[(rows, 16), "float16"], factor: T.float32):
+    def scale(A: T.Tensor[(rows, 16), T.float16], factor: T.float32):
         blocks = T.ceildiv(rows, 8)
         T.printf("%s %d%%\n", "blocks", blocks)
         with T.Kernel(blocks, is_npu=True) as (cid, vid):
@@ -225,7 +225,7 @@ def test_macros_see_their_definition_or_their_caller():
     @T.prim_func
     def main():
         with T.Kernel(1, is_npu=True):
-            pipe, only_in_caller = "m", "fix"
+            pipe, only_in_caller = "m", "fix"  # noqa: F841
 
             @T.macro
             def inner():

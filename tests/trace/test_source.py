@@ -68,7 +68,7 @@ def test_names_that_appear_only_in_postponed_annotations():
     def outer(rows):
         def inner(columns, dtype):
             @T.prim_func
-            def main(A: T.Tensor((rows, columns), dtype), n: T.int64, B: T.Tensor(A.shape[1], "int8")):
+            def main(A: T.Tensor((rows, columns), dtype), n: T.int64, B: T.Tensor(columns, "int8")):
                 with T.Kernel(1, is_npu=True):
                     pass
 

@@ -90,8 +90,7 @@ class Names:
         return name in self._bound or name in self._closure or name in self._globals or outer
 
     def __setitem__(self, name: str, value: object) -> None:
-        visible = self._visible(name)
-        old = None if visible is None else visible.value
+        old = self._current(name)
         place = old.target if isinstance(old, Ref) else old if isinstance(old, Cell) else None
         is_new_cell = isinstance(value, Cell) and value.name is None
         if place is not None and is_scalar(value) and not is_new_cell:
@@ -122,6 +121,12 @@ class Names:
         if value.level is Level.LAUNCH and self.builder.block.real.kind is Kind.FUNCTION:
             return value  # the grid may need it, and that is computed before any statement
         return let(value)
+
+    def _current(self, name: str) -> object:
+        """What the name holds, here or in the kernel around a macro."""
+        if visible := self._visible(name):
+            return visible.value
+        return self._closure.get(name) if self._outer is None else self._outer._current(name)
 
     def _visible(self, name: str) -> _Binding | None:
         return next((b for b in reversed(self._bound.get(name, ())) if b.block.real.is_open), None)
