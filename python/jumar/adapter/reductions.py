@@ -16,7 +16,14 @@ _RealShape = Sequence[Index] | None
 
 
 def reduce(
-    buffer: Memory, out: Memory, reduce_type: str, dim: int, real_shape: _RealShape = None, clear: bool = True
+    buffer: Memory,
+    out: Memory,
+    reduce_type: str,
+    dim: int,
+    real_shape: _RealShape = None,
+    clear: bool = True,
+    *,
+    tmp: Memory | None = None,
 ) -> None:
     """The common form of `reduce_sum`, `reduce_max` and `reduce_min`; `reduce_type` is one of those names."""
     if reduce_type not in ("reduce_sum", "reduce_max", "reduce_min"):
@@ -44,6 +51,7 @@ def reduce_sum(
     *args: object,
     clear: bool | None = None,
     real_shape: _RealShape = None,
+    tmp: Memory | None = None,
 ) -> None:
     """Sums each row (`dim` -1 or 1) or each column (0 or -2) into `out`.
 
@@ -60,6 +68,7 @@ def reduce_max(
     *args: object,
     clear: bool | None = None,
     real_shape: _RealShape = None,
+    tmp: Memory | None = None,
 ) -> None:
     """As `reduce_sum`, with the largest."""
     reduce(buffer, out, "reduce_max", dim, *_options(args, real_shape, clear))
@@ -72,6 +81,7 @@ def reduce_min(
     *args: object,
     clear: bool | None = None,
     real_shape: _RealShape = None,
+    tmp: Memory | None = None,
 ) -> None:
     """As `reduce_sum`, with the least."""
     reduce(buffer, out, "reduce_min", dim, *_options(args, real_shape, clear))

@@ -1,4 +1,7 @@
-"""`T.tile`: operations of the Vector unit on whole tiles in UB."""
+"""`T.tile`: operations of the Vector unit on whole tiles in UB.
+
+A keyword-only `tmp` is scratch space that some versions of upstream take. Jumar needs none.
+"""
 
 from jumar.adapter.tile.elementwise import *
 from jumar.adapter.tile.rearranging import *

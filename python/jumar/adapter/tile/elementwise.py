@@ -85,7 +85,7 @@ def min(dst: Memory, src0: Memory, src1: Memory | Scalar) -> None:
     _binary("min", dst, src0, src1)
 
 
-def pow(dst: Memory, src0: Memory, src1: Memory) -> None:
+def pow(dst: Memory, src0: Memory, src1: Memory, *, tmp: Memory | None = None) -> None:
     """`dst = src0 ** src1`."""
     _between_tiles("pow", dst, src0, src1)
 
@@ -100,7 +100,7 @@ def bitwise_or(dst: Memory, src0: Memory, src1: Memory) -> None:
     _between_tiles("or", dst, src0, src1)
 
 
-def bitwise_xor(dst: Memory, src0: Memory, src1: Memory) -> None:
+def bitwise_xor(dst: Memory, src0: Memory, src1: Memory, *, tmp: Memory | None = None) -> None:
     """`dst = src0 ^ src1`."""
     _between_tiles("xor", dst, src0, src1)
 
@@ -151,17 +151,17 @@ def bitwise_not(dst: Memory, src0: Memory) -> None:
     _unary("not", dst, src0)
 
 
-def sin(dst: Memory, src: Memory) -> None:
+def sin(dst: Memory, src: Memory, *, tmp: Memory | None = None) -> None:
     """`dst = sin(src)`."""
     _unary("sin", dst, src)
 
 
-def cos(dst: Memory, src: Memory) -> None:
+def cos(dst: Memory, src: Memory, *, tmp: Memory | None = None) -> None:
     """`dst = cos(src)`."""
     _unary("cos", dst, src)
 
 
-def sigmoid(dst: Memory, src: Memory) -> None:
+def sigmoid(dst: Memory, src: Memory, *, tmp: Memory | None = None) -> None:
     """`dst = 1 / (1 + exp(-src))`, for as many elements as `dst` has."""
     _map("sigmoid", dst, src)
 
@@ -191,22 +191,34 @@ def bitwise_rshift(dst: Memory, src0: Memory, scalarValue: Scalar) -> None:
     _unary("shr", dst, src0, scalarValue)
 
 
-def clamp(out: Memory, buffer: Memory, min_scalar: Scalar, max_scalar: Scalar, count: Index) -> None:
+def clamp(
+    out: Memory,
+    buffer: Memory,
+    min_scalar: Scalar,
+    max_scalar: Scalar,
+    count: Index,
+    *,
+    tmp: Memory | None = None,
+) -> None:
     """`out = min(max(buffer, min_scalar), max_scalar)`, for `count` elements."""
     _map("clamp", out, buffer, min_scalar, max_scalar, count=count)
 
 
-def clamp_min(out: Memory, buffer: Memory, scalar_value: Scalar, count: Index) -> None:
+def clamp_min(
+    out: Memory, buffer: Memory, scalar_value: Scalar, count: Index, *, tmp: Memory | None = None
+) -> None:
     """`out = max(buffer, scalar_value)`, for `count` elements."""
     _map("max", out, buffer, scalar_value, count=count)
 
 
-def clamp_max(out: Memory, buffer: Memory, scalar_value: Scalar, count: Index) -> None:
+def clamp_max(
+    out: Memory, buffer: Memory, scalar_value: Scalar, count: Index, *, tmp: Memory | None = None
+) -> None:
     """`out = min(buffer, scalar_value)`, for `count` elements."""
     _map("min", out, buffer, scalar_value, count=count)
 
 
-def round(out: Memory, buffer: Memory, count: Index) -> None:
+def round(out: Memory, buffer: Memory, count: Index, *, tmp: Memory | None = None) -> None:
     """Rounds `count` elements to whole numbers, ties to even."""
     _map("rint", out, buffer, count=count)
 
@@ -252,7 +264,15 @@ def compare(dst: Memory, src0: Memory, src1: Memory | Scalar, mode: str) -> None
     )
 
 
-def select(dst: Memory, selMask: Memory, src0: Memory, src1: Memory | Scalar, selMode: str) -> None:
+def select(
+    dst: Memory,
+    selMask: Memory,
+    src0: Memory,
+    src1: Memory | Scalar,
+    selMode: str,
+    *,
+    tmp: Memory | None = None,
+) -> None:
     """`dst[i] = src0[i]` where bit `i` of the mask is set, else `src1[i]`.
 
     `selMode` is VSEL_TENSOR_TENSOR_MODE, or VSEL_TENSOR_SCALAR_MODE for a scalar `src1`. VSEL_CMPMASK_SPR

@@ -51,7 +51,7 @@ def _last_two(area: Buffer | Region) -> Buffer | Region:
     return area if leading <= 0 else Region(area.buffer, area.starts, (1,) * leading + area.shape[-2:])
 
 
-def broadcast(dst: Memory, src: Memory, axis: int | None = None) -> None:
+def broadcast(dst: Memory, src: Memory, axis: int | None = None, *, tmp: Memory | None = None) -> None:
     """Repeats a row `(1, n)` down `dst` (axis 0), or a column `(m, 1)` across it (axis 1).
 
     A 1-D source is a row if its length fits, and otherwise a column. Only the last two extents count.
@@ -131,13 +131,15 @@ def row_expand_div_experiment(dst: Memory, src0: Memory, src1: Memory, tmp: Memo
     _row_expand("div", dst, src0, src1, tmp)
 
 
-def gather(dst: Memory, src: Memory, src_offset: Memory, src_base_addr: Index) -> None:
+def gather(
+    dst: Memory, src: Memory, src_offset: Memory, src_base_addr: Index, *, tmp: Memory | None = None
+) -> None:
     """`dst[i]` = the element at byte `src_base_addr + src_offset[i]` of `src`."""
     operands = tile(dst, "dst"), tile(src, "src"), tile(src_offset, "src_offset")
     operate("gather", *operands, *integers(src_base_addr))
 
 
-def gather_mask(dst: Memory, src: Memory, src1Pattern: str | Memory) -> None:
+def gather_mask(dst: Memory, src: Memory, src1Pattern: str | Memory, *, tmp: Memory | None = None) -> None:
     """Packs the elements of a pattern: P0101 the even ones, P1010 the odd, P0001 to P1000 one in four.
 
     With a uint32 buffer of indices it is `dst[i] = src[indices[i]]`, and leaves the indices multiplied by the

@@ -14,7 +14,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def sort(dst: Memory, src: Memory, actual_num: Index) -> None:
+def sort(dst: Memory, src: Memory, actual_num: Index, *, tmp: Memory | None = None) -> None:
     """Sorts the first `actual_num` elements into `value, index, value, index, ...`, all in the data's dtype.
 
     The count is rounded up to 32 with -inf, which a float32 `src` keeps.
@@ -22,7 +22,7 @@ def sort(dst: Memory, src: Memory, actual_num: Index) -> None:
     topk(dst, src, (actual_num + 31) // 32 * 32, actual_num)
 
 
-def topk(dst: Memory, src: Memory, K: Index, actual_num: Index) -> None:
+def topk(dst: Memory, src: Memory, K: Index, actual_num: Index, *, tmp: Memory | None = None) -> None:
     """The first `K` pairs that `sort` would give."""
     operate("sort", whole(dst, "dst"), whole(src, "src"), *integers(actual_num, K))
 
@@ -33,7 +33,13 @@ def sort32(dst: Memory, src0: Memory, src1: Memory) -> None:
 
 
 def merge_sort(
-    dst: Memory, src0: Memory, src1: Memory, src2: Memory | None = None, src3: Memory | None = None
+    dst: Memory,
+    src0: Memory,
+    src1: Memory,
+    src2: Memory | None = None,
+    src3: Memory | None = None,
+    *,
+    tmp: Memory | None = None,
 ) -> None:
     """Merges two to four sorted lists of 8-byte records."""
     lists = [tile(source, "a list") for source in (src0, src1, src2, src3) if source is not None]
