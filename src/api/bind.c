@@ -48,14 +48,14 @@ static bool take_extent(const jm_var *symbol, const jm_buffer *tensor, int64_t e
     values[symbol->id].i = extent;
     if (!fits(symbol->dtype, extent))
         jm_fix(jm_report(report, JM_FATAL, JM_INVALID, tensor->loc,
-                         "`%s` gives `%s` the value %lld, which does not fit in %s", tensor->name, symbol->name,
-                         (long long)extent, jm_dtype_name(symbol->dtype)),
+                         "`%s` gives `%s` the value %lld, which does not fit in %s", tensor->name,
+                         symbol->name, (long long)extent, jm_dtype_name(symbol->dtype)),
                "declare `%s` as int64", symbol->name);
     return fits(symbol->dtype, extent);
 }
 
-static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jumar_arg *args, jm_scalar *values,
-                        jumar_report *report)
+static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jumar_arg *args,
+                        jm_scalar *values, jumar_report *report)
 {
     const jm_buffer *user = NULL;
     for (int p = 0; p < module->params.count; p++) {
@@ -69,7 +69,8 @@ static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jum
     }
     jm_diag diag = jm_report(report, JM_FATAL, JM_INVALID, user ? user->loc : symbol->loc,
                              "no argument gives `%s` a value", symbol->name);
-    jm_fix(diag, "pass a tensor that has `%s` as a whole dimension, or make it a scalar parameter", symbol->name);
+    jm_fix(diag, "pass a tensor that has `%s` as a whole dimension, or make it a scalar parameter",
+           symbol->name);
     return false;
 }
 
@@ -78,8 +79,8 @@ bool jm_bind_arguments(const jm_module *module, const jumar_arg *args, size_t co
 {
     if (count != (size_t)module->params.count) {
         jm_loc loc = module->kernels.count ? module->kernels.items[0]->loc : (jm_loc){0};
-        jm_report(report, JM_FATAL, JM_INVALID, loc, "`%s` takes %d arguments, but was given %zu", module->name,
-                  module->params.count, count);
+        jm_report(report, JM_FATAL, JM_INVALID, loc, "`%s` takes %d arguments, but was given %zu",
+                  module->name, module->params.count, count);
         return false;
     }
     for (size_t p = 0; p < count; p++) {

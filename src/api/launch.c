@@ -20,7 +20,8 @@ static jumar_status finish(jumar_status status, const jumar_report *report)
     return report->out_of_memory ? JUMAR_NO_MEMORY : status;
 }
 
-jumar_status jumar_infer_shapes(const jumar_program *program, jumar_arg *args, size_t count, jumar_report *report)
+jumar_status jumar_infer_shapes(const jumar_program *program, jumar_arg *args, size_t count,
+                                jumar_report *report)
 {
     const jm_module *module = program->module;
     jm_scalar *values = new_values(module);
@@ -57,7 +58,10 @@ static bool bind_tensors(const jumar_program *program, const jumar_arg *args, co
                                  .data = args[p].data,
                                  .bytes = args[p].bytes,
                                  .is_fresh = args[p].is_fresh,
-                                 .is_written = program->params[p].is_written};
+                                 .is_written = program->params[p].is_written,
+                                 .is_read = program->params[p].is_read,
+                                 .is_scratch = program->params[p].is_hidden ||
+                                               (args[p].is_fresh && strstr(tensor->name, "workspace"))};
     }
     return true;
 }
@@ -67,7 +71,8 @@ static bool check_options(const jm_vm_call *call, jumar_report *report)
     const jumar_launch_options *options = call->options;
     if (!call->tiles)
         jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0},
-                  "this CPU has no instruction set called `%s`; it can run %s", options->isa, jm_available_isas());
+                  "this CPU has no instruction set called `%s`; it can run %s", options->isa,
+                  jm_available_isas());
     else if (options->threads < 0)
         jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0}, "the number of threads cannot be %d",
                   options->threads);
@@ -76,6 +81,12 @@ static bool check_options(const jm_vm_call *call, jumar_report *report)
     else
         return true;
     return false;
+}
+
+static void note_written(void *tensors, const jm_ref *ref, jm_effect effect)
+{
+    if (ref->buffer->space == JM_GM && effect & JM_WRITES)
+        ((jm_tensor *)tensors)[ref->buffer->storage->param].is_fresh = false;
 }
 
 /* Every grid is checked before any kernel runs, so that a refused call has changed nothing. */
@@ -95,8 +106,8 @@ static jumar_status run_kernels(const jumar_program *program, const jm_vm_call *
             continue;
         status = jm_vm_run(program->bytecode, k, blocks, call, report);
         /* The checker does not carry what is defined from one kernel to the next. */
-        for (int p = 0; p < module->params.count; p++)
-            tensors[p].is_fresh = false;
+        if (k + 1 < module->kernels.count)
+            jm_visit_block(&(jm_visitor){tensors, .ref = note_written}, &module->kernels.items[k]->body);
     }
     return status;
 }

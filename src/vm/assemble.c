@@ -66,7 +66,8 @@ static bool note_order(void *context, jm_stmt *stmt)
 {
     order_search *search = context;
     bool is_parallel = stmt->kind == JM_FOR && stmt->loop == JM_PARALLEL;
-    search->needs_order |= stmt->kind == JM_OP || stmt->kind == JM_ASSIGN || (is_parallel && !jm_is_independent(search->as, stmt));
+    search->needs_order |= stmt->kind == JM_OP || stmt->kind == JM_ASSIGN ||
+                           (is_parallel && !jm_is_independent(search->as, stmt));
     return !search->needs_order;
 }
 
@@ -114,21 +115,24 @@ static void set_field(jm_assembler *as, int word, size_t offset, const void *val
     memcpy((char *)&as->core->image.items[word] + offset, value, size);
 }
 
-static void assemble_operand(jm_assembler *as, const jm_stmt *stmt, int index, int word)
+/* Returns the word that holds the origin of a value that the operation computes with. */
+static int assemble_operand(jm_assembler *as, const jm_stmt *stmt, int index, int word)
 {
     const jm_arg *arg = &stmt->args[index];
     if (arg->ref) {
         jm_assemble_view(as, arg->ref, OPERAND_FIELD(word, view));
     } else if (arg->text) {
         set_field(as, word, offsetof(jm_operand, text), &arg->text, sizeof arg->text);
+        set_field(as, word, offsetof(jm_operand, dtype), &(jm_dtype){JM_TEXT_OPERAND}, sizeof(jm_dtype));
     } else {
         jm_role role = jm_operand_of(stmt->op, index)->role;
         set_field(as, word, offsetof(jm_operand, dtype), &arg->expr->dtype, sizeof arg->expr->dtype);
         if (role == JM_ROLE_INT || role == JM_ROLE_FLAG)
             jm_assemble_decisive(as, arg->expr, OPERAND_FIELD(word, scalar));
         else
-            jm_assemble_expr(as, arg->expr, OPERAND_FIELD(word, scalar));
+            return jm_assemble_expr(as, arg->expr, OPERAND_FIELD(word, scalar)).origin;
     }
+    return JM_ZERO_WORD;
 }
 
 static bool meets_blocks(const jm_stmt *stmt)
@@ -142,12 +146,14 @@ static bool meets_blocks(const jm_stmt *stmt)
 static void assemble_op(jm_assembler *as, const jm_stmt *stmt)
 {
     int first = jm_new_words(as, stmt->arg_count * OPERAND_WORDS);
+    int origin = JM_ZERO_WORD;
     for (int i = 0; i < stmt->arg_count; i++)
-        assemble_operand(as, stmt, i, first + i * OPERAND_WORDS);
+        origin =
+            jm_join_origins(as, as->level, origin, assemble_operand(as, stmt, i, first + i * OPERAND_WORDS));
     jm_instruction instruction = {
         .op = stmt->op, .is_generated = stmt->is_generated, .operand_count = stmt->arg_count};
     int site = jm_new_site(as, (jm_site){instruction, .first_word = first});
-    jm_emit(as, as->level, (jm_code){JM_BC_ISSUE, .c = site});
+    jm_emit(as, as->level, (jm_code){JM_BC_ISSUE, .a = origin, .c = site});
     as->kernel->meets_blocks |= meets_blocks(stmt);
 }
 
@@ -175,7 +181,8 @@ static void close_loop(jm_assembler *as, jm_code back)
 
 static jm_word bound(jm_assembler *as, const jm_stmt *loop, const jm_expr *expr)
 {
-    return jm_snapshot(as, jm_assemble_decisive(as, jm_cast(as->module, loop->var->dtype, expr), JM_ANY_WORD));
+    return jm_snapshot(as,
+                       jm_assemble_decisive(as, jm_cast(as->module, loop->var->dtype, expr), JM_ANY_WORD));
 }
 
 static void assemble_for(jm_assembler *as, const jm_stmt *stmt)

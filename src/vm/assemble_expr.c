@@ -68,6 +68,15 @@ jm_word jm_snapshot(jm_assembler *as, jm_word value)
     return copy;
 }
 
+int jm_join_origins(jm_assembler *as, jm_level *level, int first, int second)
+{
+    if (!first || !second)
+        return first ? first : second;
+    int joined = jm_new_words(as, 1);
+    jm_emit(as, level, (jm_code){JM_BC_SELECT, .d = joined, first, first, second});
+    return joined;
+}
+
 /* Emits `code` on the arguments, at the outermost level that knows them all. */
 static jm_word compute(jm_assembler *as, jm_code code, const jm_word *args, int count, int target)
 {
@@ -81,12 +90,10 @@ static jm_word compute(jm_assembler *as, jm_code code, const jm_word *args, int 
     code.d = result.word;
     jm_emit(as, result.level, code);
     for (int i = 0; i < count; i++) {
-        int known = result.origin, origin = args[i].origin;
-        if (!origin)
-            continue;
-        result.origin = known || args[i].is_cell ? jm_new_words(as, 1) : origin;
-        if (result.origin != origin)
-            jm_emit(as, result.level, (jm_code){JM_BC_SELECT, .d = result.origin, known, known, origin});
+        int origin = args[i].origin;
+        if (origin && args[i].is_cell)
+            origin = move(as, result.level, jm_new_words(as, 1), origin);
+        result.origin = jm_join_origins(as, result.level, result.origin, origin);
     }
     return result;
 }
@@ -106,9 +113,9 @@ static jm_word variable(jm_assembler *as, const jm_var *var, int target)
 
 static jm_opcode float_opcode(jm_fn fn)
 {
-    static const uint8_t opcodes[JM_FN_COUNT] = {
-        [JM_FN_ADD] = JM_BC_ADD_F32, [JM_FN_SUB] = JM_BC_SUB_F32, [JM_FN_MUL] = JM_BC_MUL_F32,
-        [JM_FN_DIV] = JM_BC_DIV_F32, [JM_FN_LT] = JM_BC_LT_F32,   [JM_FN_LE] = JM_BC_LE_F32};
+    static const uint8_t opcodes[JM_FN_COUNT] = {[JM_FN_ADD] = JM_BC_ADD_F32, [JM_FN_SUB] = JM_BC_SUB_F32,
+                                                 [JM_FN_MUL] = JM_BC_MUL_F32, [JM_FN_DIV] = JM_BC_DIV_F32,
+                                                 [JM_FN_LT] = JM_BC_LT_F32,   [JM_FN_LE] = JM_BC_LE_F32};
     return opcodes[fn] ? opcodes[fn] : JM_BC_CALL;
 }
 
@@ -163,9 +170,9 @@ static jm_word call(jm_assembler *as, const jm_expr *expr, int target)
 
 static bool keeps_word(jm_dtype to, jm_dtype from)
 {
-    return to != JM_BOOL && (from == JM_BOOL || jm_size_of(to) == 8 ||
-                             (jm_size_of(to) > jm_size_of(from) &&
-                              (jm_dtypes[to].is_signed || !jm_dtypes[from].is_signed)));
+    return to != JM_BOOL &&
+           (from == JM_BOOL || jm_size_of(to) == 8 ||
+            (jm_size_of(to) > jm_size_of(from) && (jm_dtypes[to].is_signed || !jm_dtypes[from].is_signed)));
 }
 
 static jm_word conversion(jm_assembler *as, const jm_expr *expr, int target)
@@ -242,10 +249,11 @@ static int element_site(jm_assembler *as, const jm_ref *element, int index_word)
     }
     const jm_buffer_use *use = jm_frame_buffer(as, buffer);
     jm_assemble_decisive(as, jm_offset(as->module, element), index_word);
-    return jm_new_site(as, (jm_site){.first_word = use->first_word,
-                                     .origin_word = use->origin_word,
-                                     .local = buffer,
-                                     .local_count = jm_private_bytes(as, buffer) / jm_size_of(buffer->dtype)});
+    return jm_new_site(as,
+                       (jm_site){.first_word = use->first_word,
+                                 .origin_word = use->origin_word,
+                                 .local = buffer,
+                                 .local_count = jm_private_bytes(as, buffer) / jm_size_of(buffer->dtype)});
 }
 
 static jm_word load(jm_assembler *as, const jm_ref *element, int target)
@@ -275,7 +283,8 @@ jm_word jm_assemble_expr(jm_assembler *as, const jm_expr *expr, int target)
     case JM_EXPR_BUILTIN:
         if (expr->builtin == JM_THREAD_ID)
             return constant(as, (jm_scalar){0}, target);
-        return compute(as, (jm_code){.opcode = expr->builtin == JM_BLOCK_ID ? JM_BC_BLOCK_ID : JM_BC_VECTOR_ID},
+        return compute(as,
+                       (jm_code){.opcode = expr->builtin == JM_BLOCK_ID ? JM_BC_BLOCK_ID : JM_BC_VECTOR_ID},
                        NULL, 0, target);
     case JM_EXPR_LOAD:
         return load(as, expr->ref, target);
@@ -292,7 +301,8 @@ jm_word jm_assemble_decisive(jm_assembler *as, const jm_expr *expr, int target)
 {
     jm_word value = jm_assemble_expr(as, expr, target);
     if (value.origin)
-        jm_emit(as, as->level, (jm_code){JM_BC_DEPEND, .a = value.origin, .c = jm_new_site(as, (jm_site){0})});
+        jm_emit(as, as->level,
+                (jm_code){JM_BC_DEPEND, .a = value.origin, .c = jm_new_site(as, (jm_site){.first_word = 0})});
     value.origin = JM_ZERO_WORD;
     return value;
 }

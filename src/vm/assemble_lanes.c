@@ -8,7 +8,8 @@ size_t jm_reserve_scratch(jm_task_assembler *ta, size_t bytes)
     size_t first = ta->scratch_bytes;
     ta->scratch_bytes += (size_t)jm_round_up((int64_t)bytes, 64);
     if (ta->scratch_bytes > SCRATCH_LIMIT) {
-        jm_fix(jm_refusal(ta->module, JM_CAPACITY, ta->stmt->loc, "this block needs far more registers than exist"),
+        jm_fix(jm_refusal(ta->module, JM_CAPACITY, ta->stmt->loc,
+                          "this block needs far more registers than exist"),
                "keep large arrays in UB, and use loops in place of repeated code");
         jm_stop(ta->module);
     }
@@ -17,7 +18,8 @@ size_t jm_reserve_scratch(jm_task_assembler *ta, size_t bytes)
 
 size_t jm_take_area(jm_task_assembler *ta)
 {
-    return ta->free_areas.count ? ta->free_areas.items[--ta->free_areas.count] : jm_reserve_scratch(ta, JM_VALUE_AREA);
+    return ta->free_areas.count ? ta->free_areas.items[--ta->free_areas.count]
+                                : jm_reserve_scratch(ta, JM_VALUE_AREA);
 }
 
 void jm_free_area(jm_task_assembler *ta, size_t area)
@@ -122,11 +124,12 @@ static int array_for(jm_task_assembler *ta, const jm_buffer *buffer)
     bool is_captured = ta->as->buffers[storage->id].is_on_core;
     if (is_captured && effects_on(ta, buffer) & JM_WRITES)
         jm_refuse(ta->module, ta->as->stmt->loc,
-                  "`%s` belongs to the scalar unit, so vector code cannot write it; use a buffer in UB", buffer->name);
+                  "`%s` belongs to the scalar unit, so vector code cannot write it; use a buffer in UB",
+                  buffer->name);
     bool is_per_lane = storage->space == JM_LOCAL && !is_captured;
     if (is_per_lane && jm_size_of(buffer->dtype) != jm_size_of(storage->dtype))
-        jm_refuse(ta->module, ta->as->stmt->loc, "a thread's `%s` cannot be viewed with elements of another size",
-                  storage->name);
+        jm_refuse(ta->module, ta->as->stmt->loc,
+                  "a thread's `%s` cannot be viewed with elements of another size", storage->name);
     for (int i = 0; i < ta->task->arrays.count; i++)
         if (ta->task->arrays.items[i].storage == storage)
             return i;
@@ -134,7 +137,8 @@ static int array_for(jm_task_assembler *ta, const jm_buffer *buffer)
     jm_array array = {storage, .bytes = jm_private_bytes(ta->as, storage),
                       .copies = is_per_lane ? jm_local_copies(ta->task) : 1};
     array.data = jm_reserve_scratch(ta, (size_t)array.bytes * array.copies);
-    array.origins = jm_reserve_scratch(ta, (size_t)jm_element_count(storage) * array.copies * sizeof(jm_origin));
+    array.origins =
+        jm_reserve_scratch(ta, (size_t)jm_element_count(storage) * array.copies * sizeof(jm_origin));
     JM_PUSH(ta->arena, ta->task->arrays, array);
     return ta->task->arrays.count - 1;
 }
@@ -185,7 +189,9 @@ jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
     place.offset = jm_lane_expr(ta, jm_binary(ta->module, JM_FN_MUL, offset, jm_int(ta->module, copies)));
     if (copies > 1)
         place.offset = derive(
-            ta, (jm_step){JM_STEP_MAP, JM_FN_ADD, .count = 2, .args = {place.offset, lane_number(ta, JM_I64)}}, JM_I64);
+            ta,
+            (jm_step){JM_STEP_MAP, JM_FN_ADD, .count = 2, .args = {place.offset, lane_number(ta, JM_I64)}},
+            JM_I64);
     return place;
 }
 
@@ -236,7 +242,8 @@ int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr)
     if (!search.needs_task)
         return capture(ta, expr);
 
-    jm_step step = {.kind = expr->kind == JM_EXPR_CAST ? JM_STEP_CAST : JM_STEP_BITCAST, .count = expr->arg_count};
+    jm_step step = {.kind = expr->kind == JM_EXPR_CAST ? JM_STEP_CAST : JM_STEP_BITCAST,
+                    .count = expr->arg_count};
     switch (expr->kind) {
     case JM_EXPR_VAR:
         return jm_task_value_of(ta, expr->var);

@@ -66,14 +66,15 @@ static void assemble_store(jm_task_assembler *ta, const jm_stmt *stmt)
 
 static bool is_simt_op(jm_op op)
 {
-    return jm_ops[op].form == JM_FORM_SIMT || op == JM_OP_PRINTF || op == JM_OP_ASSERT;
+    return jm_ops[op].form == JM_FORM_SIMT || op == JM_OP_ASSERT;
 }
 
 static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
 {
     bool is_simd = jm_is_simd_op(stmt->op);
     if (is_simd ? ta->task->kind != JM_TASK_SIMD : !is_simt_op(stmt->op))
-        jm_refuse(ta->module, stmt->loc, "`%s` cannot stand in this kind of vector code", jm_ops[stmt->op].text);
+        jm_refuse(ta->module, stmt->loc, "`%s` cannot stand in this kind of vector code",
+                  jm_ops[stmt->op].text);
     if (is_simd)
         jm_check_simd_op(ta->module, stmt);
     jm_step_operand *operands = JM_NEW_ARRAY(ta->arena, jm_step_operand, stmt->arg_count + 1);
@@ -84,12 +85,13 @@ static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
             operands[i].place = jm_lane_place(ta, arg->ref);
         else if (arg->expr)
             operands[i].value = jm_lasting_expr(ta, arg->expr);
-        if (arg->ref && !is_simd && (operands[i].place.register_count || jm_ops[stmt->op].form == JM_FORM_DEBUG))
+        if (arg->ref && !is_simd &&
+            (operands[i].place.register_count || jm_ops[stmt->op].form == JM_FORM_DEBUG))
             jm_refuse(ta->module, stmt->loc, "`%s` cannot take `%s` in vector code", jm_ops[stmt->op].text,
                       arg->ref->buffer->name);
     }
-    jm_step step = {is_simd ? JM_STEP_SIMD : JM_STEP_SIMT, jm_ops[stmt->op].fn, stmt->op, .count = stmt->arg_count,
-                    .operands = operands};
+    jm_step step = {is_simd ? JM_STEP_SIMD : JM_STEP_SIMT, jm_ops[stmt->op].fn, stmt->op,
+                    .count = stmt->arg_count, .operands = operands};
     if (!is_simd && stmt->arg_count && stmt->args[0].ref)
         step.result = jm_new_value(ta, stmt->args[0].ref->buffer->dtype, true);
     jm_add_step(ta, step);
@@ -184,8 +186,9 @@ static bool note_stmt(void *context, jm_stmt *stmt)
 static void note_expr(void *context, const jm_expr *expr)
 {
     contents *found = context;
-    found->needs_threads |= (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID) ||
-                            (expr->kind == JM_EXPR_VAR && jm_varies(found->ta, jm_task_value_of(found->ta, expr->var)));
+    found->needs_threads |=
+        (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID) ||
+        (expr->kind == JM_EXPR_VAR && jm_varies(found->ta, jm_task_value_of(found->ta, expr->var)));
 }
 
 typedef struct outside_search {
@@ -231,8 +234,8 @@ static bool continues_nest(const jm_stmt *const *nest, int depth)
 {
     const jm_block *body = &nest[depth - 1]->body;
     const jm_stmt *inner = body->first;
-    if (depth == JUMAR_MAX_RANK || !is_parallel(inner) || inner != body->last || jm_reads_memory(inner->start) ||
-        jm_reads_memory(inner->value))
+    if (depth == JUMAR_MAX_RANK || !is_parallel(inner) || inner != body->last ||
+        jm_reads_memory(inner->start) || jm_reads_memory(inner->value))
         return false;
     for (int d = 0; d < depth; d++)
         if (jm_mentions(inner->start, nest[d]->var) || jm_mentions(inner->value, nest[d]->var))

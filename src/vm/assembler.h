@@ -55,6 +55,8 @@ int jm_emit(jm_assembler *as, jm_level *level, jm_code code);
 /* Makes the jump at `position` of the current level lead to the code emitted next. */
 void jm_land_jump(jm_assembler *as, int position);
 int jm_new_site(jm_assembler *as, jm_site site);
+/* The word that holds the first of two origins that is not 0. */
+int jm_join_origins(jm_assembler *as, jm_level *level, int first, int second);
 /* `target` is JM_ANY_WORD, or a word that nothing else writes. */
 jm_word jm_assemble_expr(jm_assembler *as, const jm_expr *expr, int target);
 /* For a value that decides a branch, an address or a size. */

@@ -50,7 +50,7 @@ typedef enum jm_opcode {
     JM_BC_LOAD_LOCAL,  /* as a load, at element d + 2 */
     JM_BC_STORE_LOCAL, /* as a store, at element d */
     JM_BC_DEPEND,      /* on a value whose origin is a */
-    JM_BC_ISSUE,
+    JM_BC_ISSUE,       /* with a as the origin of its values */
     JM_BC_TASK,
     JM_BC_END
 } jm_opcode;
@@ -61,7 +61,7 @@ typedef struct jm_code {
 } jm_code;
 
 enum {
-    JM_ZERO_WORD = 0,  /* always 0, so also the origin of what is always defined */
+    JM_ZERO_WORD = 0, /* always 0, so also the origin of what is always defined */
     JM_POLL_TRIPS = 4096
 };
 

@@ -7,9 +7,9 @@
 #define LIMIT (INT64_C(1) << 28)
 
 typedef enum motion {
-    FIXED,  /* the same throughout the loop */
-    INNER,  /* changes within an iteration, but alike in each */
-    MOVING  /* may differ between iterations */
+    FIXED, /* the same throughout the loop */
+    INNER, /* changes within an iteration, but alike in each */
+    MOVING /* may differ between iterations */
 } motion;
 
 typedef struct sweep {
@@ -89,7 +89,8 @@ static access describe(analysis *self, const jm_ref *ref, jm_effect effect)
     const jm_ref *stored = jm_stored_element(self->as, ref);
     int size = jm_size_of(ref->buffer->dtype);
     jm_linear form = jm_linear_of(&self->as->facts, jm_offset(self->as->module, stored));
-    access found = {ref->buffer, effect & JM_WRITES, is_modest(form.constant) && motion_of(self, ref->slot) == FIXED,
+    access found = {ref->buffer, effect & JM_WRITES,
+                    is_modest(form.constant) && motion_of(self, ref->slot) == FIXED,
                     self->depth == 0 && self->stmt->kind == JM_STORE, .width = size};
     found.fixed.constant = found.is_known ? form.constant * size : 0;
     for (int i = 0; i < form.count; i++)
@@ -143,7 +144,8 @@ static void read_register(analysis *self, const jm_ref *ref, access found)
     JM_EACH (known, self->defined)
         if (jm_same_ref(known->ref, ref))
             return;
-    jm_range window = is_plain(&found) ? window_of(&found, 0, 0) : (jm_range){0, jm_version_bytes(storage) - 1};
+    jm_range window =
+        is_plain(&found) ? window_of(&found, 0, 0) : (jm_range){0, jm_version_bytes(storage) - 1};
     for (int64_t byte = window.least; byte <= window.most; byte += jm_register_bytes(storage))
         if (!is_defined(self, storage, byte)) {
             JM_PUSH(self->as->arena, self->early_reads, found);
@@ -240,8 +242,10 @@ static bool is_aligned_with(const access *a, const access *b)
 /* Whether both fit in one stride, which leaves each iteration its own bytes. */
 static bool fits_stride(const access *a, const access *b, int64_t period)
 {
-    jm_range first = window_of(a, a->fixed.constant, period), second = window_of(b, a->fixed.constant, period);
-    return jm_max(first.most, second.most) - jm_min(first.least, second.least) < jm_max(a->stride, -a->stride);
+    jm_range first = window_of(a, a->fixed.constant, period),
+             second = window_of(b, a->fixed.constant, period);
+    return jm_max(first.most, second.most) - jm_min(first.least, second.least) <
+           jm_max(a->stride, -a->stride);
 }
 
 static bool never_meet(const access *written, const access *other, int64_t trips)

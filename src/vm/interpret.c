@@ -6,7 +6,8 @@ jm_scalar jm_apply_fn(const jm_tile_library *tiles, jm_fn fn, jm_dtype from, con
     if (!jm_is_float(from))
         return jm_integer_fn(fn, from, args[0], args[1], args[2]);
     jm_scalar result = {0};
-    tiles->find_map(fn, from)(&result, (jm_input[]){{&args[0], false}, {&args[1], false}, {&args[2], false}}, 1);
+    tiles->find_map(fn, from)(&result, (jm_input[]){{&args[0], false}, {&args[1], false}, {&args[2], false}},
+                              1);
     return result;
 }
 
@@ -20,9 +21,9 @@ jm_scalar jm_apply_cast(const jm_tile_library *tiles, jm_dtype to, jm_dtype from
 
 void jm_report_stray(jm_core *core, const jm_buffer *buffer, int64_t element, const jm_loc *loc)
 {
-    jm_diag diag = jm_core_report(core, JM_ERROR, JM_OUT_OF_BOUNDS, loc,
-                                  "element %lld is outside `%s`, which has %lld", (long long)element,
-                                  buffer->name, (long long)jm_element_count(buffer));
+    jm_diag diag =
+        jm_core_report(core, JM_ERROR, JM_OUT_OF_BOUNDS, loc, "element %lld is outside `%s`, which has %lld",
+                       (long long)element, buffer->name, (long long)jm_element_count(buffer));
     jm_fix(diag, "guard the index, or make `%s` larger", buffer->name);
 }
 
@@ -72,15 +73,17 @@ static void store_local(jm_core *core, jm_scalar *words, const jm_site *site, co
 static bool issue_task(jm_core *core, const jm_run *run, const jm_site *site, jm_scalar *captured)
 {
     memcpy(captured, &(jm_task_header){run, site->task}, sizeof(jm_task_header));
-    return jm_core_issue_task(core, &(jm_task){.run = jm_run_task,
-                                               .captured = captured,
-                                               .captured_bytes = (size_t)site->word_count * sizeof *captured,
-                                               .pipe = site->task->kind == JM_TASK_SCALAR ? JM_PIPE_S : JM_PIPE_V,
-                                               .loc = site->instruction.loc});
+    return jm_core_issue_task(core,
+                              &(jm_task){.run = jm_run_task,
+                                         .captured = captured,
+                                         .captured_bytes = (size_t)site->word_count * sizeof *captured,
+                                         .pipe = site->task->kind == JM_TASK_SCALAR ? JM_PIPE_S : JM_PIPE_V,
+                                         .loc = site->instruction.loc});
 }
 
 /* The opcodes that have a site, issuing aside. False when the launch is over. */
-static bool run_site(jm_core *core, const jm_run *run, const jm_site *site, const jm_code *code, jm_scalar *words)
+static bool run_site(jm_core *core, const jm_run *run, const jm_site *site, const jm_code *code,
+                     jm_scalar *words)
 {
     const jm_loc *loc = site->instruction.loc;
     void *operands = &words[site->first_word];
@@ -169,6 +172,7 @@ void jm_interpret(jm_core *core, const jm_run *run, jm_core_kind kind)
             break;
         case JM_BC_ISSUE: {
             jm_instruction instruction = sites[code->c].instruction;
+            instruction.origin = (jm_origin)A.bits;
             instruction.operands = (const void *)&words[sites[code->c].first_word];
             if (!jm_core_issue(core, &instruction))
                 return;

@@ -18,7 +18,8 @@ static nest measure(jm_batch *batch, const jm_step *step)
     while (!jm_is_active(batch, lane))
         lane++;
     for (int d = 0; d < loops.depth; d++) {
-        const jm_lanes *start = &batch->values[step->ranges[d].start], *stop = &batch->values[step->ranges[d].stop];
+        const jm_lanes *start = &batch->values[step->ranges[d].start],
+                       *stop = &batch->values[step->ranges[d].stop];
         jm_decide_by(batch, start, step->loc);
         jm_decide_by(batch, stop, step->loc);
         loops.start[d] = jm_lane_value(batch, start, lane).i;
@@ -56,8 +57,8 @@ static void list_indices(jm_batch *batch, const nest *loops, int64_t first, int 
         for (int d = 0; d <= last; d++) {
             /* Lanes are written in order, so the next one overwrites the excess bytes. */
             int64_t index = loops->start[d] + position[d];
-            memcpy(indices[d] + (size_t)lane * jm_size_of(batch->values[loops->ranges[d].index].dtype), &index,
-                   sizeof index);
+            memcpy(indices[d] + (size_t)lane * jm_size_of(batch->values[loops->ranges[d].index].dtype),
+                   &index, sizeof index);
         }
         first += stride;
         if ((position[last] += stride) >= loops->extent[last])
@@ -87,7 +88,8 @@ static void set_indices(jm_batch *batch, const nest *loops, int64_t first, int s
         int64_t position[JUMAR_MAX_RANK];
         locate(loops, first, position);
         for (int d = 0; d < loops->depth; d++)
-            jm_set_uniform(&batch->values[loops->ranges[d].index], (jm_scalar){.i = loops->start[d] + position[d]}, 0);
+            jm_set_uniform(&batch->values[loops->ranges[d].index],
+                           (jm_scalar){.i = loops->start[d] + position[d]}, 0);
     } else if (!jm_all_active(batch) || !set_linear_indices(batch, loops, first, stride)) {
         list_indices(batch, loops, first, stride);
     }

@@ -36,7 +36,8 @@ static bool set_line(const jm_batch *batch, jm_lanes *result, line a)
 
 static bool scale(const jm_batch *batch, jm_lanes *result, line a, int64_t factor)
 {
-    return !__builtin_mul_overflow(a.first, factor, &a.first) && !__builtin_mul_overflow(a.pitch, factor, &a.pitch) &&
+    return !__builtin_mul_overflow(a.first, factor, &a.first) &&
+           !__builtin_mul_overflow(a.pitch, factor, &a.pitch) &&
            !__builtin_mul_overflow(a.step, factor, &a.step) && set_line(batch, result, a);
 }
 
@@ -74,9 +75,9 @@ static bool order(const jm_batch *batch, jm_lanes *result, jm_fn fn, line a, lin
 static bool as_line(const jm_lanes *value, line *out)
 {
     *out = (line){value->first.i, value->pitch, value->step};
-    return value->spread == JM_LINEAR || (value->spread == JM_UNIFORM && !jm_is_float(value->dtype) &&
-                                          value->first.i >= INT32_MIN && value->first.i < INT64_C(1) << 48 &&
-                                          (value->dtype != JM_U64 || value->first.i >= 0));
+    return value->spread == JM_LINEAR ||
+           (value->spread == JM_UNIFORM && !jm_is_float(value->dtype) && value->first.i >= INT32_MIN &&
+            value->first.i < INT64_C(1) << 48 && (value->dtype != JM_U64 || value->first.i >= 0));
 }
 
 static bool map_linear(const jm_batch *batch, const jm_step *step, jm_lanes *result)
@@ -93,7 +94,8 @@ static bool map_linear(const jm_batch *batch, const jm_step *step, jm_lanes *res
     case JM_FN_SUB:
         return set_line(batch, result, (line){a.first - b.first, a.pitch - b.pitch, a.step - b.step});
     case JM_FN_MUL:
-        return by_constant ? scale(batch, result, a, b.first) : !a.pitch && !a.step && scale(batch, result, b, a.first);
+        return by_constant ? scale(batch, result, a, b.first)
+                           : !a.pitch && !a.step && scale(batch, result, b, a.first);
     case JM_FN_NEG:
         return scale(batch, result, a, -1);
     case JM_FN_SHL:

@@ -1,11 +1,7 @@
 /* A batch's loads and stores, in GM, in UB and in the task's private arrays. */
 #include "vm/lanes.h"
 
-enum {
-    OFFSET_SPARE = JM_SPARE_AREAS - 1,
-    ORIGIN_SPARE = JM_SPARE_AREAS - 2,
-    SHORTEST_STRIDED_RUN = 4
-};
+enum { OFFSET_SPARE = JM_SPARE_AREAS - 1, ORIGIN_SPARE = JM_SPARE_AREAS - 2, SHORTEST_STRIDED_RUN = 4 };
 
 static const jm_array *array_of(const jm_walk *walk)
 {
@@ -18,7 +14,8 @@ static uint8_t *reach_array(const jm_walk *walk, const jm_view *view)
     int size = jm_size_of(walk->place->buffer->dtype);
     int64_t count = array->bytes * array->copies / size;
     int64_t down = view->pitch * (view->rows - 1), across = view->step * (view->cols - 1);
-    if (view->offset >= 0 && view->offset < count && view->offset + jm_min(down, 0) + jm_min(across, 0) >= 0 &&
+    if (view->offset >= 0 && view->offset < count &&
+        view->offset + jm_min(down, 0) + jm_min(across, 0) >= 0 &&
         view->offset + jm_max(down, 0) + jm_max(across, 0) < count)
         return walk->batch->scratch + array->data + view->offset * size;
     if (view->rows * view->cols == 1)
@@ -33,8 +30,12 @@ static bool take_span(jm_walk *walk, int rows, int cols, int64_t offset, int64_t
     jm_batch *batch = walk->batch;
     const jm_place *place = walk->place;
     jm_span *span = &walk->span;
-    *span = (jm_span){walk->next, rows, cols, {NULL, pitch, step},
-                      {.offset = offset, .rows = pitch ? rows : 1, .cols = step ? cols : 1, pitch, step ? step : 1}};
+    *span = (jm_span){
+        walk->next,
+        rows,
+        cols,
+        {NULL, pitch, step},
+        {.offset = offset, .rows = pitch ? rows : 1, .cols = step ? cols : 1, pitch, step ? step : 1}};
     if (place->array >= 0) {
         span->memory.data = reach_array(walk, &span->view);
     } else {
@@ -139,8 +140,8 @@ static jm_origin *array_origin(const jm_walk *walk, int row, int col)
 static jm_origin *view_origin(const jm_walk *walk, int row, int col)
 {
     const jm_span *span = &walk->span;
-    return jm_area_origins(jm_spare(walk->batch, ORIGIN_SPARE)) + (span->memory.pitch ? row : 0) * span->view.cols +
-           (span->memory.step ? col : 0);
+    return jm_area_origins(jm_spare(walk->batch, ORIGIN_SPARE)) +
+           (span->memory.pitch ? row : 0) * span->view.cols + (span->memory.step ? col : 0);
 }
 
 static jm_origin *origin_of(const jm_walk *walk, int row, int col)
@@ -152,8 +153,9 @@ bool jm_read_span_origins(const jm_walk *walk, jm_origin *origins)
 {
     const jm_span *span = &walk->span;
     if (!walk->batch->run->is_observed || !span->memory.data ||
-        !(array_of(walk) ? *is_tainted(walk)
-                         : jm_read_origins(walk->batch->access, &span->view, walk->loc, view_origin(walk, 0, 0))))
+        !(array_of(walk)
+              ? *is_tainted(walk)
+              : jm_read_origins(walk->batch->access, &span->view, walk->loc, view_origin(walk, 0, 0))))
         return false;
     jm_origin any = 0;
     for (int r = 0; r < span->rows; r++)
@@ -211,7 +213,8 @@ static void load_origins(const jm_walk *walk, jm_lanes *result)
 static bool gather_at_once(jm_walk *walk, uint8_t *to, int size)
 {
     jm_batch *batch = walk->batch;
-    bool is_watched = array_of(walk) ? *is_tainted(walk) : batch->run->is_observed || batch->task->kind == JM_TASK_SCALAR;
+    bool is_watched =
+        array_of(walk) ? *is_tainted(walk) : batch->run->is_observed || batch->task->kind == JM_TASK_SCALAR;
     if (is_watched || batch->values[walk->place->offset].spread != JM_VARYING || !jm_all_active(batch) ||
         !has_one_version(walk))
         return false;
@@ -224,7 +227,8 @@ static bool gather_at_once(jm_walk *walk, uint8_t *to, int size)
         most = jm_max(most, offsets[i]);
     }
     jm_walk hull = *walk;
-    if (least < 0 || most >= INT32_MAX || most == least || !take_span(&hull, 1, (int)(most - least + 1), least, 0, 1))
+    if (least < 0 || most >= INT32_MAX || most == least ||
+        !take_span(&hull, 1, (int)(most - least + 1), least, 0, 1))
         return false;
     jm_gather(to, hull.span.memory.data, offsets, least, size, batch->lanes);
     return true;
@@ -314,8 +318,8 @@ static bool is_safe_in_place(const jm_walk *walk, const jm_step *map)
     extent written = extent_of(batch, to.data, to.pitch, 1, size);
     for (int i = 0; i < map->count; i++) {
         const jm_lanes *input = &batch->values[map->args[i]];
-        if (input->spread != JM_VARYING ||
-            (input->data == to.data && input->pitch == to.pitch && input->step == 1 && jm_size_of(input->dtype) == size))
+        if (input->spread != JM_VARYING || (input->data == to.data && input->pitch == to.pitch &&
+                                            input->step == 1 && jm_size_of(input->dtype) == size))
             continue;
         extent read = extent_of(batch, input->data, input->pitch, input->step, jm_size_of(input->dtype));
         if (read.first < written.end && written.first < read.end)

@@ -5,7 +5,8 @@
 /* Linear values stay this small, so that sums of a few cannot overflow. */
 #define LINEAR_LIMIT (INT64_C(1) << 48)
 
-static void copy_row(uint8_t *to, int64_t to_step, const uint8_t *from, int64_t from_step, int size, int count)
+static void copy_row(uint8_t *to, int64_t to_step, const uint8_t *from, int64_t from_step, int size,
+                     int count)
 {
     if (to_step == 1 && from_step == 1) {
         memmove(to, from, (size_t)count * size);
@@ -26,8 +27,8 @@ void jm_copy_strided(jm_strided to, jm_strided from, int size, int rows, int col
         copy_row(to.data, to.step, from.data, from.step, size, rows * cols);
     else
         for (int r = 0; r < rows; r++)
-            copy_row(to.data + r * to.pitch * size, to.step, from.data + r * from.pitch * size, from.step, size,
-                     cols);
+            copy_row(to.data + r * to.pitch * size, to.step, from.data + r * from.pitch * size, from.step,
+                     size, cols);
 }
 
 void jm_gather(uint8_t *to, const uint8_t *from, const int64_t *offsets, int64_t least, int size, int count)
@@ -63,7 +64,8 @@ bool jm_set_linear(const jm_batch *batch, jm_lanes *value, int64_t first, int64_
     if (!is_small(first) || !is_small(pitch) || !is_small(step))
         return false;
     int64_t down = pitch * (batch->rows - 1), across = step * (batch->cols - 1);
-    int64_t least = first + jm_min(down, 0) + jm_min(across, 0), most = first + jm_max(down, 0) + jm_max(across, 0);
+    int64_t least = first + jm_min(down, 0) + jm_min(across, 0),
+            most = first + jm_max(down, 0) + jm_max(across, 0);
     if (jm_scalar_wrap(value->dtype, (uint64_t)least).i != least ||
         jm_scalar_wrap(value->dtype, (uint64_t)most).i != most || (value->dtype == JM_U64 && least < 0))
         return false;
@@ -100,14 +102,15 @@ const uint8_t *jm_dense(const jm_batch *batch, const jm_lanes *value, uint8_t *r
     int size = jm_size_of(value->dtype), rows = batch->rows, cols = batch->cols;
     if (value->spread == JM_LINEAR) {
         for (int r = 0; r < rows; r++)
-            count_out(room + (size_t)r * cols * size, size, value->first.i + r * value->pitch, value->step, cols);
+            count_out(room + (size_t)r * cols * size, size, value->first.i + r * value->pitch, value->step,
+                      cols);
         return room;
     }
     if (value->spread == JM_VARYING && (value->step == 1 || cols == 1) && (value->pitch == cols || rows == 1))
         return value->data;
     const void *from = value->spread == JM_UNIFORM ? (const void *)&value->first : value->data;
-    jm_copy_strided((jm_strided){room, cols, 1}, (jm_strided){(uint8_t *)from, value->pitch, value->step}, size,
-                    rows, cols);
+    jm_copy_strided((jm_strided){room, cols, 1}, (jm_strided){(uint8_t *)from, value->pitch, value->step},
+                    size, rows, cols);
     return room;
 }
 

@@ -103,7 +103,8 @@ void jm_run_trip(jm_batch *batch, const jm_step *loop)
     if (batch->active.count + masks.continued.count == before.count)
         batch->active = before;
     else
-        batch->active = either(batch, batch->active, masks.continued, batch->scratch + loop->area + THIRD_MASK);
+        batch->active =
+            either(batch, batch->active, masks.continued, batch->scratch + loop->area + THIRD_MASK);
     if (++batch->trips % POLL_TRIPS == 0 && !jm_core_poll(batch->core))
         batch->is_over = true;
 }

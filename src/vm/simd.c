@@ -9,14 +9,15 @@ void jm_check_simd_op(jm_module *module, const jm_stmt *stmt)
         const char *name;
         int least, most;
         bool is_power_of_two;
-    } limits[] = {{"bytes", 1, 8, true},   {"keep", 1, 2, true},  {"repeat", 1, 256, true}, {"step", 1, 2, true},
-                  {"group", 2, 256, true}, {"part", 0, 3, false}, {"period", 1, 256, false}};
+    } limits[] = {{"bytes", 1, 8, true},    {"keep", 1, 2, true},    {"repeat", 1, 256, true},
+                  {"step", 1, 2, true},     {"group", 2, 256, true}, {"part", 0, 3, false},
+                  {"period", 1, 256, false}};
     for (int i = 0; i < JM_COUNT(limits); i++) {
         int index = jm_operand_named(stmt->op, limits[i].name);
         int most = stmt->op == JM_OP_VLD_SPREAD && i == 0 ? JM_BLOCK_BYTES : limits[i].most;
         int64_t value;
-        if (index >= 0 && (!jm_is_const(stmt->args[index].expr, &value) || value < limits[i].least || value > most ||
-                           (limits[i].is_power_of_two && (value & (value - 1)))))
+        if (index >= 0 && (!jm_is_const(stmt->args[index].expr, &value) || value < limits[i].least ||
+                           value > most || (limits[i].is_power_of_two && (value & (value - 1)))))
             jm_refuse(module, stmt->loc, "`%s` of `%s` must be a constant %s from %d to %d", limits[i].name,
                       jm_ops[stmt->op].text, limits[i].is_power_of_two ? "power of two" : "integer",
                       limits[i].least, most);
@@ -58,14 +59,16 @@ jm_register *jm_register_of(jm_batch *batch, const jm_step *step, int index)
     int64_t lanes = place->register_bytes / jm_size_of(place->buffer->dtype);
     if (offset > 0 && offset / lanes < place->register_count)
         return &registers(batch)[place->first_register + offset / lanes];
-    jm_core_report(batch->core, JM_ERROR, JM_OUT_OF_BOUNDS, step->loc, "register %lld is outside `%s`, which has %d",
-                   (long long)(offset / lanes), place->buffer->name, place->register_count);
+    jm_core_report(batch->core, JM_ERROR, JM_OUT_OF_BOUNDS, step->loc,
+                   "register %lld is outside `%s`, which has %d", (long long)(offset / lanes),
+                   place->buffer->name, place->register_count);
     return NULL;
 }
 
 uint8_t *jm_next_value(const jm_batch *batch, const jm_register *target)
 {
-    return batch->scratch + batch->task->register_areas + (size_t)(target - registers(batch)) * JM_REGISTER_AREA +
+    return batch->scratch + batch->task->register_areas +
+           (size_t)(target - registers(batch)) * JM_REGISTER_AREA +
            (size_t)target->side * 2 * JM_REGISTER_SIDE;
 }
 
@@ -152,7 +155,8 @@ static uint8_t *in_a_row(const jm_register *input, bool is_shadow, int count, ui
 
 static uint8_t *room_for(const job *work, int operand)
 {
-    static_assert((JM_SIMD_OPERANDS + 1) * JM_REGISTER_SIDE <= (JM_SPARE_AREAS - 2) * JM_VALUE_AREA, "rooms fit");
+    static_assert((JM_SIMD_OPERANDS + 1) * JM_REGISTER_SIDE <= (JM_SPARE_AREAS - 2) * JM_VALUE_AREA,
+                  "rooms fit");
     return jm_spare(work->batch, 2) + (size_t)operand * JM_REGISTER_SIDE;
 }
 
@@ -178,12 +182,15 @@ static jm_simd_call make_call(const job *work, bool is_shadow)
         const jm_lanes *scalar = &work->batch->values[step->operands[i].value];
         jm_simd_operand *operand = &call.at[i];
         jm_dtype dtype = place->buffer ? place->buffer->dtype : scalar->dtype;
-        *operand = (jm_simd_operand){NULL, scalar->first, dtype, jm_size_of(dtype), place->register_bytes == JM_MASK_BYTES};
+        *operand = (jm_simd_operand){NULL, scalar->first, dtype, jm_size_of(dtype),
+                                     place->register_bytes == JM_MASK_BYTES};
         bool steers = operand->is_mask || (step->op == JM_OP_VSELR && i == 2);
         if (i < work->outputs)
-            operand->data = jm_next_value(work->batch, work->registers[i]) + (is_shadow ? JM_REGISTER_SIDE : 0);
+            operand->data =
+                jm_next_value(work->batch, work->registers[i]) + (is_shadow ? JM_REGISTER_SIDE : 0);
         else if (place->buffer && (i != work->info.zeroing_mask || needs_zeroing(work)))
-            operand->data = in_a_row(work->registers[i], is_shadow && !steers, work->count, room_for(work, i));
+            operand->data =
+                in_a_row(work->registers[i], is_shadow && !steers, work->count, room_for(work, i));
     }
     return call;
 }
@@ -193,7 +200,8 @@ static void run_one_by_one(const job *work, jm_simd_call call)
     call.count = 1;
     for (int r = 0; r < work->count; r++) {
         for (int i = 0; i < call.operand_count; i++)
-            call.at[i].scalar = jm_lane_value(work->batch, &work->batch->values[work->step->operands[i].value], r);
+            call.at[i].scalar =
+                jm_lane_value(work->batch, &work->batch->values[work->step->operands[i].value], r);
         work->info.run(&call);
         for (int i = 0; i < call.operand_count; i++)
             call.at[i].data = call.at[i].data ? call.at[i].data + JM_REGISTER_BYTES : NULL;
@@ -229,7 +237,8 @@ static void run_pass(const job *work, bool is_shadow)
     if (!needs_zeroing(work))
         return;
     const uint8_t *old =
-        merges(work) ? in_a_row(work->registers[0], is_shadow, work->count, room_for(work, JM_SIMD_OPERANDS)) : NULL;
+        merges(work) ? in_a_row(work->registers[0], is_shadow, work->count, room_for(work, JM_SIMD_OPERANDS))
+                     : NULL;
     for (int i = 0; i < work->outputs; i++)
         jm_select_lanes(call.at[i].data, call.at[work->info.zeroing_mask].data, call.at[i].data, old,
                         call.at[work->info.width_from].width, work->count);
@@ -267,8 +276,8 @@ void jm_run_simd_op(jm_batch *batch, const jm_step *step)
                                 jm_next_value(batch, work.registers[work.outputs - 1])};
     for (int i = 0; i < work.outputs; i++) {
         const uint8_t *shadow = values[i] + JM_REGISTER_SIDE;
-        bool is_undefined =
-            has_shadow && step->operands[i].place.register_bytes != JM_MASK_BYTES && memchr(shadow, 0xff, bytes);
+        bool is_undefined = has_shadow && step->operands[i].place.register_bytes != JM_MASK_BYTES &&
+                            memchr(shadow, 0xff, bytes);
         if (i == 0 || work.registers[i] != work.registers[0])
             jm_set_register(work.registers[i], (jm_register){values[i], is_undefined ? shadow : NULL,
                                                              work.count > 1 ? JM_REGISTER_BYTES : 0,

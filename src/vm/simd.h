@@ -88,7 +88,8 @@ void jm_convert_lanes(const jm_simd_call *call);
 void jm_convert_to_fp4(const jm_simd_call *call);
 void jm_convert_from_fp4(const jm_simd_call *call);
 /* to = mask ? a : b over `count` registers, or 0 for a NULL `b`. Either may be `to`. */
-void jm_select_lanes(uint8_t *to, const uint8_t *mask, const uint8_t *a, const uint8_t *b, int width, int count);
+void jm_select_lanes(uint8_t *to, const uint8_t *mask, const uint8_t *a, const uint8_t *b, int width,
+                     int count);
 
 /* ---- Memory (simd_memory.c) ---- */
 

@@ -32,8 +32,8 @@ static void convert_all(const jm_simd_call *call, uint8_t *to, const uint8_t *fr
 {
     const jm_tile_library *tiles = call->tiles;
     const jm_simd_operand *target = &call->at[DST], *source = &call->at[SRC];
-    bool clamps = call->at[SATURATES].scalar.bits && jm_is_float(target->dtype) && jm_is_float(source->dtype) &&
-                  target->width <= 2;
+    bool clamps = call->at[SATURATES].scalar.bits && jm_is_float(target->dtype) &&
+                  jm_is_float(source->dtype) && target->width <= 2;
     float most = clamps ? largest_of(target->dtype) : 0, least = -most, clamped[JM_REGISTER_BYTES];
     for (int done = 0; done < count; done += JM_REGISTER_BYTES) {
         int lanes = (int)jm_min(count - done, JM_REGISTER_BYTES);
@@ -47,7 +47,8 @@ static void convert_all(const jm_simd_call *call, uint8_t *to, const uint8_t *fr
             tiles->cast(clamped, JM_F32, values, source->dtype, lanes);
             values = clamped;
         }
-        tiles->find_map(JM_FN_CLAMP, JM_F32)(clamped, (jm_input[]){{values, false}, {&least, true}, {&most, true}}, lanes);
+        tiles->find_map(JM_FN_CLAMP,
+                        JM_F32)(clamped, (jm_input[]){{values, false}, {&least, true}, {&most, true}}, lanes);
         tiles->convert(next, target->dtype, clamped, JM_F32, lanes, (jm_rounding)call->at[ROUNDING].scalar.i);
     }
 }
@@ -55,8 +56,8 @@ static void convert_all(const jm_simd_call *call, uint8_t *to, const uint8_t *fr
 static void convert_shadow(uint8_t *to, int to_width, const uint8_t *from, int from_width, int count)
 {
     for (int i = 0; i < count; i++)
-        memset(to + (size_t)i * to_width, memchr(from + (size_t)i * from_width, 0xff, (size_t)from_width) ? 0xff : 0,
-               (size_t)to_width);
+        memset(to + (size_t)i * to_width,
+               memchr(from + (size_t)i * from_width, 0xff, (size_t)from_width) ? 0xff : 0, (size_t)to_width);
 }
 
 void jm_convert_lanes(const jm_simd_call *call)
@@ -70,7 +71,8 @@ void jm_convert_lanes(const jm_simd_call *call)
     /* An inactive lane is converted as a zero, whose bits are 0 in every dtype. */
     jm_select_lanes(source, call->at[MASK].data, from->data, NULL, from->width, call->count);
     if (from->width < wide) {
-        jm_copy_strided((jm_strided){converted, 0, 1}, (jm_strided){source + part * narrow, 0, ratio}, narrow, 1, count);
+        jm_copy_strided((jm_strided){converted, 0, 1}, (jm_strided){source + part * narrow, 0, ratio}, narrow,
+                        1, count);
         source = converted;
     }
     converted = to->width < wide ? converted : to->data;
@@ -80,7 +82,8 @@ void jm_convert_lanes(const jm_simd_call *call)
         convert_all(call, converted, source, count);
     if (to->width < wide) {
         memset(to->data, 0, (size_t)call->count * JM_REGISTER_BYTES);
-        jm_copy_strided((jm_strided){to->data + part * narrow, 0, ratio}, (jm_strided){converted, 0, 1}, narrow, 1, count);
+        jm_copy_strided((jm_strided){to->data + part * narrow, 0, ratio}, (jm_strided){converted, 0, 1},
+                        narrow, 1, count);
     }
 }
 

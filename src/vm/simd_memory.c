@@ -40,13 +40,14 @@ int jm_simd_footprint(const jm_stmt *stmt, int64_t *block_pitch)
 {
     int64_t constants[3] = {1, 1, 1};
     for (int i = 2; i < jm_min(stmt->arg_count, 5); i++)
-        if (stmt->args[i].expr && (!jm_is_const(stmt->args[i].expr, &constants[i - 2]) || constants[i - 2] <= 0)) {
+        if (stmt->args[i].expr &&
+            (!jm_is_const(stmt->args[i].expr, &constants[i - 2]) || constants[i - 2] <= 0)) {
             *block_pitch = 0;
             return 0;
         }
     *block_pitch = stmt->op == JM_OP_VST_BLOCKS ? clamped(constants[1]) * JM_BLOCK_BYTES : 0;
-    return footprint(stmt->op, jm_min(constants[0], 256), jm_min(constants[1], 256), jm_min(constants[2], 256),
-                     jm_size_of(stmt->args[1].ref->buffer->dtype));
+    return footprint(stmt->op, jm_min(constants[0], 256), jm_min(constants[1], 256),
+                     jm_min(constants[2], 256), jm_size_of(stmt->args[1].ref->buffer->dtype));
 }
 
 static int64_t integer(const jm_port *port, int operand, int iteration)
@@ -70,7 +71,8 @@ static const jm_lanes *offsets(const jm_port *port)
 
 static int64_t address(const jm_port *port, int iteration)
 {
-    return clamped(jm_lane_value(port->batch, offsets(port), iteration).i) * jm_size_of(port->place->buffer->dtype);
+    return clamped(jm_lane_value(port->batch, offsets(port), iteration).i) *
+           jm_size_of(port->place->buffer->dtype);
 }
 
 /* The same bytes, from `transfer.address` past each one's address, of `transfer.rows` iterations. */
@@ -79,7 +81,8 @@ static void move_iterations(jm_port *port, int first, jm_transfer transfer)
     int rows = transfer.rows;
     int64_t extra = transfer.address;
     transfer.rows = offsets(port)->spread == JM_VARYING ? 1 : rows;
-    transfer.pitch = transfer.rows > 1 ? clamped(offsets(port)->step) * jm_size_of(port->place->buffer->dtype) : 0;
+    transfer.pitch =
+        transfer.rows > 1 ? clamped(offsets(port)->step) * jm_size_of(port->place->buffer->dtype) : 0;
     transfer.at += first * transfer.register_pitch;
     for (int r = first; r < first + rows; r += transfer.rows, transfer.at += transfer.register_pitch) {
         transfer.address = address(port, r) + extra;
@@ -97,8 +100,8 @@ static void spread(const jm_port *port, uint8_t *to, const uint8_t *from)
     if (has_gaps)
         memset(to, 0, JM_REGISTER_BYTES);
     if (width <= 8) {
-        jm_copy_strided((jm_strided){to, repeat, 1}, (jm_strided){(uint8_t *)from, step, 0}, width, lanes / repeat,
-                        has_gaps ? 1 : repeat);
+        jm_copy_strided((jm_strided){to, repeat, 1}, (jm_strided){(uint8_t *)from, step, 0}, width,
+                        lanes / repeat, has_gaps ? 1 : repeat);
         return;
     }
     for (int i = 0; i < lanes; i += has_gaps ? repeat : 1)
@@ -168,8 +171,8 @@ static void move_indexed(jm_port *port, int iteration, indexing by)
         int64_t pitch = end < by.lanes ? places[end] - places[i] : 0;
         while (end < by.lanes && mask[end * width] && places[end] - places[end - 1] == pitch)
             end++;
-        jm_move_bytes(port, (jm_transfer){places[i], pitch, iteration * JM_REGISTER_BYTES + i * by.pitch, by.pitch,
-                                          end - i, by.bytes});
+        jm_move_bytes(port, (jm_transfer){places[i], pitch, iteration * JM_REGISTER_BYTES + i * by.pitch,
+                                          by.pitch, end - i, by.bytes});
     }
 }
 
@@ -221,8 +224,8 @@ static void store_masked(jm_port *port, storing how)
     for (int r = 0; r < count; r += is_alike ? count : 1) {
         how.part_pitch = has_blocks ? clamped(integer(port, 3, r)) * JM_BLOCK_BYTES : 0;
         if (has_blocks && count < BLOCKS && jm_is_full(how.mask, how.width)) {
-            jm_move_bytes(port, (jm_transfer){address(port, r), how.part_pitch, r * how.pitch, JM_BLOCK_BYTES, BLOCKS,
-                                              JM_BLOCK_BYTES});
+            jm_move_bytes(port, (jm_transfer){address(port, r), how.part_pitch, r * how.pitch, JM_BLOCK_BYTES,
+                                              BLOCKS, JM_BLOCK_BYTES});
             is_alike = false;
         } else {
             store_runs(port, how, r, is_alike ? count : 1);
@@ -287,7 +290,8 @@ static void store(jm_port *port, const jm_register *source, const jm_register *m
     store_masked(port, how);
 }
 
-static void load_register(jm_port *port, jm_register *target, const jm_register *mask, const jm_register *index)
+static void load_register(jm_port *port, jm_register *target, const jm_register *mask,
+                          const jm_register *index)
 {
     bool varies = offsets(port)->spread != JM_UNIFORM || (index && (index->pitch || mask->pitch));
     int count = varies ? port->batch->lanes : 1;
@@ -320,7 +324,8 @@ void jm_run_simd_access(jm_batch *batch, const jm_step *step)
         if (!registers[i])
             return;
     }
-    jm_port port = {batch, step, &step->operands[registers[0] ? 1 : 0].place, !registers[0], .alignment = JM_BLOCK_BYTES};
+    jm_port port = {batch, step, &step->operands[registers[0] ? 1 : 0].place, !registers[0],
+                    .alignment = JM_BLOCK_BYTES};
     jm_decide_by(batch, offsets(&port), step->loc);
     if (registers[0]) {
         load_register(&port, registers[0], registers[2], registers[3]);

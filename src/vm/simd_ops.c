@@ -17,12 +17,14 @@ static jm_input input_of(const jm_simd_operand *operand)
     return (jm_input){operand->data ? (const void *)operand->data : &operand->scalar, !operand->data};
 }
 
-void jm_select_lanes(uint8_t *to, const uint8_t *mask, const uint8_t *a, const uint8_t *b, int width, int count)
+void jm_select_lanes(uint8_t *to, const uint8_t *mask, const uint8_t *a, const uint8_t *b, int width,
+                     int count)
 {
     int lanes = count * JM_REGISTER_BYTES / width;
     if (b) {
         JM_FOR_ELEMENTS(width, lanes,
-                        JM_AT(to, i) = JM_AT(b, i) ^ ((JM_AT(a, i) ^ JM_AT(b, i)) & (0 - (JM_AT(mask, i) & 1u))))
+                        JM_AT(to, i) =
+                            JM_AT(b, i) ^ ((JM_AT(a, i) ^ JM_AT(b, i)) & (0 - (JM_AT(mask, i) & 1u))))
     } else {
         JM_FOR_ELEMENTS(width, lanes, JM_AT(to, i) = JM_AT(a, i) & (0 - (JM_AT(mask, i) & 1u)))
     }
@@ -35,7 +37,8 @@ static void map(const jm_simd_call *call)
     jm_input inputs[3] = {{0}};
     for (int i = 0; i < jm_fns[call->fn].arity; i++)
         inputs[i] = input_of(&call->at[1 + i]);
-    call->tiles->find_map(call->fn, call->at[0].dtype)(call->at[0].data, inputs, bytes_of(call) / call->at[0].width);
+    call->tiles->find_map(call->fn, call->at[0].dtype)(call->at[0].data, inputs,
+                                                       bytes_of(call) / call->at[0].width);
 }
 
 static void flush(const jm_simd_call *call)
@@ -117,7 +120,8 @@ static void count_lanes(const jm_simd_call *call)
     for (int32_t i = 0; i < lanes; i++)
         steps[i] = call->at[2].scalar.bits ? -i : i;
     call->tiles->cast(to->data, to->dtype, steps, JM_I32, lanes);
-    call->tiles->find_map(JM_FN_ADD, to->dtype)(to->data, (jm_input[]){input_of(to), input_of(&call->at[1])}, lanes);
+    call->tiles->find_map(JM_FN_ADD, to->dtype)(to->data, (jm_input[]){input_of(to), input_of(&call->at[1])},
+                                                lanes);
 }
 
 /* ---- Across lanes ---- */
@@ -125,7 +129,8 @@ static void count_lanes(const jm_simd_call *call)
 static void pick_lanes(const jm_simd_call *call)
 {
     int width = call->at[0].width, lanes = JM_REGISTER_BYTES / width;
-    EACH_REGISTER (first, call) {
+    EACH_REGISTER(first, call)
+    {
         uint8_t *to = call->at[0].data + first;
         const uint8_t *from = call->at[1].data + first, *index = call->at[2].data + first;
         JM_FOR_ELEMENTS(width, lanes, JM_AT(to, i) = JM_AT(from, JM_AT(index, i) & (lanes - 1u)))
@@ -136,8 +141,8 @@ static void spread_lane(const jm_simd_call *call)
 {
     int width = call->at[0].width, lane = call->at[3].scalar.bits ? JM_REGISTER_BYTES - width : 0;
     int lanes = JM_REGISTER_BYTES / width;
-    jm_copy_strided((jm_strided){call->at[0].data, lanes, 1}, (jm_strided){call->at[1].data + lane, lanes, 0}, width,
-                    call->count, lanes);
+    jm_copy_strided((jm_strided){call->at[0].data, lanes, 1}, (jm_strided){call->at[1].data + lane, lanes, 0},
+                    width, call->count, lanes);
 }
 
 static void zip(uint8_t *restrict to, const uint8_t *a, const uint8_t *b, int width, int count)
@@ -153,10 +158,10 @@ static void unzip(uint8_t *restrict even, uint8_t *restrict odd, const uint8_t *
 static void interleave(const jm_simd_call *call)
 {
     int width = (int)call->at[4].scalar.i, half = JM_REGISTER_BYTES / 2;
-    EACH_REGISTER (first, call)
-        for (int part = 0; part < 2; part++)
-            zip(call->at[part].data + first, call->at[2].data + first + part * half,
-                call->at[3].data + first + part * half, width, half / width);
+    EACH_REGISTER(first, call)
+    for (int part = 0; part < 2; part++)
+        zip(call->at[part].data + first, call->at[2].data + first + part * half,
+            call->at[3].data + first + part * half, width, half / width);
 }
 
 static void deinterleave(const jm_simd_call *call)
@@ -164,19 +169,19 @@ static void deinterleave(const jm_simd_call *call)
     int width = (int)call->at[4].scalar.i, half = JM_REGISTER_BYTES / 2;
     if (call->at[0].data == call->at[1].data)
         return;
-    EACH_REGISTER (first, call)
-        for (int part = 0; part < 2; part++)
-            unzip(call->at[0].data + first + part * half, call->at[1].data + first + part * half,
-                  call->at[2 + part].data + first, width, half / width);
+    EACH_REGISTER(first, call)
+    for (int part = 0; part < 2; part++)
+        unzip(call->at[0].data + first + part * half, call->at[1].data + first + part * half,
+              call->at[2 + part].data + first, width, half / width);
 }
 
 static void pack(const jm_simd_call *call)
 {
     int width = call->at[0].width, half = JM_REGISTER_BYTES / 2;
     uint8_t *to = memset(call->at[0].data, 0, (size_t)bytes_of(call));
-    EACH_REGISTER (first, call)
-        unzip(to + first + (call->at[2].scalar.bits ? half : 0), call->spare, call->at[1].data + first, width,
-              half / width);
+    EACH_REGISTER(first, call)
+    unzip(to + first + (call->at[2].scalar.bits ? half : 0), call->spare, call->at[1].data + first, width,
+          half / width);
 }
 
 static void unpack(const jm_simd_call *call)
@@ -184,7 +189,8 @@ static void unpack(const jm_simd_call *call)
     const jm_simd_operand *from = &call->at[1];
     int width = from->width, half = JM_REGISTER_BYTES / 2, sign = 8 * width - 1;
     bool is_signed = jm_dtypes[from->dtype].is_signed;
-    EACH_REGISTER (first, call) {
+    EACH_REGISTER(first, call)
+    {
         const uint8_t *low = from->data + first + (call->at[2].scalar.bits ? half : 0);
         uint8_t *high = call->spare;
         JM_FOR_ELEMENTS(width, half / width, JM_AT(high, i) = is_signed ? 0 - (JM_AT(low, i) >> sign) : 0)
@@ -196,18 +202,19 @@ static void squeeze(const jm_simd_call *call)
 {
     int width = call->at[0].width;
     uint8_t *to = memset(call->at[0].data, 0, (size_t)bytes_of(call));
-    EACH_REGISTER (first, call)
-        for (int byte = first, next = first; byte < first + JM_REGISTER_BYTES; byte += width)
-            if (call->at[2].data[byte]) {
-                memcpy(to + next, call->at[1].data + byte, (size_t)width);
-                next += width;
-            }
+    EACH_REGISTER(first, call)
+    for (int byte = first, next = first; byte < first + JM_REGISTER_BYTES; byte += width)
+        if (call->at[2].data[byte]) {
+            memcpy(to + next, call->at[1].data + byte, (size_t)width);
+            next += width;
+        }
 }
 
 static void count_active(const jm_simd_call *call)
 {
     int width = call->at[0].width;
-    EACH_REGISTER (first, call) {
+    EACH_REGISTER(first, call)
+    {
         uint8_t *to = call->at[0].data + first;
         const uint8_t *mask = call->at[1].data + first;
         unsigned active = 0;
@@ -217,7 +224,8 @@ static void count_active(const jm_simd_call *call)
 
 static void histogram(const jm_simd_call *call)
 {
-    EACH_REGISTER (first, call) {
+    EACH_REGISTER(first, call)
+    {
         uint16_t counts[256] = {0};
         for (int byte = first; byte < first + JM_REGISTER_BYTES; byte++)
             counts[call->at[2].data[byte]] += call->at[3].data[byte] & 1;
@@ -234,20 +242,26 @@ static void histogram(const jm_simd_call *call)
 
 static jm_scalar identity_of(jm_fn fn, jm_dtype dtype)
 {
-    return jm_scalar_from_double(dtype, fn == JM_FN_MAX ? -INFINITY : fn == JM_FN_MIN ? INFINITY : 0, JM_ROUND_EVEN);
+    return jm_scalar_from_double(dtype,
+                                 fn == JM_FN_MAX   ? -INFINITY
+                                 : fn == JM_FN_MIN ? INFINITY
+                                                   : 0,
+                                 JM_ROUND_EVEN);
 }
 
 /* Puts each register's first active lane that equals its result, as a number, in its second lane. */
 static void note_positions(const jm_simd_call *call)
 {
     int width = call->at[1].width, lanes = JM_REGISTER_BYTES / width;
-    EACH_REGISTER (first, call) {
+    EACH_REGISTER(first, call)
+    {
         uint8_t *to = call->at[0].data + first;
         const uint8_t *from = call->at[1].data + first, *mask = call->at[2].data + first;
-        JM_FOR_ELEMENTS(width, lanes, if (JM_AT(from, i) == JM_AT(to, 0) && JM_AT(mask, i) & 1) {
-            JM_AT(to, 1) = (element)i;
-            break;
-        })
+        JM_FOR_ELEMENTS(
+            width, lanes, if (JM_AT(from, i) == JM_AT(to, 0) && JM_AT(mask, i) & 1) {
+                JM_AT(to, 1) = (element)i;
+                break;
+            })
     }
 }
 
@@ -269,15 +283,16 @@ static void fold(const jm_simd_call *call)
     jm_select_lanes(widens ? even : values, call->at[2].data, from->data, odd, from->width, call->count);
     if (widens)
         call->tiles->cast(values, dtype, even, from->dtype, count);
-    for (jm_map_kernel *combine = call->tiles->find_map(fn, dtype); combine && count > call->count * groups;) {
+    for (jm_map_kernel *combine = call->tiles->find_map(fn, dtype);
+         combine && count > call->count * groups;) {
         count /= 2;
         unzip(even, odd, values, width, count);
         combine(values, (jm_input[]){{even, false}, {odd, false}}, count);
     }
 
     memset(to->data, 0, (size_t)bytes_of(call));
-    jm_copy_strided((jm_strided){to->data, JM_REGISTER_BYTES / width, 1}, (jm_strided){values, groups, 1}, width,
-                    call->count, groups);
+    jm_copy_strided((jm_strided){to->data, JM_REGISTER_BYTES / width, 1}, (jm_strided){values, groups, 1},
+                    width, call->count, groups);
     if (groups == 1 && call->fn != JM_FN_ADD && !call->is_shadow)
         note_positions(call);
 }
@@ -318,5 +333,6 @@ jm_simd_info jm_simd_info_of(jm_op op, int operand_count)
         [JM_OP_POR] = {map, JM_SHADOW_NONE, 3, 0},
         [JM_OP_PXOR] = {map, JM_SHADOW_NONE, 3, 0},
     };
-    return jm_ops[op].form == JM_FORM_LANEWISE ? (jm_simd_info){map, JM_SHADOW_MIXES, operand_count - 2, 0} : infos[op];
+    return jm_ops[op].form == JM_FORM_LANEWISE ? (jm_simd_info){map, JM_SHADOW_MIXES, operand_count - 2, 0}
+                                               : infos[op];
 }

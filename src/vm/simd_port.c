@@ -16,7 +16,8 @@ typedef struct store_log {
 
 size_t jm_store_log_bytes(const jm_chip *chip)
 {
-    return sizeof(store_log) + (size_t)(chip->architecture->capacity[JM_UB] / JM_BLOCK_BYTES) * sizeof(logged_block);
+    return sizeof(store_log) +
+           (size_t)(chip->architecture->capacity[JM_UB] / JM_BLOCK_BYTES) * sizeof(logged_block);
 }
 
 static store_log *log_of(const jm_batch *batch)
@@ -48,8 +49,9 @@ static void cover(store_log *log, int64_t first, int64_t end)
 static void report_race(const jm_port *port, const jm_loc *store)
 {
     const char *name = port->place->buffer->name;
-    jm_diag diag = jm_core_report(port->batch->core, JM_ERROR, JM_RACE, port->step->loc,
-                                  "the load may read `%s` before a store in the same T.SimdVF has reached it", name);
+    jm_diag diag =
+        jm_core_report(port->batch->core, JM_ERROR, JM_RACE, port->step->loc,
+                       "the load may read `%s` before a store in the same T.SimdVF has reached it", name);
     jm_note(diag, *port->step->loc, "V reads %s", name);
     jm_note(diag, *store, "V writes %s", name);
     jm_fix(diag, "between them, T.simd.mem_bar(\"VST_VLD\")");
@@ -114,7 +116,8 @@ static void report_overrun(const jm_port *port)
 
 static void store_shadow(const jm_port *port, jm_transfer transfer, const jm_view *view, int skew)
 {
-    jm_origin *origins = memset(jm_spare(port->batch, 0), 0, (size_t)(view->rows * view->cols) * sizeof *origins);
+    jm_origin *origins =
+        memset(jm_spare(port->batch, 0), 0, (size_t)(view->rows * view->cols) * sizeof *origins);
     int shift = __builtin_ctz((unsigned)jm_size_of(view->buffer->dtype));
     bool any = false;
     for (int r = 0; r < transfer.rows; r++)
@@ -144,14 +147,16 @@ static int64_t version_of(const jm_port *port)
 static void copy_rows(jm_port *port, jm_transfer transfer, uint8_t *memory)
 {
     uint8_t *data = port->data + transfer.at;
-    bool is_dense = transfer.rows == 1 || (transfer.pitch == transfer.bytes && transfer.register_pitch == transfer.bytes);
+    bool is_dense =
+        transfer.rows == 1 || (transfer.pitch == transfer.bytes && transfer.register_pitch == transfer.bytes);
     size_t bytes = (size_t)transfer.bytes * (is_dense ? transfer.rows : 1);
     if (port->may_borrow && bytes == port->bytes) {
         port->data = memory;
         return;
     }
     for (int r = 0; r < (is_dense ? 1 : transfer.rows); r++) {
-        uint8_t *in_memory = memory + r * transfer.pitch, *in_register = data + (size_t)r * transfer.register_pitch;
+        uint8_t *in_memory = memory + r * transfer.pitch,
+                *in_register = data + (size_t)r * transfer.register_pitch;
         memcpy(port->stores ? in_memory : in_register, port->stores ? in_register : in_memory, bytes);
     }
 }
@@ -161,10 +166,17 @@ static bool move_whole(jm_port *port, jm_transfer transfer)
 {
     const jm_placement *buffer = placement_of(port);
     const jm_run *run = port->batch->run;
-    int shift = __builtin_ctz((unsigned)jm_size_of(buffer->dtype)), skew = (int)(transfer.address & ((1 << shift) - 1));
-    jm_view view = {buffer,        version_of(port), transfer.address >> shift, transfer.rows,
-                    ((skew + transfer.bytes - 1) >> shift) + 1, transfer.pitch >> shift, 1};
-    uint8_t *memory = jm_touch(port->batch->access, &view, port->stores ? JM_WRITES : JM_READS, port->step->loc);
+    int shift = __builtin_ctz((unsigned)jm_size_of(buffer->dtype)),
+        skew = (int)(transfer.address & ((1 << shift) - 1));
+    jm_view view = {buffer,
+                    version_of(port),
+                    transfer.address >> shift,
+                    transfer.rows,
+                    ((skew + transfer.bytes - 1) >> shift) + 1,
+                    transfer.pitch >> shift,
+                    1};
+    uint8_t *memory =
+        jm_touch(port->batch->access, &view, port->stores ? JM_WRITES : JM_READS, port->step->loc);
     if (!memory)
         return false;
     copy_rows(port, transfer, memory + skew);
@@ -182,19 +194,22 @@ static bool move_whole(jm_port *port, jm_transfer transfer)
  * access at all: they read as 0, and matter only if they are stored. */
 static void load_clipped(jm_port *port, jm_transfer transfer)
 {
-    int64_t first = jm_max(transfer.address, 0), end = jm_min(transfer.address + transfer.bytes, placement_of(port)->bytes);
+    int64_t first = jm_max(transfer.address, 0),
+            end = jm_min(transfer.address + transfer.bytes, placement_of(port)->bytes);
     memset(port->data + transfer.at, 0, (size_t)transfer.bytes);
     if (port->batch->run->is_checked)
         memset(open_shadow(port) + transfer.at, 0xff, (size_t)transfer.bytes);
     port->taint.overrun = port->step;
     if (first >= end)
         return;
-    transfer = (jm_transfer){first, .at = transfer.at + (int)(first - transfer.address), .rows = 1, (int)(end - first)};
+    transfer = (jm_transfer){first, .at = transfer.at + (int)(first - transfer.address), .rows = 1,
+                             (int)(end - first)};
     if (port->has_shadow)
         memset(port->shadow + transfer.at, 0, (size_t)transfer.bytes);
     int size = jm_size_of(port->place->buffer->dtype);
     if (!move_whole(port, transfer))
-        move_whole(port, (jm_transfer){first, .at = transfer.at, .rows = 1, (int)jm_min(size, transfer.bytes)});
+        move_whole(port,
+                   (jm_transfer){first, .at = transfer.at, .rows = 1, (int)jm_min(size, transfer.bytes)});
 }
 
 static void store_singly(jm_port *port, jm_transfer transfer)
@@ -237,5 +252,6 @@ void jm_move_bytes(jm_port *port, jm_transfer transfer)
     }
     for (int r = 0; r < transfer.rows; r++)
         jm_move_bytes(port, (jm_transfer){transfer.address + r * transfer.pitch,
-                                          .at = transfer.at + r * transfer.register_pitch, .rows = 1, transfer.bytes});
+                                          .at = transfer.at + r * transfer.register_pitch, .rows = 1,
+                                          transfer.bytes});
 }

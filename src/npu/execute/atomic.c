@@ -32,14 +32,14 @@ static bool exchange(void *at, int bytes, uint64_t expected, uint64_t desired)
     }
 }
 
-/* One element or one word. */
-static void combine_unit(jm_map_kernel *kernel, uint8_t *dst, const uint8_t *src, int bytes, int size)
+uint64_t jm_combine_unit(jm_map_kernel *kernel, uint8_t *dst, const uint8_t *src, int bytes, int size)
 {
     uint64_t before, after = 0;
     do {
         before = load(dst, bytes);
         kernel(&after, (jm_input[]){{&before, false}, {src, false}}, bytes / size);
     } while (!exchange(dst, bytes, before, after));
+    return before;
 }
 
 /* Computes a whole batch in the hope that no one else changes it, and redoes each word where they did. */
@@ -51,7 +51,7 @@ static void combine_words(jm_map_kernel *kernel, uint8_t *dst, const uint8_t *sr
     kernel(after, (jm_input[]){{before, false}, {src, false}}, words * WORD / size);
     for (int64_t i = 0; i < words; i++)
         if (!exchange(dst + i * WORD, WORD, before[i], after[i]))
-            combine_unit(kernel, dst + i * WORD, src + i * WORD, WORD, size);
+            jm_combine_unit(kernel, dst + i * WORD, src + i * WORD, WORD, size);
 }
 
 static void combine_run(jm_map_kernel *kernel, uint8_t *dst, const uint8_t *src, int64_t bytes, int size)
@@ -61,7 +61,7 @@ static void combine_run(jm_map_kernel *kernel, uint8_t *dst, const uint8_t *src,
         if (words)
             combine_words(kernel, dst, src, words, size);
         else
-            combine_unit(kernel, dst, src, size, size);
+            jm_combine_unit(kernel, dst, src, size, size);
         done = words ? words * WORD : size;
     }
 }

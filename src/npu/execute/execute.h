@@ -20,4 +20,8 @@ enum { JM_EXECUTE_SCRATCH_BYTES = 12 << 20 };
 void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *const *bases,
                 const jm_tile_library *tiles, void *scratch);
 
+/* dst = kernel(dst, src) atomically, on `bytes` of at most 8 that are aligned and hold elements of `size`.
+ * Returns what dst held. */
+uint64_t jm_combine_unit(jm_map_kernel *kernel, uint8_t *dst, const uint8_t *src, int bytes, int size);
+
 #endif
