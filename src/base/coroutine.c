@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#if !defined(JM_PORTABLE_COROUTINES) && defined(__LP64__) && (defined(__x86_64__) || defined(__aarch64__)) && \
-    (defined(__ELF__) || defined(__APPLE__))
+#if !defined(JM_PORTABLE_COROUTINES) && defined(__LP64__) && \
+    (defined(__x86_64__) || defined(__aarch64__)) && (defined(__ELF__) || defined(__APPLE__))
 #define HAND_WRITTEN 1
 #else
 #define HAND_WRITTEN 0
@@ -63,7 +63,8 @@ void jm_enter_stack(void);
 #define BEGIN_TEXT ".text\n"
 #define END_TEXT ""
 #else
-#define FUNCTION(name) ".p2align 4\n.globl " #name "\n.hidden " #name "\n.type " #name ", %function\n" #name ":\n"
+#define FUNCTION(name) \
+    ".p2align 4\n.globl " #name "\n.hidden " #name "\n.type " #name ", %function\n" #name ":\n"
 #define BEGIN_TEXT ".pushsection .text\n"
 #define END_TEXT ".popsection\n"
 #endif
@@ -174,7 +175,8 @@ jm_coroutine *jm_coroutine_new(void)
     jm_coroutine *coroutine = calloc(1, sizeof *coroutine);
     if (!coroutine)
         return NULL;
-    void *mapping = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    void *mapping =
+        mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
     if (mapping == MAP_FAILED) {
         free(coroutine);
         return NULL;

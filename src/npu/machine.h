@@ -1,0 +1,232 @@
+/* The virtual NPU's own state, shared by the files of this folder. */
+#ifndef JM_NPU_MACHINE_H
+#define JM_NPU_MACHINE_H
+
+#include "base/coroutine.h"
+#include "base/pool.h"
+#include "npu/observer.h"
+
+#include <stdatomic.h>
+
+/* Deeper than the chip's queues, because composite calls reach them as several steps and flags. */
+enum { JM_QUEUE_SLOTS = 64 };
+/* A flag's key: who made it, its source, its destination and its id. */
+enum { JM_FLAG_IDS = 256, JM_FLAG_KEYS = 2 * 8 * 8 * JM_FLAG_IDS };
+
+typedef struct jm_run jm_run;
+typedef struct jm_group jm_group;
+
+/* One set, on its way to a wait. */
+typedef struct jm_signal {
+    struct jm_signal *next;
+    jm_stamp stamps[JM_MAX_OBSERVERS];
+} jm_signal;
+
+/* Something issued, with all that it needs in order to run later. */
+typedef struct jm_entry {
+    jm_event event;
+    bool is_done; /* it overtook an earlier entry */
+    jm_instruction instruction;
+    jm_task task;
+    void *captured;
+    size_t captured_capacity;
+    jm_stamp stamps[JM_MAX_OBSERVERS];
+    jm_operand operands[JM_MAX_OPERANDS];
+} jm_entry;
+
+typedef struct jm_queue {
+    int head, count;
+    unsigned eagerness; /* under the random schedule */
+    jm_entry *entries;
+} jm_queue;
+
+static inline jm_entry *jm_queued(const jm_queue *queue, int position)
+{
+    return &queue->entries[(unsigned)(queue->head + position) % JM_QUEUE_SLOTS];
+}
+
+/* Host memory that is kept from launch to launch, and only grows. */
+typedef struct jm_storage {
+    uint8_t *bytes;
+    size_t capacity;
+} jm_storage;
+
+/* An on-chip memory. Each 64th of it is cleared when a block first uses it, unless that use overwrites it. */
+typedef struct jm_memory {
+    jm_storage storage;
+    int64_t capacity;
+    int granule_shift;
+    uint64_t ready;
+} jm_memory;
+
+typedef enum jm_core_state {
+    JM_FINISHED,
+    JM_READY,
+    JM_BLOCKED, /* nothing of it can run until another core acts */
+    JM_PAUSED   /* for the caller's poll function, which must not run on a core's stack */
+} jm_core_state;
+
+struct jm_core {
+    jm_group *group;
+    int index;
+    jm_core_state state;
+    bool has_program, is_on_own_stack;
+    int running_tasks;
+    int64_t issued;
+    int queued; /* over all pipes */
+    jm_queue queues[JM_PIPE_COUNT];
+    const jm_event *held; /* the sync that the scalar unit waits at */
+    jm_coroutine *coroutine;
+    jm_storage frame, task_scratch[2]; /* a task on S may wait for one on V */
+    jm_text output;
+    jm_flag *flags;
+    int flag_count;
+    uint16_t flag_by_key[JM_FLAG_KEYS]; /* its position plus one */
+};
+
+/* What one core of one block printed. */
+typedef struct jm_printout {
+    int64_t turn, block;
+    int core;
+    int64_t room; /* that its core had left */
+    jm_text text;
+} jm_printout;
+
+/* A Cube core and its Vector cores, which run one block after another on one host thread at a time. */
+struct jm_group {
+    jm_run *run;
+    const jm_launch *launch;
+    jumar_schedule schedule;
+    int64_t turn, block;
+    bool is_over;      /* every core is to return */
+    bool is_on_caller; /* the launching thread is running it */
+    int64_t budget;    /* of work, until the next look at the outside world */
+    int64_t changes;   /* counts what one core did that another may be waiting for */
+    uint64_t random;
+
+    int observer_count;
+    const jm_observer *observers[JM_MAX_OBSERVERS];
+    void *states[JM_MAX_OBSERVERS];
+
+    jm_memory memories[JM_BLOCK_MEMORIES];
+    jm_storage scratch;
+    jm_signal *spare_signals;
+    jm_findings findings;
+    jm_printout *printouts;
+    size_t printout_count;
+    int64_t *printed; /* bytes so far, for each core of the chip */
+    jm_core cores[JM_BLOCK_CORES];
+};
+
+struct jm_run {
+    const jm_launch *launch;
+    jumar_launch_options options;
+    void *states[JM_MAX_OBSERVERS];
+    jm_findings findings;      /* of no one block */
+    int group_count;           /* when blocks are resident */
+    _Atomic int64_t next;      /* block or group to hand out */
+    _Atomic int64_t last_turn; /* blocks after it are abandoned */
+    _Atomic int status;
+    _Atomic bool has_progressed;
+    jm_job job;
+    bool has_asked_for_help;
+    int64_t next_poll_ms;
+    jm_group *groups[JM_MAX_THREADS];
+};
+
+struct jm_access {
+    const jm_event *event;
+    const jm_stamp *stamps; /* NULL when it runs at once */
+};
+
+/* Calls a hook of each observer. The arguments may use the observer's position, `o`. */
+#define JM_OBSERVE(group, hook, ...)                  \
+    for (int o = 0; o < (group)->observer_count; o++) \
+        if ((group)->observers[o]->hook)              \
+    (group)->observers[o]->hook((group)->states[o], __VA_ARGS__)
+#define JM_OWN(stamps) ((stamps) ? &(stamps)[o] : NULL)
+
+static inline bool jm_has_pipe(const jm_core *core, jm_pipe pipe)
+{
+    unsigned cube_only = JM_BIT(JM_PIPE_M) | JM_BIT(JM_PIPE_MTE1) | JM_BIT(JM_PIPE_FIX);
+    return !(JM_BIT(pipe) & (core->index == JM_CUBE_CORE ? JM_BIT(JM_PIPE_V) : cube_only));
+}
+
+/* ---- launch.c ---- */
+
+/* Ends the group's block, and with it the launch. Always false. */
+bool jm_stop_group(jm_group *group, jumar_status status);
+/* Notices that the launch is over, and fetches more threads. True when the poll function is due. */
+bool jm_look_around(jm_group *group);
+void jm_poll_caller(jm_run *run);
+
+/* ---- group.c ---- */
+
+/* NULL when there is no memory. */
+jm_group *jm_group_open(jm_run *run);
+void jm_group_close(jm_group *group);
+void jm_begin_block(jm_group *group, int64_t turn);
+/* Runs the cores until all are finished, none can move, or (JM_READY) one has looped for a while. */
+jm_core_state jm_run_block(jm_group *group);
+/* Makes any core that is not finished return. */
+void jm_end_block(jm_group *group);
+/* Lets the block's other cores run. */
+bool jm_core_yield(jm_core *core, jm_core_state state);
+bool jm_take_breath(jm_core *core);
+uint64_t jm_next_random(jm_group *group);
+
+/* Accounts for work, roughly in bytes. False when the launch is over. */
+static inline bool jm_spend(jm_core *core, int64_t work)
+{
+    jm_group *group = core->group;
+    return (group->budget -= work) > 0 ? !group->is_over : jm_take_breath(core);
+}
+
+/* ---- schedule.c ---- */
+
+/* Carries out an event now, or queues it. `task` is set when the event has no instruction. */
+bool jm_submit(jm_event *event, const jm_task *task);
+/* Holds the scalar unit until it can carry out this sync, and does so. */
+bool jm_hold_scalar_unit(const jm_event *event);
+/* Holds it until the pipe has finished everything up to that number, or until all pipes are idle. */
+bool jm_drain_pipe(jm_core *core, jm_pipe pipe, int64_t number);
+bool jm_drain_core(jm_core *core);
+/* Whether there was anything that could run. */
+bool jm_run_ready(jm_core *core);
+
+/* ---- sync.c ---- */
+
+jm_flag *jm_find_flag(const jm_core *core, bool is_generated, int from, int to, int id);
+bool jm_issue_sync(jm_event *event);
+bool jm_can_run(const jm_event *event);
+void jm_run_sync(const jm_event *event, const jm_stamp *stamps);
+/* The core whose full counter holds up this cross-core set, or NULL. */
+const jm_core *jm_overflowed_by(const jm_event *event);
+void jm_forget_flags(jm_core *core);
+/* Completes the barriers that every block has reached. Whether there were any. */
+bool jm_meet(jm_run *run);
+
+/* ---- deadlock.c ---- */
+
+void jm_report_deadlock(jm_group *const *groups, int count);
+
+/* ---- memory.c ---- */
+
+/* False, with no report, for a view that is empty or outside its memory. */
+bool jm_locate(jm_core *core, const jm_view *view, jm_effect effect, jm_place *place);
+/* Gives the bytes of a place that is inside their first contents, if the block has not used them yet. */
+void jm_prepare(jm_group *group, const jm_place *place, bool is_overwritten);
+/* Holds the scalar unit until no queued work conflicts with the access. */
+bool jm_await_conflicts(jm_core *core, const jm_place *place);
+void jm_run_instruction(const jm_event *event, const jm_stamp *stamps);
+void jm_run_task(const jm_event *event, const jm_stamp *stamps, const jm_task *task);
+
+/* ---- print.c ---- */
+
+bool jm_run_debug(jm_core *core, const jm_instruction *instruction);
+/* Moves what the block's cores printed to the group's printouts. */
+void jm_keep_output(jm_group *group);
+void jm_merge_output(jm_group *const *groups, int count, int64_t last_turn, jm_text *out);
+void jm_forget_output(jm_group *group);
+
+#endif

@@ -1,0 +1,447 @@
+/* Flags and barriers: within a core, between the cores of a block, and between blocks. */
+#include "npu/machine.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* In mode 4 the Cube core knows the second Vector core's flags by this bit of their ids. */
+enum { SECOND_VECTOR_BIT = 16 };
+
+static int key_of(bool is_generated, int from, int to, int id)
+{
+    return ((is_generated * 8 + from) * 8 + to) * JM_FLAG_IDS + id;
+}
+
+jm_flag *jm_find_flag(const jm_core *core, bool is_generated, int from, int to, int id)
+{
+    int position = core->flag_by_key[key_of(is_generated, from, to, id)];
+    return position ? &core->flags[position - 1] : NULL;
+}
+
+static jm_flag *get_flag(jm_core *core, bool is_generated, int from, int to, int id)
+{
+    uint16_t *position = &core->flag_by_key[key_of(is_generated, from, to, id)];
+    if (!*position) {
+        core->flags[core->flag_count] =
+            (jm_flag){.from = from, .to = to, .id = id, .is_generated = is_generated};
+        *position = (uint16_t)++core->flag_count;
+    }
+    return &core->flags[*position - 1];
+}
+
+/* ---- Signals. They carry only stamps, so a launch with no observer has none. ---- */
+
+static jm_signal *new_signal(jm_group *group)
+{
+    if (!group->observer_count)
+        return NULL;
+    jm_signal *signal = group->spare_signals;
+    if (signal)
+        group->spare_signals = signal->next;
+    else if (!(signal = calloc(1, sizeof *signal)))
+        jm_stop_group(group, JUMAR_NO_MEMORY);
+    return signal;
+}
+
+static void recycle(jm_group *group, jm_signal *signal)
+{
+    if (signal) {
+        signal->next = group->spare_signals;
+        group->spare_signals = signal;
+    }
+}
+
+static jm_signal *copy_signal(jm_group *group, const jm_signal *signal)
+{
+    jm_signal *copy = signal ? new_signal(group) : NULL;
+    if (copy)
+        *copy = *signal;
+    return copy;
+}
+
+/* Consumes both. */
+static jm_signal *join_signals(jm_group *group, jm_signal *a, jm_signal *b)
+{
+    if (!a || !b)
+        return a ? a : b;
+    for (int o = 0; o < group->observer_count; o++)
+        for (int i = 0; i < JM_STAMP_WORDS; i++)
+            a->stamps[o].words[i] = jm_max(a->stamps[o].words[i], b->stamps[o].words[i]);
+    recycle(group, b);
+    return a;
+}
+
+static void raise_flag(jm_flag *flag, jm_signal *signal)
+{
+    flag->fired++;
+    flag->raised++;
+    if (!signal)
+        return;
+    signal->next = NULL;
+    *(flag->oldest ? &flag->newest->next : &flag->oldest) = signal;
+    flag->newest = signal;
+}
+
+static jm_signal *lower_flag(jm_flag *flag)
+{
+    jm_signal *signal = flag->oldest;
+    flag->raised--;
+    if (signal)
+        flag->oldest = signal->next;
+    return signal;
+}
+
+void jm_forget_flags(jm_core *core)
+{
+    for (jm_flag *flag = core->flags; flag < core->flags + core->flag_count; flag++) {
+        while (flag->oldest)
+            recycle(core->group, lower_flag(flag));
+        core->flag_by_key[key_of(flag->is_generated, flag->from, flag->to, flag->id)] = 0;
+    }
+    core->flag_count = 0;
+}
+
+/* ---- Between cores ---- */
+
+static int64_t operand(const jm_event *event, int index)
+{
+    return event->instruction->operands[index].scalar.i;
+}
+
+/* The chip keeps only the low bits of a user's id. */
+static int cross_id(const jm_event *event, bool may_name_a_vector)
+{
+    int ids = event->core->group->launch->chip->architecture->cross_flag_ids;
+    if (event->instruction->is_generated)
+        ids = JM_FLAG_IDS;
+    else if (may_name_a_vector && event->core_index == JM_CUBE_CORE)
+        ids = 2 * SECOND_VECTOR_BIT;
+    return (int)(operand(event, 1) & (ids - 1));
+}
+
+/* Where a cross-core set goes. */
+typedef struct route {
+    int channel;      /* where it waits for the sets of other cores, or JM_INBOX */
+    jm_flag *partner; /* the other Vector core's set, which this one completes */
+    unsigned targets; /* the cores that it reaches now */
+    int id;
+} route;
+
+static route route_of(const jm_event *event)
+{
+    const jm_group *group = event->core->group;
+    int mode = (int)operand(event, 2), id = cross_id(event, mode == 4);
+    unsigned vectors = (JM_BIT(group->launch->vectors) - 1) << JM_FIRST_VECTOR_CORE;
+    if (mode == 0)
+        return (route){JM_SENT_TO_BLOCKS, NULL, 0, id};
+    if (event->core_index == JM_CUBE_CORE && mode == 4) {
+        unsigned target = JM_BIT(JM_FIRST_VECTOR_CORE + !!(id & SECOND_VECTOR_BIT));
+        return (route){JM_INBOX, NULL, target & vectors, id & ~SECOND_VECTOR_BIT};
+    }
+    if (event->core_index == JM_CUBE_CORE)
+        return (route){JM_INBOX, NULL, mode == 2 ? vectors : 0, id};
+    if (mode == 4)
+        return (route){JM_INBOX, NULL, JM_BIT(JM_CUBE_CORE),
+                       id | jm_core_vector_id(event->core) * SECOND_VECTOR_BIT};
+
+    unsigned targets = mode == 1 ? vectors : JM_BIT(JM_CUBE_CORE);
+    if (group->launch->vectors == 1)
+        return (route){JM_INBOX, NULL, targets, id};
+    int channel = mode == 1 ? JM_SENT_TO_VECTORS : JM_SENT_TO_CUBE;
+    const jm_core *other = &group->cores[JM_BLOCK_CORES - event->core_index];
+    jm_flag *partner = jm_find_flag(other, event->instruction->is_generated, JM_PIPE_ALL, channel, id);
+    return partner && partner->raised ? (route){JM_INBOX, partner, targets, id}
+                                      : (route){channel, NULL, 0, id};
+}
+
+/* Holding the set gives the other core every chance to catch up, so an overflow that remains is certain. */
+const jm_core *jm_overflowed_by(const jm_event *event)
+{
+    const jm_group *group = event->core->group;
+    if (event->instruction->is_generated)
+        return NULL;
+    route to = route_of(event);
+    for (const jm_core *target = group->cores; target < group->cores + JM_BLOCK_CORES; target++) {
+        const jm_flag *inbox = jm_find_flag(target, false, JM_PIPE_ALL, JM_INBOX, to.id);
+        if (to.targets & JM_BIT(target->index) && inbox &&
+            inbox->raised >= group->launch->chip->architecture->cross_flag_limit)
+            return target;
+    }
+    return NULL;
+}
+
+static void deliver(jm_core *core, bool is_generated, int channel, int id, const jm_loc *loc,
+                    jm_signal *signal)
+{
+    jm_flag *flag = get_flag(core, is_generated, JM_PIPE_ALL, channel, id);
+    flag->set_loc = loc;
+    raise_flag(flag, signal);
+    core->group->changes++;
+}
+
+static void send(const jm_event *event, jm_signal *signal)
+{
+    jm_group *group = event->core->group;
+    bool is_generated = event->instruction->is_generated;
+    route to = route_of(event);
+    if (to.channel != JM_INBOX) {
+        deliver(event->core, is_generated, to.channel, to.id, event->loc, signal);
+        return;
+    }
+    if (to.partner)
+        signal = join_signals(group, signal, lower_flag(to.partner));
+    for (int i = 0; i < JM_BLOCK_CORES; i++)
+        if (to.targets & JM_BIT(i))
+            deliver(&group->cores[i], is_generated, JM_INBOX, to.id, event->loc, copy_signal(group, signal));
+    recycle(group, signal);
+}
+
+/* ---- Carrying out ---- */
+
+static jm_signal *make_signal(const jm_event *event, const jm_stamp *stamps)
+{
+    jm_group *group = event->core->group;
+    jm_signal *signal = new_signal(group);
+    if (signal)
+        JM_OBSERVE(group, signal, event, JM_OWN(stamps), &signal->stamps[o]);
+    return signal;
+}
+
+bool jm_can_run(const jm_event *event)
+{
+    switch (event->instruction->op) {
+    case JM_OP_WAIT_FLAG:
+    case JM_OP_WAIT_CROSS_FLAG:
+    case JM_OP_SYNC_ALL:
+        return event->flag->raised > 0;
+    case JM_OP_SET_CROSS_FLAG:
+        return !jm_overflowed_by(event);
+    default:
+        return true;
+    }
+}
+
+void jm_run_sync(const jm_event *event, const jm_stamp *stamps)
+{
+    jm_group *group = event->core->group;
+    switch (event->instruction->op) {
+    case JM_OP_SET_FLAG:
+        raise_flag(event->flag, make_signal(event, stamps));
+        break;
+    case JM_OP_SET_CROSS_FLAG:
+        send(event, make_signal(event, stamps));
+        break;
+    case JM_OP_BARRIER:
+        JM_OBSERVE(group, barrier, event, JM_OWN(stamps), (jm_pipe)operand(event, 0));
+        break;
+    default: {
+        jm_signal *signal = lower_flag(event->flag);
+        if (signal)
+            JM_OBSERVE(group, wait, event, JM_OWN(stamps), &signal->stamps[o]);
+        recycle(group, signal);
+        group->changes += event->flag->from == JM_PIPE_ALL;
+    }
+    }
+}
+
+/* ---- Issuing ---- */
+
+static bool id_is_valid(const jm_event *event, int64_t id)
+{
+    if (id >= 0 && id < JM_FLAG_IDS)
+        return true;
+    const jm_architecture *chip = event->core->group->launch->chip->architecture;
+    bool is_local = event->instruction->op == JM_OP_SET_FLAG || event->instruction->op == JM_OP_WAIT_FLAG;
+    jm_diag diag = jm_core_report(event->core, JM_FATAL, JM_INVALID, event->loc,
+                                  "there is no flag with id %" PRId64, id);
+    jm_fix(diag, "use an id from 0 to %d", (is_local ? chip->event_ids : chip->cross_flag_ids) - 1);
+    return false;
+}
+
+/* As in the vendor's library, a sync on a pipe of the other kind of core does nothing on this one. */
+static bool issue_flag(jm_event *event)
+{
+    jm_pipe from = (jm_pipe)operand(event, 0), to = (jm_pipe)operand(event, 1);
+    if (from == JM_PIPE_ALL || to == JM_PIPE_ALL) {
+        jm_diag diag =
+            jm_core_report(event->core, JM_FATAL, JM_INVALID, event->loc, "a flag joins two pipes, not all");
+        jm_fix(diag, "name the pipes, or use a barrier");
+        return false;
+    }
+    if (!id_is_valid(event, operand(event, 2)))
+        return false;
+    if (!jm_has_pipe(event->core, from) || !jm_has_pipe(event->core, to))
+        return true;
+    jm_flag *flag = get_flag(event->core, event->instruction->is_generated, from, to, (int)operand(event, 2));
+    bool is_set = event->instruction->op == JM_OP_SET_FLAG;
+    event->flag = flag;
+    event->pipe = is_set ? from : to;
+    bool goes_on = jm_submit(event, NULL);
+    if (is_set)
+        flag->set_loc = event->loc;
+    *(is_set ? &flag->sets : &flag->waits) += 1;
+    return goes_on;
+}
+
+/* Points the event at the pipe of its first operand. All pipes are reached through an idle scalar unit. */
+static bool choose_pipe(jm_event *event)
+{
+    jm_pipe pipe = (jm_pipe)operand(event, 0);
+    event->pipe = pipe != JM_PIPE_ALL && jm_has_pipe(event->core, pipe) ? pipe : JM_PIPE_S;
+    return pipe != JM_PIPE_ALL || jm_drain_core(event->core);
+}
+
+static bool issue_cross_set(jm_event *event)
+{
+    int64_t mode = operand(event, 2);
+    bool has_mode_4 = event->core->group->launch->chip->architecture->links_cube_to_vector;
+    if (mode < 0 || (mode > 2 && !(mode == 4 && has_mode_4))) {
+        jm_diag diag = jm_core_report(event->core, JM_FATAL, JM_INVALID, event->loc,
+                                      "this chip has no cross-core mode %" PRId64, mode);
+        jm_fix(diag, "use 0 between blocks, 1 between the Vector cores, or 2 between them and the Cube core");
+        return false;
+    }
+    if (!id_is_valid(event, operand(event, 1)) || !choose_pipe(event))
+        return false;
+    if (operand(event, 0) == JM_PIPE_ALL)
+        JM_OBSERVE(event->core->group, barrier, event, NULL, JM_PIPE_ALL);
+    return jm_submit(event, NULL);
+}
+
+static bool issue_cross_wait(jm_event *event)
+{
+    bool holds_one_pipe = event->core->group->launch->chip->architecture->links_cube_to_vector;
+    jm_pipe pipe = (jm_pipe)operand(event, 0);
+    if (!id_is_valid(event, operand(event, 1)))
+        return false;
+    event->pipe = holds_one_pipe && pipe != JM_PIPE_ALL && jm_has_pipe(event->core, pipe) ? pipe : JM_PIPE_S;
+    event->flag = get_flag(event->core, event->instruction->is_generated, JM_PIPE_ALL, JM_INBOX,
+                           cross_id(event, holds_one_pipe));
+    return jm_submit(event, NULL);
+}
+
+static bool issue_sync_all(jm_event *event)
+{
+    jm_core *core = event->core;
+    if (!jm_drain_core(core))
+        return false;
+    event->pipe = JM_PIPE_S;
+    event->flag = get_flag(core, false, JM_PIPE_ALL, JM_PAST_SYNC_ALL, 0);
+    JM_OBSERVE(core->group, issue, event, NULL);
+    JM_OBSERVE(core->group, barrier, event, NULL, JM_PIPE_ALL);
+    deliver(core, false, operand(event, 0) ? JM_AT_SYNC_KIND : JM_AT_SYNC_ALL, 0, event->loc,
+            make_signal(event, NULL));
+    return jm_hold_scalar_unit(event);
+}
+
+bool jm_issue_sync(jm_event *event)
+{
+    switch (event->instruction->op) {
+    case JM_OP_BARRIER:
+        if (!jm_has_pipe(event->core, (jm_pipe)operand(event, 0)))
+            return true;
+        return choose_pipe(event) && jm_submit(event, NULL);
+    case JM_OP_SET_CROSS_FLAG:
+        return issue_cross_set(event);
+    case JM_OP_WAIT_CROSS_FLAG:
+        return issue_cross_wait(event);
+    case JM_OP_SYNC_ALL:
+        return issue_sync_all(event);
+    default:
+        return issue_flag(event);
+    }
+}
+
+/* ---- Between blocks ---- */
+
+static bool takes_part(const jm_core *core, unsigned kinds)
+{
+    return core->has_program && kinds & JM_BIT(jm_kind_of_core(core->index));
+}
+
+static jm_flag *arrival_of(const jm_core *core, const jm_flag *like)
+{
+    return jm_find_flag(core, like->is_generated, JM_PIPE_ALL, like->to, like->id);
+}
+
+static bool all_have_arrived(const jm_run *run, const jm_flag *like, unsigned kinds)
+{
+    for (int i = 0; i < run->group_count; i++) {
+        for (const jm_core *core = run->groups[i]->cores; core < run->groups[i]->cores + JM_BLOCK_CORES;
+             core++) {
+            const jm_flag *arrival = arrival_of(core, like);
+            if (takes_part(core, kinds) && !(arrival && arrival->raised))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void show_meeting(jm_run *run, jm_signal *const *signals, unsigned kinds, bool is_sync_all)
+{
+    void *states[JM_MAX_THREADS];
+    jm_stamp *stamps[JM_MAX_THREADS];
+    jm_meeting meeting = {kinds, is_sync_all, run->group_count, states, stamps, &run->findings};
+    for (const jm_core *core = run->groups[0]->cores; core < run->groups[0]->cores + JM_BLOCK_CORES; core++)
+        meeting.is_complete &= takes_part(core, kinds) == core->has_program;
+    for (int o = 0; o < run->launch->observer_count && run->status == JUMAR_OK; o++) {
+        for (int i = 0; i < run->group_count; i++) {
+            states[i] = run->groups[i]->states[o];
+            stamps[i] = &signals[i]->stamps[o];
+        }
+        if (run->launch->observers[o]->meet)
+            run->launch->observers[o]->meet(run->states[o], &meeting);
+    }
+}
+
+static void hold_meeting(jm_run *run, const jm_flag *like, unsigned kinds)
+{
+    jm_signal *signals[JM_MAX_THREADS] = {0};
+    bool is_sync_all = like->to != JM_SENT_TO_BLOCKS;
+    for (int i = 0; i < run->group_count; i++) {
+        jm_group *group = run->groups[i];
+        for (jm_core *core = group->cores; core < group->cores + JM_BLOCK_CORES; core++)
+            if (takes_part(core, kinds))
+                signals[i] = join_signals(group, signals[i], lower_flag(arrival_of(core, like)));
+    }
+    show_meeting(run, signals, kinds, is_sync_all);
+    for (int i = 0; i < run->group_count; i++) {
+        jm_group *group = run->groups[i];
+        for (jm_core *core = group->cores; core < group->cores + JM_BLOCK_CORES; core++)
+            if (takes_part(core, kinds))
+                deliver(core, like->is_generated, is_sync_all ? JM_PAST_SYNC_ALL : JM_INBOX, like->id,
+                        arrival_of(core, like)->set_loc, copy_signal(group, signals[i]));
+        recycle(group, signals[i]);
+    }
+}
+
+bool jm_meet(jm_run *run)
+{
+    bool have_met = false;
+    if (run->group_count < run->launch->blocks)
+        return false;
+    for (jm_core *core = run->groups[0]->cores; core < run->groups[0]->cores + JM_BLOCK_CORES; core++) {
+        for (jm_flag *flag = core->flags; flag < core->flags + core->flag_count; flag++) {
+            bool is_arrival =
+                flag->from == JM_PIPE_ALL &&
+                (flag->to == JM_SENT_TO_BLOCKS || flag->to == JM_AT_SYNC_ALL || flag->to == JM_AT_SYNC_KIND);
+            unsigned kinds = flag->to == JM_AT_SYNC_ALL ? JM_BIT(JM_CUBE) | JM_BIT(JM_VECTOR)
+                                                        : JM_BIT(jm_kind_of_core(core->index));
+            while (is_arrival && flag->raised && all_have_arrived(run, flag, kinds)) {
+                hold_meeting(run, flag, kinds);
+                have_met = true;
+            }
+        }
+    }
+    return have_met;
+}
+
+void jm_spell_flag(jm_text *text, const jm_launch *launch, const char *verb, int from, int to, int id)
+{
+    if (launch->is_mainline)
+        jm_text_printf(text, "T.ascend_%s_flag(\"%s_%s\", %d)", verb, jm_pipe_name((jm_pipe)from),
+                       jm_pipe_name((jm_pipe)to), id);
+    else
+        jm_text_printf(text, "T.%s_flag(\"%s\", \"%s\", %d)", verb, jm_pipe_texts[from], jm_pipe_texts[to],
+                       id);
+}
