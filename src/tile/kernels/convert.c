@@ -23,7 +23,7 @@ INLINE vf32 round_integer(vi32 bits, bool is_signed, jm_rounding rounding)
     vi32 truncated = code + went_outward;
     switch (rounding) {
     case JM_ROUND_AWAY:
-        return (vf32)(code - (inexact & (nearest + (error + error) == (vf32)(code + 1))));
+        return (vf32)(code - (inexact & ((vf32)(code + 1) - nearest == error + error)));
     case JM_ROUND_FLOOR:
         return (vf32)(truncated - (inexact & (code < 0)));
     case JM_ROUND_CEIL:
