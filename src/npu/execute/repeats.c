@@ -155,8 +155,8 @@ void jm_execute_repeat_reduce(jm_op_job *job)
 {
     reduction r;
     int64_t order = ONLY_VALUE;
-    if (!read_reduction(job, &r) ||
-        (job->instruction->op != JM_OP_REPEAT_SUM && !jm_bounded(job, 7, ONLY_POSITION, &order)))
+    if ((job->instruction->op != JM_OP_REPEAT_SUM && !jm_bounded(job, 7, ONLY_POSITION, &order)) ||
+        !read_reduction(job, &r))
         return;
     uint8_t *mark = job->free;
     for (int64_t i = 0; i < r.walk.repeats; i++, job->free = mark) {
