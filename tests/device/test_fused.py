@@ -39,6 +39,7 @@ def test_activations():
     close(torch.ops.npu.npu_swiglu(x.npu(), dim=0), swiglu)
     expected = torch.autograd.grad(swiglu, x, grad[:2])[0]
     close(torch.ops.npu.npu_swiglu_backward(*on_npu(grad[:2], x), 0), expected)
+    close(torch.ops.npu.npu_swiglu_backward(*on_npu(grad, x), 0), expected)  # the surplus is not read
 
 
 def test_softmax_and_loss():

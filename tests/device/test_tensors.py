@@ -49,6 +49,13 @@ def test_a_copy_is_independent():
     assert x.tolist() == [0, 0, 0, 0]
 
 
+def test_a_copy_may_overlap():
+    x = torch.arange(6.0, device="npu").view(1, 6)
+    x[:, 2:4] = x[:, 2:4].view(-1).view(1, 2)
+    x[0, 1:] = x[0, :-1]
+    assert x.tolist() == [[0, 0, 1, 2, 3, 4]]
+
+
 def test_views_share_memory_with_their_backing():
     x = device.zeros((4, 6), torch.float32)
     view = x[1:, ::2].t()

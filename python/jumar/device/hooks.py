@@ -106,7 +106,7 @@ def structured_kernel(op: Op) -> Kernel:
 
 def cpu_kernel(op: Op) -> Kernel:
     """torch's CPU kernel, which also serves npu tensors if it touches only shapes and strides."""
-    return functools.partial(op._op_dk, _C.DispatchKey.CPU)
+    return functools.partial(op._handle.redispatch_boxed, _C.DispatchKeySet(_C.DispatchKey.CPU))
 
 
 class Signature(NamedTuple):

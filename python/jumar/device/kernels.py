@@ -23,6 +23,18 @@ _RUN_WHOLE = (
 )
 
 
+# These touch only shapes and strides, so torch's CPU kernels serve. Every index and slice ends in one.
+_ON_METADATA = (
+    "_reshape_alias",
+    "as_strided",
+    "is_set_to",
+    "view",
+    "set_.source_Storage",
+    "set_.source_Storage_storage_offset",
+    "set_.source_Tensor",
+)
+
+
 def _plain(tensor: Tensor) -> Tensor:
     return alias(tensor) if tensor.device == DEVICE else tensor
 
@@ -69,10 +81,19 @@ def _refuse_in_capture(what: str) -> None:
         raise not_capturable(what)
 
 
+def _copy(target: Tensor, source: Tensor) -> None:
+    try:
+        target.copy_(source)
+    except RuntimeError as error:  # torch refuses a source that overlaps its target; the chip does not
+        if "input tensor and the written-to tensor" not in str(error):
+            raise
+        target.copy_(source.clone())
+
+
 def _copy_from(source: Tensor, target: Tensor, non_blocking: bool = False) -> Tensor:
     if target.device != DEVICE:
         _refuse_in_capture("a copy to the host")
-    submit(functools.partial(_plain(target).copy_, _plain(source)))
+    submit(functools.partial(_copy, _plain(target), _plain(source)))
     return target
 
 
@@ -126,10 +147,6 @@ def _clear(tensor: Tensor) -> Tensor:
     return tensor.set_(tensor.new_empty(0))  # type: ignore[call-overload,no-any-return]
 
 
-def _on_metadata(name: str) -> hooks.Kernel:
-    return lambda *args, **kwargs: hooks.cpu_kernel(hooks.aten(name))(*args, **kwargs)
-
-
 def _attention(*args: Any, **kwargs: Any) -> Any:
     """The fused kernel keeps no graph for autograd, so gradients take the step-by-step form."""
     op = torch.ops.aten.scaled_dot_product_attention.default
@@ -149,10 +166,6 @@ _KERNELS: dict[str, hooks.Kernel] = {
     "_local_scalar_dense": _item,
     "resize_": _resize,
     "set_": _clear,
-    "set_.source_Storage": _on_metadata("set_.source_Storage"),
-    "set_.source_Storage_storage_offset": _on_metadata("set_.source_Storage_storage_offset"),
-    "set_.source_Tensor": _on_metadata("set_.source_Tensor"),
-    "is_set_to": _on_metadata("is_set_to"),
     "record_stream": lambda tensor, stream: None,  # work is done by the time a call returns
 }
 
@@ -161,6 +174,7 @@ def install() -> None:
     """Register every kernel of the device."""
     kernels = {name: dispatch.direct(name, True) for name in hooks.structured_operators()}
     kernels.update({name: dispatch.direct(name) for name in _RUN_WHOLE}, **_KERNELS)
+    kernels.update({name: hooks.cpu_kernel(hooks.aten(name)) for name in _ON_METADATA})
     aten = hooks.library("aten")
     for name, kernel in kernels.items():
         aten.impl(name, kernel, hooks.DEVICE_KEY)

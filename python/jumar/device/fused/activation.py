@@ -44,9 +44,17 @@ def npu_swiglu(input: Tensor, dim: int = -1) -> Tensor:
 
 
 def npu_swiglu_backward(grad_output: Tensor, input: Tensor, dim: int = -1) -> Tensor:
-    """The gradient of `npu_swiglu` at `input`."""
+    """The gradient of `npu_swiglu` at `input`.
+
+    A `grad_output` that is too large is read flat from its start. The documentation does not say so,
+    but tilelang-ascend's swi_glu_grad.py passes on the chip only if the vendor's operator does it.
+    """
     gate, value = _halves(input, dim)
-    grad = grad_output.float()
+    if grad_output.numel() < gate.numel():
+        raise ValueError(
+            f"grad_output must have the shape {tuple(gate.shape)}, not {tuple(grad_output.shape)}"
+        )
+    grad = grad_output.flatten()[: gate.numel()].view(gate.shape).float()
     of_gate = torch.ops.aten.silu_backward(grad * value, gate).to(input.dtype)
     return torch.cat([of_gate, (grad * functional.silu(gate)).to(input.dtype)], dim)
 
