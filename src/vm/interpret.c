@@ -74,7 +74,7 @@ static bool issue_task(jm_core *core, const jm_run *run, const jm_site *site, jm
 {
     memcpy(captured, &(jm_task_header){run, site->task}, sizeof(jm_task_header));
     return jm_core_issue_task(core,
-                              &(jm_task){.run = jm_run_task,
+                              &(jm_task){.run = jm_interpret_task,
                                          .captured = captured,
                                          .captured_bytes = (size_t)site->word_count * sizeof *captured,
                                          .pipe = site->task->kind == JM_TASK_SCALAR ? JM_PIPE_S : JM_PIPE_V,

@@ -224,7 +224,7 @@ static void reset_arrays(const jm_batch *batch, const jm_scalar *captured)
     }
 }
 
-void jm_run_task(jm_access *access, const void *captured)
+void jm_interpret_task(jm_access *access, const void *captured)
 {
     jm_task_header header;
     memcpy(&header, captured, sizeof header);

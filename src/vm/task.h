@@ -130,6 +130,6 @@ typedef struct jm_task_code {
     size_t value_table, array_taints, register_table, register_areas, store_log;
 } jm_task_code;
 
-void jm_run_task(jm_access *access, const void *captured);
+void jm_interpret_task(jm_access *access, const void *captured);
 
 #endif
