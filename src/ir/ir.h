@@ -57,6 +57,9 @@ typedef struct jm_buffer {
     int versions;    /* copies laid one after another, chosen by a reference's slot; at least 1 */
     int64_t address; /* in its memory, or JM_NO_ADDRESS; before machine IR, only where the user pinned it */
     int param;       /* a tensor's position among the parameters, else -1 */
+    /* Only between the passes of one stage, and so not in the text. */
+    bool is_generated; /* a pass placed it, over other buffers if need be */
+    bool is_planned;   /* its address is the planner's choice, not the user's */
     jm_loc loc;
 } jm_buffer;
 

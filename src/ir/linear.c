@@ -6,7 +6,7 @@ struct jm_var_facts {
     jm_range range;
     bool has_range;
     const jm_var *last_asked; /* the answer to the latest jm_depends_on, which keeps chains of lets linear */
-    bool depends;
+    bool was_asked, depends;
 };
 
 static const jm_range EVERYTHING = {INT64_MIN, INT64_MAX};
@@ -103,12 +103,14 @@ static void search_use(void *context, const jm_expr *expr)
 {
     search *self = context;
     struct jm_var_facts *known = facts_of(self->facts, expr);
-    self->found |= expr->kind == JM_EXPR_VAR && expr->var == self->var;
+    self->found |= self->var ? expr->kind == JM_EXPR_VAR && expr->var == self->var
+                             : expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_VECTOR_ID;
     if (self->found || !known || !known->value)
         return;
-    if (known->last_asked != self->var) {
+    if (!known->was_asked || known->last_asked != self->var) {
         known->depends = jm_depends_on(self->facts, known->value, self->var);
         known->last_asked = self->var;
+        known->was_asked = true;
     }
     self->found = known->depends;
 }

@@ -41,7 +41,7 @@ bool jm_constant_difference(const jm_facts *facts, const jm_expr *a, const jm_ex
 /* Whether the value changes with `var` other than through an atom that is `var` itself. */
 bool jm_is_nonlinear_in(const jm_facts *facts, const jm_linear *form, const jm_var *var);
 int64_t jm_factor_of(const jm_linear *form, const jm_var *var);
-/* Whether it uses `var`, directly or through lets. */
+/* Whether it uses `var`, or with NULL the Vector core's id, directly or through lets. */
 bool jm_depends_on(const jm_facts *facts, const jm_expr *expr, const jm_var *var);
 
 jm_range jm_range_of(const jm_facts *facts, const jm_expr *expr);

@@ -11,4 +11,9 @@ void jm_advance(jm_module *module, const char *dump);
 /* Runs the comma-separated passes, whatever the stage. */
 void jm_run_passes(jm_module *module, const char *names);
 
+/* A pass works on one kernel, and does nothing unless the module's dialect and options call for it. */
+#define JM_PASS(stage, name) void jm_pass_##name(jm_module *module, jm_kernel *kernel);
+#include "pass/passes.def"
+#undef JM_PASS
+
 #endif
