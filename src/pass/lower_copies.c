@@ -126,7 +126,8 @@ static void pad_ub(const lowering *self, const jm_ref *moved)
     emit_edge(self, out, JM_PIPE_MTE2, JM_PIPE_V);
     emit_edge(self, out, JM_PIPE_MTE3, JM_PIPE_V);
     jm_emit_op(out, JM_OP_FILL,
-               JM_ARGS({.ref = jm_is_contiguous(self->to) ? self->to : whole}, {.expr = value}));
+               JM_ARGS({.ref = jm_is_contiguous(self->to) ? self->to : whole}, {.expr = value}))
+        ->is_generated = true;
     emit_edge(self, out, JM_PIPE_V, JM_PIPE_MTE2);
 }
 

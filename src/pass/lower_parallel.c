@@ -111,16 +111,16 @@ static bool is_inner(const survey *self, const jm_var *var)
 }
 
 /* Whether different iterations store to different elements: each stride must clear the smaller ones. */
-static bool is_injective(const survey *survey, const jm_ref *element)
+static bool is_injective(const survey *body, const jm_ref *element)
 {
-    const nest *self = survey->nest;
+    const nest *self = body->nest;
     jm_linear form = jm_linear_of(self->facts, jm_offset(self->facts->module, element));
     int64_t factors[MAX_LOOPS];
     for (int i = 0; i < form.count; i++) {
         const jm_expr *atom = form.terms[i].atom;
         if (!jm_is_pure(atom))
             return false;
-        JM_EACH (inner, survey->inner_vars)
+        JM_EACH (inner, body->inner_vars)
             if (jm_mentions(atom, *inner))
                 return false;
     }
@@ -187,6 +187,8 @@ static bool is_vector_expr(const nest *self, const jm_expr *expr)
 {
     if (expr->kind == JM_EXPR_LOAD)
         return true;
+    if (expr->kind == JM_EXPR_CAST)
+        return is_vector_expr(self, expr->args[0]);
     if (expr->kind != JM_EXPR_CALL)
         return false;
     switch (expr->fn) {

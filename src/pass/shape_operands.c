@@ -208,6 +208,8 @@ static void shape_irregular(const shaper *self, jm_stmt *stmt)
         const jm_expr *count = count_of(module, arg->ref);
         if (arg->ref->kind == JM_ELEMENT && (form == JM_FORM_SIMD || form == JM_FORM_LANEWISE))
             count = jm_int(module, 256 / jm_size_of(arg->ref->buffer->dtype));
+        if (arg->ref->kind == JM_ELEMENT && form == JM_FORM_SIMT)
+            count = jm_int(module, 1);
         arg->ref = form == JM_FORM_IRREGULAR ? flat(self, stmt, arg->ref, count)
                                              : jm_flat_window(module, arg->ref, count);
     }
