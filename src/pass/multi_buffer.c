@@ -1,0 +1,114 @@
+/* Pipelines loops within a core. The pipes are queues that run side by side, so nothing has to move: once
+ * each trip has its own version of a buffer, the syncs let the loads of later trips run ahead of earlier
+ * work.
+ *
+ * A buffer gets versions only when no value passes through it from one trip to the next, or out of the loop.
+ */
+#include "ir/flow.h"
+#include "pass/build.h"
+#include "pass/pass.h"
+
+typedef struct versioner {
+    jm_module *module;
+    jm_kernel *kernel;
+    jm_facts facts;
+    const jm_block *program;
+    jm_buffer *storage;
+    bool is_requested; /* the script chose the count */
+    bool has_slots;
+    const jm_expr *slot;
+} versioner;
+
+static void find_slot(void *context, const jm_ref *ref, jm_effect effect)
+{
+    (void)effect;
+    versioner *self = context;
+    self->has_slots |= ref->buffer->storage == self->storage && ref->slot;
+}
+
+static void set_slot(void *context, jm_ref *ref)
+{
+    const versioner *self = context;
+    if (ref->buffer->storage == self->storage)
+        ref->slot = self->slot;
+}
+
+/* Mainline versions what any transfer fills or empties; the adapter only what is loaded from GM. */
+static bool is_transferred(const versioner *self, const jm_block *body)
+{
+    for (const jm_stmt *stmt = body->first; stmt; stmt = stmt->next) {
+        if (stmt->kind != JM_OP || jm_ops[stmt->op].form != JM_FORM_TRANSFER)
+            continue;
+        bool loads =
+            stmt->args[0].ref->buffer->storage == self->storage && stmt->args[1].ref->buffer->space == JM_GM;
+        if (loads || (self->module->dialect == JM_MAINLINE && jm_effect_within(stmt, self->storage)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_room(const versioner *self, int versions)
+{
+    const jm_architecture *chip = self->module->chip->architecture;
+    jm_space space = self->storage->space;
+    int64_t total = 0;
+    JM_EACH (item, self->kernel->buffers)
+        if ((*item)->space == space && (*item)->storage == *item)
+            total += jm_version_bytes(*item) * (*item == self->storage ? versions : (*item)->versions);
+    return total <= (space == JM_UB ? chip->ub_capacity_with_simt : chip->capacity[space]);
+}
+
+/* How many versions the loop should give the storage; 0 when it is not the loop to do so. */
+static int versions_for(const versioner *self, const jm_stmt *loop)
+{
+    int versions = self->storage->versions;
+    if (!self->is_requested) {
+        if (loop->loop != JM_PIPELINED || !is_transferred(self, &loop->body))
+            return 0;
+        for (int wanted = loop->stages; versions == 1 && wanted > 1; wanted--)
+            versions = has_room(self, wanted) ? wanted : 1;
+    }
+    bool is_private = versions > 1 &&
+                      !jm_reads_before_writing(&self->facts, loop->body.first, NULL, self->storage) &&
+                      !jm_is_read_after(&self->facts, self->program, loop, self->storage);
+    return is_private ? versions : 0;
+}
+
+/* Returns whether a loop in the block took the storage; the deepest that can does. */
+static bool version_in(versioner *self, const jm_block *block)
+{
+    jm_module *module = self->module;
+    bool taken = false;
+    for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        if (stmt->kind == JM_TASK || !stmt->body.first || !jm_effect_within(stmt, self->storage))
+            continue;
+        bool inside = version_in(self, &stmt->body);
+        inside |= version_in(self, &stmt->otherwise);
+        int versions = !inside && stmt->kind == JM_FOR ? versions_for(self, stmt) : 0;
+        taken |= inside || versions;
+        if (!versions)
+            continue;
+        self->storage->versions = versions;
+        self->slot = jm_with(module, JM_FN_FLOORMOD, jm_use(module, stmt->var), versions);
+        jm_rewrite_block(&(jm_rewriter){module, self, .ref = set_slot}, &stmt->body);
+    }
+    return taken;
+}
+
+void jm_pass_multi_buffer(jm_module *module, jm_kernel *kernel)
+{
+    if (module->dialect == JM_MAINLINE && !module->options[JM_AUTO_SYNC])
+        return;
+    jm_facts facts = jm_gather_facts(module, kernel);
+    JM_EACH (item, kernel->buffers) {
+        jm_buffer *buffer = *item;
+        if (buffer->storage != buffer || !jm_is_on_chip(buffer->space) || buffer->address != JM_NO_ADDRESS)
+            continue;
+        versioner self = {module, kernel,
+                          facts,  jm_core_program(kernel, jm_space_owner(buffer->space)),
+                          buffer, .is_requested = buffer->versions > 1};
+        jm_visit_block(&(jm_visitor){&self, .ref = find_slot}, &kernel->body);
+        if (self.program && !self.has_slots && !version_in(&self, self.program))
+            buffer->versions = 1;
+    }
+}

@@ -1,0 +1,359 @@
+/* Shares a program written for one Vector core between two (threads=2).
+ *
+ * A UB buffer is halved along its first dimension when every use of it is row by row: a statement over all of
+ * its rows, which each core then does for its own, or one row in a loop over them all, which each core then
+ * runs half of. Whatever cannot be halved stays whole on both cores, so the values are those of the program
+ * as written. */
+#include "ir/flow.h"
+#include "pass/build.h"
+#include "pass/pass.h"
+#include "pass/region.h"
+
+typedef struct splitter {
+    jm_module *module;
+    jm_kernel *kernel;
+    jm_facts facts;
+    bool *is_halved;     /* by buffer id */
+    bool *is_row_buffer; /* by buffer id: private to the trips of a shared loop */
+    unsigned *gm_effects,
+        *whole_gm_effects; /* by buffer id: of the Vector cores, and of unshared statements */
+    bool changed;
+    jm_stmt *loop; /* the shared loop around the current statement */
+} splitter;
+
+static int64_t rows_of(const jm_buffer *buffer)
+{
+    return buffer->shape[0]->value.i;
+}
+
+static bool is_halved(const splitter *self, const jm_ref *ref)
+{
+    return ref && self->is_halved[ref->buffer->id];
+}
+
+static void keep_whole(splitter *self, const jm_buffer *buffer)
+{
+    self->changed |= self->is_halved[buffer->id];
+    self->is_halved[buffer->id] = false;
+}
+
+/* ---- Statements over all rows ---- */
+
+/* The dimension along which a reference would be cut in two, or -1. */
+static int cut_dimension(const splitter *self, const jm_ref *ref)
+{
+    if (ref->kind != JM_REGION)
+        return -1;
+    int d = 0;
+    while (d < ref->buffer->rank - 1 && jm_equals(ref->extent[d], 1))
+        d++;
+    int64_t extent;
+    if (!jm_is_const(ref->extent[d], &extent) || extent % 2)
+        return -1;
+    return !is_halved(self, ref) || (d == 0 && jm_equals(ref->start[0], 0) && extent == rows_of(ref->buffer))
+               ? d
+               : -1;
+}
+
+static int64_t cut_extent(const splitter *self, const jm_ref *ref)
+{
+    int d = cut_dimension(self, ref);
+    return d < 0 ? 0 : ref->extent[d]->value.i;
+}
+
+static int64_t size_of(const splitter *self, const jm_ref *ref)
+{
+    int64_t size = -1;
+    jm_is_const(jm_ref_size(self->module, ref), &size);
+    return size;
+}
+
+/* The operand that every core needs all of: the row that a broadcast repeats. */
+static bool is_shared_row(const jm_stmt *op, int index)
+{
+    return op->op == JM_OP_BROADCAST && index == 1 && jm_equals(op->args[2].expr, 0);
+}
+
+static bool is_matrix(const splitter *self, const jm_ref *ref)
+{
+    return cut_dimension(self, ref) >= 0 && cut_dimension(self, ref) == ref->buffer->rank - 2;
+}
+
+static bool is_stored(const splitter *self, const jm_buffer *buffer);
+
+/* Whether the first half of each operand goes with the first half of the others. */
+static bool halves_agree(const splitter *self, const jm_stmt *op)
+{
+    const jm_ref *dst = op->args[0].ref, *src = op->arg_count > 1 ? op->args[1].ref : NULL;
+    jm_form form = jm_ops[op->op].form;
+    if (form == JM_FORM_REDUCE)
+        return jm_equals(op->args[2].expr, 1) && is_matrix(self, src) &&
+               size_of(self, dst) == cut_extent(self, src);
+    if (form == JM_FORM_BROADCAST)
+        return is_matrix(self, dst) && (is_shared_row(op, 1) ? size_of(self, src) != size_of(self, dst)
+                                                             : size_of(self, src) == cut_extent(self, dst));
+    bool is_masked = form == JM_FORM_COMPARE || form == JM_FORM_SELECT;
+    if (!is_masked && form != JM_FORM_MAP && form != JM_FORM_CONVERT && !jm_is_copy(op))
+        return false;
+    int64_t size = size_of(self, is_masked ? src : dst);
+    int mask = is_masked ? jm_operand_named(op->op, "bits") : -1;
+    /* A count may be the whole, or already the half that upstream would need. */
+    if (op->count && !jm_equals(op->count, size) && !jm_equals(op->count, size / 2))
+        return false;
+    for (int i = 0; i < op->arg_count; i++) {
+        const jm_ref *ref = op->args[i].ref;
+        if (ref && i != mask && size_of(self, ref) != size)
+            return false;
+        if (ref && i == mask && size_of(self, ref) * 8 * jm_size_of(ref->buffer->dtype) != size &&
+            (!is_halved(self, ref) || is_stored(self, ref->buffer)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_vector_op(const jm_stmt *stmt)
+{
+    for (int i = 0; stmt->kind == JM_OP && i < stmt->arg_count; i++)
+        if (stmt->args[i].ref && stmt->args[i].ref->buffer->space == JM_UB)
+            return true;
+    return false;
+}
+
+/* Each core can do the statement for its half if the result is halved or in GM. */
+static bool is_shared_op(const splitter *self, const jm_stmt *op)
+{
+    if (!is_vector_op(op) || !op->args[0].ref || self->loop)
+        return false;
+    if (!is_halved(self, op->args[0].ref) && op->args[0].ref->buffer->space != JM_GM)
+        return false;
+    for (int i = 0; i < op->arg_count; i++)
+        if (op->args[i].ref && (is_shared_row(op, i) ? is_halved(self, op->args[i].ref)
+                                                     : cut_dimension(self, op->args[i].ref) < 0))
+            return false;
+    return halves_agree(self, op);
+}
+
+typedef struct store_search {
+    const jm_buffer *buffer;
+    bool found;
+} store_search;
+
+static bool find_store(void *context, jm_stmt *stmt)
+{
+    store_search *self = context;
+    self->found |= jm_is_copy(stmt) && stmt->args[1].ref->buffer == self->buffer;
+    return true;
+}
+
+static bool is_stored(const splitter *self, const jm_buffer *buffer)
+{
+    store_search search = {buffer, false};
+    jm_visit_block(&(jm_visitor){&search, .stmt = find_store}, &self->kernel->body);
+    return search.found;
+}
+
+/* ---- Loops over rows ---- */
+
+static bool is_own_row(const jm_stmt *loop, const jm_ref *ref)
+{
+    const jm_expr *row = ref->start[0];
+    return loop && ref->kind != JM_WINDOW && row->kind == JM_EXPR_VAR && row->var == loop->var &&
+           jm_equals(ref->extent[0], 1) && jm_equals(loop->value, rows_of(ref->buffer));
+}
+
+typedef struct loop_survey {
+    splitter *splitter;
+    jm_stmt *loop;
+    bool has_own_row, is_sound;
+} loop_survey;
+
+static void survey_row(void *context, const jm_ref *ref, jm_effect effect)
+{
+    loop_survey *self = context;
+    const splitter *owner = self->splitter;
+    const jm_buffer *storage = ref->buffer->storage;
+    self->has_own_row |= is_halved(owner, ref) && is_own_row(self->loop, ref);
+    self->is_sound &= jm_space_owner(storage->space) != JM_CUBE;
+    if (!(effect & JM_WRITES) || (is_halved(owner, ref) && is_own_row(self->loop, ref)))
+        return;
+    if (storage->space == JM_GM)
+        self->is_sound &= effect == JM_ATOMIC || jm_ref_depends_on(&owner->facts, ref, self->loop->var);
+    else
+        self->is_sound &= !jm_reads_before_writing(&owner->facts, self->loop->body.first, NULL, storage) &&
+                          !jm_is_read_after(&owner->facts, &owner->kernel->body, self->loop, storage);
+}
+
+static bool survey_stmt(void *context, jm_stmt *stmt)
+{
+    loop_survey *self = context;
+    self->is_sound &= stmt->kind != JM_ASSIGN || stmt->var->id > self->loop->var->id;
+    self->is_sound &=
+        stmt->kind != JM_BREAK && (stmt->kind != JM_OP || jm_ops[stmt->op].form != JM_FORM_DEBUG);
+    return true;
+}
+
+static bool is_shared_loop(splitter *self, jm_stmt *loop)
+{
+    if (loop->kind != JM_FOR || self->loop || !jm_equals(loop->start, 0))
+        return false;
+    loop_survey survey = {self, loop, false, true};
+    jm_visit_block(&(jm_visitor){&survey, .stmt = survey_stmt, .ref = survey_row}, &loop->body);
+    return survey.has_own_row && survey.is_sound;
+}
+
+/* ---- Deciding ---- */
+
+static void note_gm(splitter *self, const jm_ref *ref, jm_effect effect, bool is_shared)
+{
+    int id = ref->buffer->storage->id;
+    self->gm_effects[id] |= effect;
+    self->whole_gm_effects[id] |= is_shared ? 0 : effect;
+}
+
+static void constrain_ref(void *context, const jm_ref *ref, jm_effect effect)
+{
+    splitter *self = context;
+    if (ref->buffer->space == JM_GM)
+        note_gm(self, ref, effect, self->loop);
+    if (!is_halved(self, ref) || is_own_row(self->loop, ref))
+        return;
+    keep_whole(self, ref->buffer);
+    self->is_row_buffer[ref->buffer->id] = self->loop && effect & JM_WRITES;
+}
+
+static void constrain_block(splitter *self, const jm_block *block)
+{
+    jm_visitor visitor = {self, .ref = constrain_ref};
+    for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        bool is_shared = is_shared_op(self, stmt);
+        for (int i = 0; is_shared && i < stmt->arg_count; i++) {
+            const jm_ref *ref = stmt->args[i].ref;
+            jm_visit_expr(&visitor, stmt->args[i].expr);
+            if (ref)
+                jm_visit_expr(&visitor, jm_offset(self->module, ref));
+            if (ref && ref->buffer->space == JM_GM)
+                note_gm(self, ref, jm_effect_on(stmt, i), true);
+        }
+        if (!is_shared && (stmt->kind != JM_OP || is_vector_op(stmt)))
+            jm_visit_parts(&visitor, stmt);
+        jm_stmt *outer = self->loop;
+        self->loop = is_shared_loop(self, stmt) ? stmt : outer;
+        constrain_block(self, &stmt->body);
+        constrain_block(self, &stmt->otherwise);
+        self->loop = outer;
+    }
+}
+
+/* Two cores that both read a tensor which one of them writes would race. */
+static bool would_race(const splitter *self)
+{
+    for (int id = 0; id < self->module->buffers.count; id++)
+        if (self->whole_gm_effects[id] && (self->gm_effects[id] & JM_MODIFIES) == JM_MODIFIES &&
+            self->gm_effects[id] != JM_ATOMIC)
+            return true;
+    return false;
+}
+
+/* ---- Rewriting ---- */
+
+static const jm_expr *own_start(jm_module *module, int64_t half)
+{
+    return jm_with(module, JM_FN_MUL, jm_builtin_value(module, JM_VECTOR_ID), half);
+}
+
+static const jm_ref *own_half(const splitter *self, const jm_ref *ref)
+{
+    int d = cut_dimension(self, ref);
+    int64_t half = ref->extent[d]->value.i / 2;
+    jm_ref *part = jm_copy_ref(self->module, ref);
+    part->extent[d] = jm_int(self->module, half);
+    if (!is_halved(self, ref))
+        part->start[d] = jm_add(self->module, ref->start[d], own_start(self->module, half));
+    return part;
+}
+
+static void rebase_row(void *context, jm_ref *ref)
+{
+    const splitter *self = context;
+    if (is_halved(self, ref))
+        ref->start[0] =
+            jm_sub(self->module, ref->start[0], own_start(self->module, rows_of(ref->buffer) / 2));
+}
+
+static bool writes_gm(const jm_stmt *stmt)
+{
+    const jm_ref *target = stmt->kind == JM_STORE                   ? stmt->ref
+                           : is_vector_op(stmt) && jm_is_copy(stmt) ? stmt->args[0].ref
+                                                                    : NULL;
+    return target && target->buffer->space == JM_GM && (stmt->kind == JM_OP || jm_reads_memory(stmt->value));
+}
+
+static bool share(void *context, jm_block *block, jm_stmt *stmt)
+{
+    splitter *self = context;
+    jm_module *module = self->module;
+    if (is_shared_op(self, stmt)) {
+        for (int i = 0; i < stmt->arg_count; i++)
+            if (stmt->args[i].ref && !is_shared_row(stmt, i))
+                stmt->args[i].ref = own_half(self, stmt->args[i].ref);
+        stmt->count = NULL;
+    } else if (is_shared_loop(self, stmt)) {
+        int64_t half = stmt->value->value.i / 2;
+        jm_rewrite_block(&(jm_rewriter){module, self, .ref = rebase_row}, &stmt->body);
+        stmt->start = jm_cast(module, stmt->var->dtype, own_start(module, half));
+        stmt->value = jm_with(module, JM_FN_ADD, stmt->start, half);
+        return false;
+    } else if (writes_gm(stmt)) {
+        jm_wrap(module, block, stmt, JM_IF)->value =
+            jm_with(module, JM_FN_EQ, jm_builtin_value(module, JM_VECTOR_ID), 0);
+    }
+    return true;
+}
+
+static void decide(splitter *self)
+{
+    size_t effects_size = (size_t)self->module->buffers.count * sizeof(unsigned);
+    JM_EACH (item, self->kernel->buffers)
+        self->is_halved[(*item)->id] = (*item)->space == JM_UB && rows_of(*item) % 2 == 0;
+    JM_EACH (item, self->kernel->buffers)
+        if ((*item)->storage != *item)
+            self->is_halved[(*item)->id] = self->is_halved[(*item)->storage->id] = false;
+    do {
+        self->changed = false;
+        memset(self->gm_effects, 0, effects_size);
+        memset(self->whole_gm_effects, 0, effects_size);
+        constrain_block(self, &self->kernel->body);
+    } while (self->changed);
+}
+
+void jm_pass_split_vectors(jm_module *module, jm_kernel *kernel)
+{
+    if (!kernel->splits_vectors)
+        return;
+    kernel->splits_vectors = false;
+    int count = module->buffers.count;
+    splitter self = {module,
+                     kernel,
+                     jm_gather_facts(module, kernel),
+                     .is_halved = JM_NEW_ARRAY(module->arena, bool, count),
+                     .is_row_buffer = JM_NEW_ARRAY(module->arena, bool, count),
+                     .gm_effects = JM_NEW_ARRAY(module->arena, unsigned, count),
+                     .whole_gm_effects = JM_NEW_ARRAY(module->arena, unsigned, count)};
+    decide(&self);
+    JM_EACH (item, kernel->buffers)
+        if ((*item)->space == JM_UB && !self.is_halved[(*item)->id] && !self.is_row_buffer[(*item)->id] &&
+            rows_of(*item) > 1)
+            jm_fix(jm_warn(module, (*item)->loc,
+                           "with threads=2 upstream gives each Vector core half of `%s`, but this kernel "
+                           "does not use it row by row",
+                           (*item)->name),
+                   "use threads=1, or share the work by `vid` yourself");
+    if (would_race(&self)) {
+        kernel->vectors = 1;
+        return;
+    }
+    jm_edit_block(&kernel->body, share, &self);
+    JM_EACH (item, kernel->buffers)
+        if (self.is_halved[(*item)->id])
+            (*item)->shape[0] = jm_int(module, rows_of(*item) / 2);
+}
