@@ -15,7 +15,6 @@ enum { JM_UNGROUPED = 62 };
 typedef struct jm_matrix {
     uint8_t *data;
     jm_dtype dtype;
-    bool is_cold; /* part of a tensor that is too large to stay in the host's caches */
     jm_axis rows, cols;
 } jm_matrix;
 
@@ -42,7 +41,7 @@ static inline jm_matrix jm_strided_matrix(const void *data, jm_dtype dtype, int6
 {
     int64_t size = jm_size_of(dtype);
     return (jm_matrix){
-        (uint8_t *)data, dtype, false, {0, pitch * size, 0, JM_UNGROUPED}, {0, step * size, 0, JM_UNGROUPED}};
+        (uint8_t *)data, dtype, {0, pitch * size, 0, JM_UNGROUPED}, {0, step * size, 0, JM_UNGROUPED}};
 }
 
 /* One whole tile. */
@@ -54,12 +53,12 @@ static inline jm_matrix jm_tiled_matrix(void *data, jm_dtype dtype, const jm_til
     switch (tiling->layout) {
     case JM_NZ:
     case JM_ACC:
-        return (jm_matrix){data, dtype, false, lines, {0, size, tiling->rows * line, shift}};
+        return (jm_matrix){data, dtype, lines, {0, size, tiling->rows * line, shift}};
     case JM_ZZ:
         return (jm_matrix){
-            data, dtype, false, {0, line, 16 * tiling->cols * size, 4}, {0, size, 16 * line, shift}};
+            data, dtype, {0, line, 16 * tiling->cols * size, 4}, {0, size, 16 * line, shift}};
     case JM_ZN:
-        return (jm_matrix){data, dtype, false, {0, size, tiling->cols * line, shift}, lines};
+        return (jm_matrix){data, dtype, {0, size, tiling->cols * line, shift}, lines};
     default:
         return jm_strided_matrix(data, dtype, tiling->cols, 1);
     }
@@ -75,7 +74,7 @@ static inline jm_matrix jm_matrix_from(jm_matrix matrix, int64_t row, int64_t co
 
 static inline jm_matrix jm_transposed(jm_matrix matrix)
 {
-    return (jm_matrix){matrix.data, matrix.dtype, matrix.is_cold, matrix.cols, matrix.rows};
+    return (jm_matrix){matrix.data, matrix.dtype, matrix.cols, matrix.rows};
 }
 
 #endif

@@ -24,6 +24,16 @@ typedef struct jm_gemm {
 
 enum { JM_GEMM_SCRATCH_BYTES = 512 << 10 };
 
+/* `count` rows of one or more bytes. Pitches count bytes too. */
+typedef struct jm_rows {
+    uint8_t *dst;
+    const uint8_t *src;
+    int64_t count, bytes, dst_pitch, src_pitch;
+} jm_rows;
+
+/* A cold side is part of a tensor that is too large to stay in the host's caches. */
+typedef enum jm_warmth { JM_WARM, JM_COLD_SRC, JM_COLD_DST } jm_warmth;
+
 typedef struct jm_tile_library {
     const char *isa;
     /* NULL when fn.def does not give the function that dtype. */
@@ -40,6 +50,8 @@ typedef struct jm_tile_library {
     float (*reduce)(jm_fn fn, const void *src, int64_t count);
     /* Between matrices of one element size that do not overlap. */
     void (*copy)(const jm_matrix *dst, const jm_matrix *src, int64_t rows, int64_t cols);
+    /* Likewise, and quicker where it serves. */
+    void (*copy_rows)(const jm_rows *rows, jm_warmth warmth);
     /* `scratch` has JM_GEMM_SCRATCH_BYTES, aligned to 64. */
     void (*gemm)(const jm_gemm *gemm, void *scratch);
 } jm_tile_library;

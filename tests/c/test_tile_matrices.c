@@ -69,11 +69,27 @@ static void test_copy(jm_dtype dtype, jm_layout to_layout, jm_layout from_layout
     EACH_LIBRARY (tiles) {
         uint8_t *result = duplicate(&dst);
         jm_matrix to = matrix_of(&dst, result), from = matrix_of(&src, src.data);
-        to.is_cold = random_below(2);
-        from.is_cold = random_below(2);
         tiles->copy(&to, &from, rows, cols);
         CHECK_THAT(memcmp(result, wanted, dst.bytes) == 0, "%d by %d of %s, layout %d to %d, on %s", rows,
                    cols, jm_dtype_name(dtype), from_layout, to_layout, tiles->isa);
+        free(result);
+    }
+    free(wanted);
+    free(dst.data);
+    free(src.data);
+}
+
+static void test_rows(jm_warmth warmth, int count, int bytes)
+{
+    operand dst = random_operand(JM_U8, JM_ROW_MAJOR, count, bytes, false);
+    operand src = random_operand(JM_U8, JM_ROW_MAJOR, count, bytes, false);
+    uint8_t *wanted = duplicate(&dst);
+    for (int r = 0; r < count; r++)
+        memcpy(wanted + place(&dst, r, 0), src.data + place(&src, r, 0), (size_t)bytes);
+    EACH_LIBRARY(tiles) {
+        uint8_t *result = duplicate(&dst);
+        tiles->copy_rows(&(jm_rows){result + place(&dst, 0, 0), src.data + place(&src, 0, 0), count, bytes, dst.tiling.cols, src.tiling.cols}, warmth);
+        CHECK_THAT(memcmp(result, wanted, dst.bytes) == 0, "%d rows of %d on %s", count, bytes, tiles->isa);
         free(result);
     }
     free(wanted);
@@ -145,9 +161,9 @@ int main(void)
         for (int i = 0; i < 6 * JM_LAYOUT_COUNT * JM_LAYOUT_COUNT; i++)
             test_copy(dtype, (jm_layout)(i % JM_LAYOUT_COUNT),
                       (jm_layout)(i / JM_LAYOUT_COUNT % JM_LAYOUT_COUNT), random_size(), random_size());
-        for (int i = 0; i < 16; i++)
-            test_copy(dtype, JM_ROW_MAJOR, JM_ROW_MAJOR, 1 + i % 3 * 2, 1000 + random_below(4000));
     }
+    for (int i = 0; i < 90; i++)
+        test_rows((jm_warmth)(i % 3), 1 + random_below(9), 1 + random_below(i % 2 ? 300 : 30000));
     static const jm_dtype dtypes[] = {JM_F16, JM_BF16, JM_F32, JM_F8E4M3, JM_F8E5M2, JM_I8, JM_U8};
     for (int d = 0; d < JM_COUNT(dtypes); d++) {
         for (int i = 0; i < 8; i++)

@@ -120,21 +120,55 @@ static void run_map(jm_op_job *job, map *m)
     }
 }
 
-void jm_execute_map(jm_op_job *job)
+/* The function's last argument is dst itself when the operands run out. */
+static int operand_for(const jm_op_job *job, int argument)
 {
-    if (job->instruction->op == JM_OP_FILL_L1) {
-        jm_execute_transfer(job);
-        return;
+    return argument + 1 < job->instruction->operand_count ? argument + 1 : 0;
+}
+
+/* Most maps are one call of their kernel, and many are so small that any more work would show. */
+static bool try_flat_map(const jm_op_job *job, jm_map_kernel *kernel)
+{
+    const jm_view *dst = jm_view_of(job, 0);
+    int64_t size = jm_size_of(dst->buffer->dtype), count = dst->rows * dst->cols;
+    uint8_t *out = job->bases[0] + dst->offset * size;
+    jm_input inputs[MAX_SOURCES];
+    if (!jm_is_flat(dst))
+        return false;
+    for (int i = 0; i < jm_fns[job->info->fn].arity; i++) {
+        int index = operand_for(job, i);
+        const jm_operand *operand = &job->instruction->operands[index];
+        const jm_view *view = &operand->view;
+        if (view->buffer ? !jm_is_flat(view) || !jm_are_alike(view, dst) : operand->dtype != dst->buffer->dtype)
+            return false;
+        inputs[i] = view->buffer ? (jm_input){job->bases[index] + view->offset * size, false} : (jm_input){&operand->scalar, true};
+        int64_t distance = (int64_t)((uintptr_t)inputs[i].data - (uintptr_t)out);
+        if (distance != 0 && llabs(distance) < count * size)
+            return false;
     }
+    kernel(out, inputs, count);
+    return true;
+}
+
+static __attribute__((noinline)) void map_views(jm_op_job *job, jm_map_kernel *kernel)
+{
     map m;
     m.dst = jm_window_of(job, 0);
-    m.kernel = job->tiles->find_map(job->info->fn, m.dst.dtype);
+    m.kernel = kernel;
     m.count = 0;
-    /* The function's last argument is dst itself when the operands run out. */
-    for (int i = 1; i <= jm_fns[job->info->fn].arity; i++)
-        if (!add_source(job, &m, i < job->instruction->operand_count ? i : 0, m.dst.dtype))
+    for (int i = 0; i < jm_fns[job->info->fn].arity; i++)
+        if (!add_source(job, &m, operand_for(job, i), m.dst.dtype))
             return;
     run_map(job, &m);
+}
+
+void jm_execute_map(jm_op_job *job)
+{
+    jm_map_kernel *kernel = job->tiles->find_map(job->info->fn, jm_dtype_of(job, 0));
+    if (job->instruction->op == JM_OP_FILL_L1)
+        jm_execute_transfer(job);
+    else if (!try_flat_map(job, kernel))
+        map_views(job, kernel);
 }
 
 void jm_execute_convert(jm_op_job *job)

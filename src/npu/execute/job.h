@@ -52,6 +52,18 @@ static inline bool jm_is_empty(const jm_view *view)
     return view->rows <= 0 || view->cols <= 0;
 }
 
+/* Whether its elements are consecutive. */
+static inline bool jm_is_flat(const jm_view *view)
+{
+    return view->step == 1 && (view->rows == 1 || view->pitch == view->cols);
+}
+
+/* In shape and dtype. */
+static inline bool jm_are_alike(const jm_view *a, const jm_view *b)
+{
+    return a->rows == b->rows && a->cols == b->cols && a->buffer->dtype == b->buffer->dtype;
+}
+
 /* An INT, a FLAG or a keyword. */
 static inline int64_t jm_int_of(const jm_op_job *job, int index)
 {

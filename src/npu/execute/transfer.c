@@ -25,7 +25,6 @@ static bool find_matrix(const jm_op_job *job, int index, jm_matrix *matrix)
     if (buffer->tiling.layout == JM_ROW_MAJOR) {
         jm_host_view window = jm_window_of(job, index);
         *matrix = jm_matrix_of(&window);
-        matrix->is_cold = buffer->space == JM_GM && buffer->bytes >= COLD_BYTES;
         return true;
     }
     int64_t cols = extent_from_end(buffer, 1);
@@ -61,7 +60,8 @@ typedef struct matrix_operand {
 static matrix_operand begin(jm_op_job *job, int index, bool is_read)
 {
     const jm_view *view = jm_view_of(job, index);
-    matrix_operand operand = {0};
+    matrix_operand operand;
+    operand.stand_in.data = NULL;
     if (!find_matrix(job, index, &operand.matrix)) {
         operand.stand_in = jm_new_window(job, view->buffer->dtype, view->rows, view->cols);
         operand.matrix = jm_matrix_of(&operand.stand_in);
@@ -115,7 +115,7 @@ static void store_computed(jm_op_job *job, const jm_matrix *src, bool relu, jm_c
     }
 }
 
-void jm_execute_transfer(jm_op_job *job)
+static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
 {
     jm_op op = job->instruction->op;
     const jm_view *view = jm_view_of(job, 0);
@@ -145,6 +145,30 @@ void jm_execute_transfer(jm_op_job *job)
         job->tiles->copy(&dst.matrix, &src, view->rows, view->cols);
         finish(job, &dst);
     }
+}
+
+/* Most transfers are plain rows between GM and UB. */
+static bool try_rows(const jm_op_job *job)
+{
+    jm_op op = job->instruction->op;
+    if (op != JM_OP_LOAD && !(op == JM_OP_STORE && jm_int_of(job, 2) == JM_REPLACE))
+        return false;
+    const jm_view *dst = jm_view_of(job, 0), *src = jm_view_of(job, 1);
+    if (dst->step != 1 || src->step != 1 || !jm_are_alike(dst, src) || dst->buffer->tiling.layout != JM_ROW_MAJOR ||
+        src->buffer->tiling.layout != JM_ROW_MAJOR)
+        return false;
+    int64_t size = jm_size_of(dst->buffer->dtype), joined = jm_is_flat(dst) && jm_is_flat(src) ? dst->rows : 1;
+    jm_rows rows = {job->bases[0] + dst->offset * size, job->bases[1] + src->offset * size, joined > 1 ? 1 : dst->rows,
+                    joined * dst->cols * size, dst->rows > 1 ? dst->pitch * size : 0, dst->rows > 1 ? src->pitch * size : 0};
+    bool is_cold = (op == JM_OP_LOAD ? src : dst)->buffer->bytes >= COLD_BYTES;
+    job->tiles->copy_rows(&rows, !is_cold ? JM_WARM : op == JM_OP_LOAD ? JM_COLD_SRC : JM_COLD_DST);
+    return true;
+}
+
+void jm_execute_transfer(jm_op_job *job)
+{
+    if (!try_rows(job))
+        transfer_matrix(job);
 }
 
 static bool can_multiply(const jm_op_job *job, int index)

@@ -1,5 +1,5 @@
-/* Matrix multiplication. Both operands are packed as float32 in the accumulator's own layout: panels of 16
- * columns. Products of 8-bit integers are summed in float32 too, which is exact for DEPTH of them. */
+/* Matrix multiplication. Both operands are packed into 32-bit terms, in the accumulator's own layout: panels
+ * of 16 columns. A term is a float32, or two integers of 16 bits that are neighbours along k. */
 #include "tile/kernels/formats.h"
 #include "tile/kernels/kernels.h"
 
@@ -16,148 +16,210 @@ enum {
 };
 
 typedef struct workspace {
-    float a[HEIGHT * DEPTH], b[DEPTH * WIDTH], c[HEIGHT * WIDTH];
-    uint64_t raw[HEIGHT * DEPTH];
+    uint32_t a[HEIGHT * DEPTH], b[DEPTH * WIDTH], c[HEIGHT * WIDTH], raw[HEIGHT * DEPTH];
 } workspace;
 
 _Static_assert(sizeof(workspace) <= JM_GEMM_SCRATCH_BYTES, "the packed operands must fit");
 
-/* Some rows of one strip of c. Panels are `a_panel` floats apart in a, and `c_panel` bytes in c. */
+/* ---- The micro-kernel ---- */
+
+/* Some rows of one strip of c. Panels are `a_panel` terms apart in a, and `c_panel` bytes in c. */
 typedef struct strip {
-    const float *a, *b;
+    const uint32_t *a, *b;
     uint8_t *c;
     int64_t depth, a_panel, c_panel;
-    bool init, is_integer;
+    bool init;
 } strip;
 
-INLINE uint8_t *sum_address(const strip *s, int row, int vector)
+/* Constants in each copy of the kernel, so that its sums stay in registers. */
+typedef struct variant {
+    int rows, vectors;
+    bool is_integer;
+} variant;
+
+INLINE vf32 add_pair_products(vf32 a, vf32 b, vf32 sum)
 {
-    return s->c + vector / PANEL_VECTORS * s->c_panel + (row * PANEL + vector % PANEL_VECTORS * LANES) * 4;
+#if JM_VECTOR_BYTES == 64
+    vi32 products = (vi32)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif JM_VECTOR_BYTES == 32
+    vi32 products = (vi32)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#else
+    vi32 low_a = (vi32)((vu32)a << 16) >> 16, low_b = (vi32)((vu32)b << 16) >> 16;
+    vi32 products = low_a * low_b + ((vi32)a >> 16) * ((vi32)b >> 16);
+#endif
+    vu32 total = (vu32)sum + (vu32)products;
+#ifdef X86
+    __asm__("" : "+v"(total)); /* keeps the compiler from regrouping the sums, which spills them */
+#endif
+    return (vf32)total;
 }
 
-INLINE void add_products(vf32 (*sums)[WIDTH / LANES], const float *a, const float *b, int64_t b_panel,
-                         int rows, int vectors)
+INLINE void add_term(vf32 *sums, const uint32_t *a, const uint32_t *b, int64_t b_panel, variant v)
 {
     vf32 across[WIDTH / LANES];
     UNROLLED
-    for (int v = 0; v < vectors; v++)
-        across[v] = load_f32(b + v / PANEL_VECTORS * b_panel + v % PANEL_VECTORS * LANES);
+    for (int i = 0; i < v.vectors; i++)
+        across[i] = load_f32(b + i / PANEL_VECTORS * b_panel + i % PANEL_VECTORS * LANES);
     UNROLLED
-    for (int r = 0; r < rows; r++) {
-        vf32 down = splat(a[r * PANEL]);
+    for (int r = 0; r < v.rows; r++, sums += v.vectors) {
+        vf32 down = v.is_integer ? (vf32)SPLAT(vu32, AT(uint32_t, a + r * PANEL)) : splat(AT(float, a + r * PANEL));
         UNROLLED
-        for (int v = 0; v < vectors; v++)
-            sums[r][v] = fused(down, across[v], sums[r][v]);
+        for (int i = 0; i < v.vectors; i++)
+            sums[i] = v.is_integer ? add_pair_products(down, across[i], sums[i]) : fused(down, across[i], sums[i]);
     }
 }
 
-/* The micro-kernel. `rows` and `vectors` are constants, so the sums stay in registers. */
-INLINE void multiply_rows(strip s, int rows, int vectors)
+INLINE uint8_t *sum_address(const strip *s, int index, variant v)
 {
-    vf32 sums[ROWS][WIDTH / LANES];
-    UNROLLED
-    for (int i = 0; i < rows * vectors; i++)
-        sums[i / vectors][i % vectors] =
-            s.init || s.is_integer ? splat(0) : load_f32(sum_address(&s, i / vectors, i % vectors));
-
-    const float *b = s.b;
-    for (int64_t k = 0; k < s.depth; k += PANEL) {
-        const float *a = s.a + k / PANEL * s.a_panel, *end = a + jm_min(PANEL, s.depth - k);
-        _Pragma("GCC unroll 2") for (; a < end; a++, b += PANEL)
-            add_products(sums, a, b, s.depth * PANEL, rows, vectors);
-    }
-
-    UNROLLED
-    for (int i = 0; i < rows * vectors; i++) {
-        uint8_t *at = sum_address(&s, i / vectors, i % vectors);
-        vf32 sum = sums[i / vectors][i % vectors];
-        if (s.is_integer)
-            sum = (vf32)((vu32) __builtin_convertvector(sum, vi32) + (s.init ? (vu32){0} : AT(vu32, at)));
-        store_f32(at, sum);
-    }
+    int row = index / v.vectors, vector = index % v.vectors;
+    return s->c + vector / PANEL_VECTORS * s->c_panel + (row * PANEL + vector % PANEL_VECTORS * LANES) * 4;
 }
 
-INLINE void multiply_strip(strip s, int64_t height, int vectors)
+INLINE void multiply_rows(strip s, variant v)
+{
+    vf32 sums[ROWS * WIDTH / LANES];
+    UNROLLED
+    for (int i = 0; i < v.rows * v.vectors; i++)
+        sums[i] = s.init ? splat(0) : load_f32(sum_address(&s, i, v));
+    UNROLLED
+    for (int i = 0; i < v.rows * v.vectors; i += PANEL_VECTORS)
+        __builtin_prefetch(sum_address(&s, i, v) + v.rows * PANEL * 4);
+
+    const uint32_t *a = s.a, *b = s.b;
+    int64_t left = s.depth;
+    for (; v.rows > ROWS / 2 && left >= PANEL; left -= PANEL, a += s.a_panel, b += PANEL * PANEL) {
+        _Pragma("GCC unroll 4")
+        for (int k = 0; k < PANEL; k++)
+            add_term(sums, a + k, b + k * PANEL, s.depth * PANEL, v);
+    }
+    for (int64_t k = 0; k < left; k++)
+        add_term(sums, a + k / PANEL * s.a_panel + k % PANEL, b + k * PANEL, s.depth * PANEL, v);
+
+    UNROLLED
+    for (int i = 0; i < v.rows * v.vectors; i++)
+        store_f32(sum_address(&s, i, v), sums[i]);
+}
+
+INLINE void multiply_strip(strip s, int64_t height, int vectors, bool is_integer)
 {
     enum { FEWER = ROWS * 2 / 3 };
     for (int rows; height > 0; height -= rows, s.a += rows * PANEL, s.c += rows * PANEL * 4) {
         /* Two shorter steps keep the multipliers busy, where a full one and a stub would not. */
         if (height >= ROWS && height != 2 * FEWER)
-            multiply_rows(s, rows = ROWS, vectors);
+            multiply_rows(s, (variant){rows = ROWS, vectors, is_integer});
         else if (height >= FEWER)
-            multiply_rows(s, rows = FEWER, vectors);
-        else if (height >= FEWER / 2)
-            multiply_rows(s, rows = FEWER / 2, vectors);
+            multiply_rows(s, (variant){rows = FEWER, vectors, is_integer});
         else
-            multiply_rows(s, rows = 1, vectors);
+            multiply_rows(s, (variant){rows = 1, vectors, is_integer});
     }
 }
 
-static __attribute__((noinline)) void multiply_panels(const strip *s, int64_t height, int64_t width)
+static __attribute__((noinline)) void multiply_panels(const strip *s, int64_t height, int64_t width, bool is_integer)
 {
-    if (PANELS > 1 && width <= PANEL)
-        multiply_strip(*s, height, PANEL_VECTORS);
+    bool is_narrow = PANELS > 1 && width <= PANEL;
+    if (is_narrow && is_integer)
+        multiply_strip(*s, height, PANEL_VECTORS, true);
+    else if (is_narrow)
+        multiply_strip(*s, height, PANEL_VECTORS, false);
+    else if (is_integer)
+        multiply_strip(*s, height, WIDTH / LANES, true);
     else
-        multiply_strip(*s, height, WIDTH / LANES);
+        multiply_strip(*s, height, WIDTH / LANES, false);
 }
 
-static jm_matrix panels_of(void *data, jm_dtype dtype, int64_t rows)
+/* ---- Packing. The last panel's spare columns become zeros. ---- */
+
+static jm_matrix panels_of(void *data, jm_dtype dtype, int64_t rows, int panel)
 {
-    return jm_tiled_matrix(data, dtype, &(jm_tiling){JM_ACC, PANEL, rows, 0});
+    int64_t size = jm_size_of(dtype);
+    return (jm_matrix){data, dtype, {0, panel * size, 0, JM_UNGROUPED}, {0, size, rows * panel * size, __builtin_ctz((unsigned)panel)}};
 }
 
-/* The last panel's spare columns become zeros. */
-static void pack(float *packed, jm_matrix src, int64_t rows, int64_t cols, void *raw)
+/* Returns how many elements that makes. */
+static int64_t copy_to_panels(void *data, const jm_matrix *src, int64_t rows, int64_t cols, int panel)
 {
-    int64_t count = rows * jm_round_up(cols, PANEL), size = jm_size_of(src.dtype);
-    jm_matrix panels = panels_of(src.dtype == JM_F32 ? packed : raw, src.dtype, rows);
-    if (cols % PANEL)
-        memset(panels.data + (count - rows * PANEL) * size, 0, (size_t)(rows * PANEL * size));
-    jm_copy_matrix(&panels, &src, rows, cols);
-    if (src.dtype != JM_F32)
-        jm_cast(packed, JM_F32, raw, src.dtype, count);
+    jm_matrix panels = panels_of(data, src->dtype, rows, panel);
+    int64_t whole = cols / panel;
+    if (cols % panel)
+        memset(panels.data + whole * panels.cols.outer, 0, (size_t)panels.cols.outer);
+    jm_copy_matrix(&panels, src, rows, cols);
+    return (whole + (cols % panel != 0)) * rows * panel;
 }
+
+static void pack_floats(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols, workspace *work)
+{
+    int64_t count = copy_to_panels(src->dtype == JM_F32 ? packed : work->raw, src, rows, cols, PANEL);
+    if (src->dtype != JM_F32)
+        jm_cast(packed, JM_F32, work->raw, src->dtype, count);
+}
+
+static void extend_bytes(uint8_t *restrict dst, const uint8_t *restrict src, bool is_signed, int64_t count)
+{
+    int sign = is_signed ? 128 : 0;
+    for (int64_t i = 0; i < count; i++)
+        AT(int16_t, dst + 2 * i) = (int16_t)((src[i] ^ sign) - sign);
+}
+
+static void pack_pairs(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols, workspace *work)
+{
+    int64_t count = copy_to_panels(work->raw, src, rows, cols, 2 * PANEL);
+    extend_bytes((uint8_t *)packed, (uint8_t *)work->raw, src->dtype == JM_I8, count);
+}
+
+/* Pairs run down b's columns, so they are made from its transpose. */
+static void pack_pairs_down(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols, workspace *work)
+{
+    jm_matrix across = jm_transposed(*src), pairs = jm_transposed(panels_of(work->c, JM_U32, cols, PANEL));
+    pack_pairs(work->c, &across, cols, rows, work);
+    copy_to_panels(packed, &pairs, jm_ceil_div(rows, 2), cols, PANEL);
+}
+
+/* ---- Blocking ---- */
 
 /* Whether the micro-kernel can work on these columns where they lie. */
 static bool is_in_panels(const jm_matrix *c, int64_t width)
 {
-    return c->rows.shift == JM_UNGROUPED && c->rows.inner == PANEL * 4 && c->cols.shift == 4 &&
-           c->cols.inner == 4 && c->cols.start % PANEL == 0 && width % PANEL == 0;
+    return c->rows.shift == JM_UNGROUPED && c->rows.inner == PANEL * 4 && c->cols.shift == 4 && c->cols.inner == 4 &&
+           c->cols.start % PANEL == 0 && width % PANEL == 0;
 }
 
-/* For at most HEIGHT rows and DEPTH terms. */
-static void multiply_block(const jm_gemm *block, workspace *work)
+static void multiply_into(strip *s, const jm_matrix *c, int64_t height, int64_t width, workspace *work)
 {
-    pack(work->a, block->a, block->m, block->k, work->raw);
-    for (int64_t col = 0; col < block->n; col += WIDTH) {
-        int64_t width = jm_min(WIDTH, block->n - col);
-        pack(work->b, jm_matrix_from(block->b, 0, col), block->k, width, work->raw);
+    bool is_direct = is_in_panels(c, width);
+    jm_matrix spare = panels_of(work->c, c->dtype, height, PANEL);
+    if (!is_direct && !s->init)
+        copy_to_panels(work->c, c, height, width, PANEL);
+    s->c = is_direct ? jm_matrix_at(c, 0, 0) : spare.data;
+    s->c_panel = is_direct ? c->cols.outer : spare.cols.outer;
+    multiply_panels(s, height, width, c->dtype != JM_F32);
+    if (!is_direct)
+        jm_copy_matrix(c, &spare, height, width);
+}
 
-        jm_matrix c = jm_matrix_from(block->c, 0, col);
-        bool is_direct = is_in_panels(&c, width);
-        jm_matrix sums = is_direct ? c : panels_of(work->c, c.dtype, block->m);
-        if (!is_direct && !block->init) {
-            memset(work->c, 0, (size_t)block->m * WIDTH * sizeof(float));
-            jm_copy_matrix(&sums, &c, block->m, width);
-        }
-        strip s = {work->a,         work->b,     jm_matrix_at(&sums, 0, 0), block->k, block->m * PANEL,
-                   sums.cols.outer, block->init, c.dtype != JM_F32};
-        multiply_panels(&s, block->m, width);
-        if (!is_direct)
-            jm_copy_matrix(&c, &sums, block->m, width);
+/* For at most HEIGHT rows and DEPTH terms. It moves b and c along as it goes. */
+static void multiply_block(jm_gemm *block, workspace *work)
+{
+    bool is_integer = block->c.dtype != JM_F32;
+    strip s = {.a = work->a, .b = work->b, .depth = is_integer ? jm_ceil_div(block->k, 2) : block->k, .a_panel = block->m * PANEL, .init = block->init};
+    (is_integer ? pack_pairs : pack_floats)(work->a, &block->a, block->m, block->k, work);
+    for (int64_t left = block->n; left > 0; left -= WIDTH, block->b.cols.start += WIDTH, block->c.cols.start += WIDTH) {
+        int64_t width = jm_min(WIDTH, left);
+        (is_integer ? pack_pairs_down : pack_floats)(work->b, &block->b, block->k, width, work);
+        multiply_into(&s, &block->c, block->m, width, work);
     }
 }
 
 void jm_multiply(const jm_gemm *gemm, void *scratch)
 {
+    int depth = gemm->c.dtype == JM_F32 ? DEPTH : 2 * DEPTH;
     for (int64_t row = 0; row < gemm->m; row += HEIGHT) {
-        for (int64_t k = 0; k < jm_max(gemm->k, 1); k += DEPTH) {
+        for (int64_t k = 0; k < jm_max(gemm->k, 1); k += depth) {
             jm_gemm block = {.c = jm_matrix_from(gemm->c, row, 0),
                              .a = jm_matrix_from(gemm->a, row, k),
                              .b = jm_matrix_from(gemm->b, k, 0),
                              .m = jm_min(HEIGHT, gemm->m - row),
                              .n = gemm->n,
-                             .k = jm_min(DEPTH, gemm->k - k),
+                             .k = jm_min(depth, gemm->k - k),
                              .init = gemm->init && k == 0};
             multiply_block(&block, scratch);
         }

@@ -18,6 +18,7 @@
 #define jm_convert FOR_ISA(jm_convert)
 #define jm_reduce FOR_ISA(jm_reduce)
 #define jm_copy_matrix FOR_ISA(jm_copy_matrix)
+#define jm_copy_rows FOR_ISA(jm_copy_rows)
 #define jm_multiply FOR_ISA(jm_multiply)
 
 /* Elements that pass through a buffer on the stack at a time. */
@@ -33,6 +34,7 @@ void jm_cast(void *dst, jm_dtype to, const void *src, jm_dtype from, int64_t cou
 void jm_convert(void *dst, jm_dtype to, const void *src, jm_dtype from, int64_t count, jm_rounding rounding);
 float jm_reduce(jm_fn fn, const void *src, int64_t count);
 void jm_copy_matrix(const jm_matrix *dst, const jm_matrix *src, int64_t rows, int64_t cols);
+void jm_copy_rows(const jm_rows *rows, jm_warmth warmth);
 void jm_multiply(const jm_gemm *gemm, void *scratch);
 
 #endif

@@ -21,5 +21,6 @@ const jm_tile_library FOR_ISA(jm_tiles) = {
     .select = jm_select,
     .reduce = jm_reduce,
     .copy = jm_copy_matrix,
+    .copy_rows = jm_copy_rows,
     .gemm = jm_multiply,
 };

@@ -1,5 +1,5 @@
-/* One machine vector, in the compilers' generic notation. Intrinsics appear only here and in formats.h,
- * where that notation has no word for an operation or compiles it badly. */
+/* One machine vector, in the compilers' generic notation. Intrinsics appear only where
+ * that notation has no word for an operation or compiles it badly. */
 #ifndef JM_TILE_KERNELS_VECTOR_H
 #define JM_TILE_KERNELS_VECTOR_H
 
