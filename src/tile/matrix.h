@@ -55,8 +55,7 @@ static inline jm_matrix jm_tiled_matrix(void *data, jm_dtype dtype, const jm_til
     case JM_ACC:
         return (jm_matrix){data, dtype, lines, {0, size, tiling->rows * line, shift}};
     case JM_ZZ:
-        return (jm_matrix){
-            data, dtype, {0, line, 16 * tiling->cols * size, 4}, {0, size, 16 * line, shift}};
+        return (jm_matrix){data, dtype, {0, line, 16 * tiling->cols * size, 4}, {0, size, 16 * line, shift}};
     case JM_ZN:
         return (jm_matrix){data, dtype, {0, size, tiling->cols * line, shift}, lines};
     default:

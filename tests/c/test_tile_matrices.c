@@ -86,9 +86,11 @@ static void test_rows(jm_warmth warmth, int count, int bytes)
     uint8_t *wanted = duplicate(&dst);
     for (int r = 0; r < count; r++)
         memcpy(wanted + place(&dst, r, 0), src.data + place(&src, r, 0), (size_t)bytes);
-    EACH_LIBRARY(tiles) {
+    EACH_LIBRARY (tiles) {
         uint8_t *result = duplicate(&dst);
-        tiles->copy_rows(&(jm_rows){result + place(&dst, 0, 0), src.data + place(&src, 0, 0), count, bytes, dst.tiling.cols, src.tiling.cols}, warmth);
+        tiles->copy_rows(&(jm_rows){result + place(&dst, 0, 0), src.data + place(&src, 0, 0), count, bytes,
+                                    dst.tiling.cols, src.tiling.cols},
+                         warmth);
         CHECK_THAT(memcmp(result, wanted, dst.bytes) == 0, "%d rows of %d on %s", count, bytes, tiles->isa);
         free(result);
     }

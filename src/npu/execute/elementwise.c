@@ -139,9 +139,11 @@ static bool try_flat_map(const jm_op_job *job, jm_map_kernel *kernel)
         int index = operand_for(job, i);
         const jm_operand *operand = &job->instruction->operands[index];
         const jm_view *view = &operand->view;
-        if (view->buffer ? !jm_is_flat(view) || !jm_are_alike(view, dst) : operand->dtype != dst->buffer->dtype)
+        if (view->buffer ? !jm_is_flat(view) || !jm_are_alike(view, dst)
+                         : operand->dtype != dst->buffer->dtype)
             return false;
-        inputs[i] = view->buffer ? (jm_input){job->bases[index] + view->offset * size, false} : (jm_input){&operand->scalar, true};
+        inputs[i] = view->buffer ? (jm_input){job->bases[index] + view->offset * size, false}
+                                 : (jm_input){&operand->scalar, true};
         int64_t distance = (int64_t)((uintptr_t)inputs[i].data - (uintptr_t)out);
         if (distance != 0 && llabs(distance) < count * size)
             return false;

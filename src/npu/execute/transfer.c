@@ -154,12 +154,17 @@ static bool try_rows(const jm_op_job *job)
     if (op != JM_OP_LOAD && !(op == JM_OP_STORE && jm_int_of(job, 2) == JM_REPLACE))
         return false;
     const jm_view *dst = jm_view_of(job, 0), *src = jm_view_of(job, 1);
-    if (dst->step != 1 || src->step != 1 || !jm_are_alike(dst, src) || dst->buffer->tiling.layout != JM_ROW_MAJOR ||
-        src->buffer->tiling.layout != JM_ROW_MAJOR)
+    if (dst->step != 1 || src->step != 1 || !jm_are_alike(dst, src) ||
+        dst->buffer->tiling.layout != JM_ROW_MAJOR || src->buffer->tiling.layout != JM_ROW_MAJOR)
         return false;
-    int64_t size = jm_size_of(dst->buffer->dtype), joined = jm_is_flat(dst) && jm_is_flat(src) ? dst->rows : 1;
-    jm_rows rows = {job->bases[0] + dst->offset * size, job->bases[1] + src->offset * size, joined > 1 ? 1 : dst->rows,
-                    joined * dst->cols * size, dst->rows > 1 ? dst->pitch * size : 0, dst->rows > 1 ? src->pitch * size : 0};
+    int64_t size = jm_size_of(dst->buffer->dtype),
+            joined = jm_is_flat(dst) && jm_is_flat(src) ? dst->rows : 1;
+    jm_rows rows = {job->bases[0] + dst->offset * size,
+                    job->bases[1] + src->offset * size,
+                    joined > 1 ? 1 : dst->rows,
+                    joined * dst->cols * size,
+                    dst->rows > 1 ? dst->pitch * size : 0,
+                    dst->rows > 1 ? src->pitch * size : 0};
     bool is_cold = (op == JM_OP_LOAD ? src : dst)->buffer->bytes >= COLD_BYTES;
     job->tiles->copy_rows(&rows, !is_cold ? JM_WARM : op == JM_OP_LOAD ? JM_COLD_SRC : JM_COLD_DST);
     return true;

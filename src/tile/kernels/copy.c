@@ -21,7 +21,8 @@ INLINE void copy_elements(patch p, int size)
 {
     for (int64_t r = 0; r < p.rows; r++)
         for (int64_t c = 0; c < p.cols; c++)
-            memcpy(p.dst + r * p.dst_pitch + c * p.dst_step, p.src + r * p.src_pitch + c * p.src_step, (size_t)size);
+            memcpy(p.dst + r * p.dst_pitch + c * p.dst_step, p.src + r * p.src_pitch + c * p.src_step,
+                   (size_t)size);
 }
 
 /* Each row of dst repeats one element. */
@@ -60,14 +61,15 @@ INLINE void cut_rows(band b, int bytes)
         int64_t ahead = jm_min(ROWS_AHEAD, p.rows - r - 2) * p.src_pitch;
         p.dst = b.first.dst + r * p.dst_pitch;
         p.src = b.first.src + r * p.src_pitch;
-        EACH_PATCH(p, b) {
+        EACH_PATCH (p, b) {
             __builtin_prefetch(p.src + ahead + (left & 1) * p.src_pitch);
             copy_pieces(p.dst, p.src, bytes);
             copy_pieces(p.dst + p.dst_pitch, p.src + p.src_pitch, bytes);
         }
     }
     for (int64_t i = 0; r < p.rows && i < b.count; i++)
-        copy_pieces(b.first.dst + r * p.dst_pitch + i * b.dst_jump, b.first.src + r * p.src_pitch + i * bytes, bytes);
+        copy_pieces(b.first.dst + r * p.dst_pitch + i * b.dst_jump, b.first.src + r * p.src_pitch + i * bytes,
+                    bytes);
 }
 
 INLINE void copy_short_rows(band b, int bytes)
@@ -77,9 +79,8 @@ INLINE void copy_short_rows(band b, int bytes)
         cut_rows(b, bytes);
         return;
     }
-    EACH_PATCH(p, b) {
-        _Pragma("GCC unroll 4")
-        for (int64_t r = 0; r < p.rows; r++)
+    EACH_PATCH (p, b) {
+        _Pragma("GCC unroll 4") for (int64_t r = 0; r < p.rows; r++)
             copy_pieces(p.dst + r * p.dst_pitch, p.src + r * p.src_pitch, bytes);
     }
 }
@@ -93,15 +94,20 @@ static void copy_contiguous(const band *b, int64_t bytes)
         copy_short_rows(*b, 64);
     } else {
         bool is_dense = p.dst_pitch == bytes && p.src_pitch == bytes;
-        EACH_PATCH(p, *b)
-            jm_copy_rows(&(jm_rows){p.dst, p.src, is_dense ? 1 : p.rows, is_dense ? p.rows * bytes : bytes, p.dst_pitch, p.src_pitch}, JM_WARM);
+        EACH_PATCH (p, *b)
+            jm_copy_rows(&(jm_rows){p.dst, p.src, is_dense ? 1 : p.rows, is_dense ? p.rows * bytes : bytes,
+                                    p.dst_pitch, p.src_pitch},
+                         JM_WARM);
     }
 }
 
-/* ---- Transposition, in squares whose side is 16 bytes. A piece holds a line of one square or of two. ---- */
+/* ---- Transposition, in squares whose side is 16 bytes. A piece holds a line of one square or of two. ----
+ */
 
 #ifdef X86
-#define ZIP(a, b, bits, half) (piece)((half) ? _mm256_unpackhi_epi##bits((__m256i)(a), (__m256i)(b)) : _mm256_unpacklo_epi##bits((__m256i)(a), (__m256i)(b)))
+#define ZIP(a, b, bits, half)                                              \
+    (piece)((half) ? _mm256_unpackhi_epi##bits((__m256i)(a), (__m256i)(b)) \
+                   : _mm256_unpacklo_epi##bits((__m256i)(a), (__m256i)(b)))
 
 INLINE piece load_lines(const uint8_t *src, int64_t next_square)
 {
@@ -113,11 +119,14 @@ INLINE piece load_lines(const uint8_t *src, int64_t next_square)
 #else
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (piece){__VA_ARGS__})
 #endif
-#define ZIP_BYTE(i, size, half) ((i) / (2 * (size)) * (size) + (i) % (size) + (i) / (size) % 2 * 16 + (half) * 8)
-#define ZIP_QUAD(i, ...) \
-    ZIP_BYTE(i, __VA_ARGS__), ZIP_BYTE(i + 1, __VA_ARGS__), ZIP_BYTE(i + 2, __VA_ARGS__), ZIP_BYTE(i + 3, __VA_ARGS__)
-#define ZIP(a, b, bits, half) \
-    SHUFFLE(a, b, ZIP_QUAD(0, bits / 8, half), ZIP_QUAD(4, bits / 8, half), ZIP_QUAD(8, bits / 8, half), ZIP_QUAD(12, bits / 8, half))
+#define ZIP_BYTE(i, size, half) \
+    ((i) / (2 * (size)) * (size) + (i) % (size) + (i) / (size) % 2 * 16 + (half) * 8)
+#define ZIP_QUAD(i, ...)                                                                  \
+    ZIP_BYTE(i, __VA_ARGS__), ZIP_BYTE(i + 1, __VA_ARGS__), ZIP_BYTE(i + 2, __VA_ARGS__), \
+        ZIP_BYTE(i + 3, __VA_ARGS__)
+#define ZIP(a, b, bits, half)                                                                            \
+    SHUFFLE(a, b, ZIP_QUAD(0, bits / 8, half), ZIP_QUAD(4, bits / 8, half), ZIP_QUAD(8, bits / 8, half), \
+            ZIP_QUAD(12, bits / 8, half))
 
 INLINE piece load_lines(const uint8_t *src, int64_t next_square)
 {
@@ -127,8 +136,11 @@ INLINE piece load_lines(const uint8_t *src, int64_t next_square)
 #endif
 
 /* Interleaves the elements in the low (0) or high (1) halves of two lines. */
-#define ZIP_BY_SIZE(a, b, size, half) \
-    ((size) == 1 ? ZIP(a, b, 8, half) : (size) == 2 ? ZIP(a, b, 16, half) : (size) == 4 ? ZIP(a, b, 32, half) : ZIP(a, b, 64, half))
+#define ZIP_BY_SIZE(a, b, size, half)    \
+    ((size) == 1   ? ZIP(a, b, 8, half)  \
+     : (size) == 2 ? ZIP(a, b, 16, half) \
+     : (size) == 4 ? ZIP(a, b, 32, half) \
+                   : ZIP(a, b, 64, half))
 
 /* Interleaving line i with line i + side / 2, log2(side) times over, transposes a square. */
 INLINE void transpose_squares(uint8_t *dst, int64_t dst_pitch, const uint8_t *src, int64_t src_step, int size)
@@ -170,7 +182,8 @@ INLINE void transpose_patch(patch p, int size)
     int64_t rows = p.rows & -height, cols = p.cols & -width;
     for (int64_t r = 0; r < rows; r += height)
         for (int64_t c = 0; c < cols; c += width)
-            transpose_squares(p.dst + r * p.dst_pitch + c * size, p.dst_pitch, p.src + r * size + c * p.src_step, p.src_step, size);
+            transpose_squares(p.dst + r * p.dst_pitch + c * size, p.dst_pitch,
+                              p.src + r * size + c * p.src_step, p.src_step, size);
     if (cols < p.cols)
         copy_elements(part_of(p, 0, rows, cols, p.cols - cols), size);
     if (rows < p.rows)
@@ -182,7 +195,7 @@ INLINE void transpose_patch(patch p, int size)
 INLINE void copy_scattered(const band *b, int size)
 {
     patch p = b->first;
-    EACH_PATCH(p, *b) {
+    EACH_PATCH (p, *b) {
         if (p.dst_step == size && p.src_step == 0)
             fill_rows(p, size);
         else if (p.dst_step == size && p.src_pitch == size && p.dst_pitch >= p.cols * size)
@@ -221,7 +234,8 @@ INLINE int64_t even_patches(const jm_axis *axis, int64_t col, int64_t width, int
 /* Patches want dst to be contiguous along its rows. */
 static bool is_better_transposed(const jm_matrix *dst, int64_t rows, int size)
 {
-    return dst->cols.inner != size && dst->rows.inner == size && dst->cols.inner >= jm_min(rows, jm_axis_run(&dst->rows, 0)) * size;
+    return dst->cols.inner != size && dst->rows.inner == size &&
+           dst->cols.inner >= jm_min(rows, jm_axis_run(&dst->rows, 0)) * size;
 }
 
 void jm_copy_matrix(const jm_matrix *dst, const jm_matrix *src, int64_t rows, int64_t cols)
@@ -231,7 +245,8 @@ void jm_copy_matrix(const jm_matrix *dst, const jm_matrix *src, int64_t rows, in
     const jm_axis *dst_down = flips ? &dst->cols : &dst->rows, *dst_across = flips ? &dst->rows : &dst->cols;
     const jm_axis *src_down = flips ? &src->cols : &src->rows, *src_across = flips ? &src->rows : &src->cols;
     int64_t height = flips ? cols : rows, width = flips ? rows : cols;
-    band b = {.first = {NULL, NULL, 0, 0, dst_down->inner, dst_across->inner, src_down->inner, src_across->inner}};
+    band b = {
+        .first = {NULL, NULL, 0, 0, dst_down->inner, dst_across->inner, src_down->inner, src_across->inner}};
     for (int64_t c = 0; c < width; c += b.count * b.first.cols) {
         int64_t run = b.first.cols = common_run(dst_across, src_across, c, width);
         int64_t dst_col = jm_axis_offset(dst_across, c), src_col = jm_axis_offset(src_across, c);

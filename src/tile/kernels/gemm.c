@@ -62,10 +62,12 @@ INLINE void add_term(vf32 *sums, const uint32_t *a, const uint32_t *b, int64_t b
         across[i] = load_f32(b + i / PANEL_VECTORS * b_panel + i % PANEL_VECTORS * LANES);
     UNROLLED
     for (int r = 0; r < v.rows; r++, sums += v.vectors) {
-        vf32 down = v.is_integer ? (vf32)SPLAT(vu32, AT(uint32_t, a + r * PANEL)) : splat(AT(float, a + r * PANEL));
+        vf32 down =
+            v.is_integer ? (vf32)SPLAT(vu32, AT(uint32_t, a + r * PANEL)) : splat(AT(float, a + r * PANEL));
         UNROLLED
         for (int i = 0; i < v.vectors; i++)
-            sums[i] = v.is_integer ? add_pair_products(down, across[i], sums[i]) : fused(down, across[i], sums[i]);
+            sums[i] =
+                v.is_integer ? add_pair_products(down, across[i], sums[i]) : fused(down, across[i], sums[i]);
     }
 }
 
@@ -88,8 +90,7 @@ INLINE void multiply_rows(strip s, variant v)
     const uint32_t *a = s.a, *b = s.b;
     int64_t left = s.depth;
     for (; v.rows > ROWS / 2 && left >= PANEL; left -= PANEL, a += s.a_panel, b += PANEL * PANEL) {
-        _Pragma("GCC unroll 4")
-        for (int k = 0; k < PANEL; k++)
+        _Pragma("GCC unroll 4") for (int k = 0; k < PANEL; k++)
             add_term(sums, a + k, b + k * PANEL, s.depth * PANEL, v);
     }
     for (int64_t k = 0; k < left; k++)
@@ -114,7 +115,8 @@ INLINE void multiply_strip(strip s, int64_t height, int vectors, bool is_integer
     }
 }
 
-static __attribute__((noinline)) void multiply_panels(const strip *s, int64_t height, int64_t width, bool is_integer)
+static __attribute__((noinline)) void multiply_panels(const strip *s, int64_t height, int64_t width,
+                                                      bool is_integer)
 {
     bool is_narrow = PANELS > 1 && width <= PANEL;
     if (is_narrow && is_integer)
@@ -132,7 +134,10 @@ static __attribute__((noinline)) void multiply_panels(const strip *s, int64_t he
 static jm_matrix panels_of(void *data, jm_dtype dtype, int64_t rows, int panel)
 {
     int64_t size = jm_size_of(dtype);
-    return (jm_matrix){data, dtype, {0, panel * size, 0, JM_UNGROUPED}, {0, size, rows * panel * size, __builtin_ctz((unsigned)panel)}};
+    return (jm_matrix){data,
+                       dtype,
+                       {0, panel * size, 0, JM_UNGROUPED},
+                       {0, size, rows * panel * size, __builtin_ctz((unsigned)panel)}};
 }
 
 /* Returns how many elements that makes. */
@@ -167,7 +172,8 @@ static void pack_pairs(uint32_t *packed, const jm_matrix *src, int64_t rows, int
 }
 
 /* Pairs run down b's columns, so they are made from its transpose. */
-static void pack_pairs_down(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols, workspace *work)
+static void pack_pairs_down(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols,
+                            workspace *work)
 {
     jm_matrix across = jm_transposed(*src), pairs = jm_transposed(panels_of(work->c, JM_U32, cols, PANEL));
     pack_pairs(work->c, &across, cols, rows, work);
@@ -179,8 +185,8 @@ static void pack_pairs_down(uint32_t *packed, const jm_matrix *src, int64_t rows
 /* Whether the micro-kernel can work on these columns where they lie. */
 static bool is_in_panels(const jm_matrix *c, int64_t width)
 {
-    return c->rows.shift == JM_UNGROUPED && c->rows.inner == PANEL * 4 && c->cols.shift == 4 && c->cols.inner == 4 &&
-           c->cols.start % PANEL == 0 && width % PANEL == 0;
+    return c->rows.shift == JM_UNGROUPED && c->rows.inner == PANEL * 4 && c->cols.shift == 4 &&
+           c->cols.inner == 4 && c->cols.start % PANEL == 0 && width % PANEL == 0;
 }
 
 static void multiply_into(strip *s, const jm_matrix *c, int64_t height, int64_t width, workspace *work)
@@ -200,9 +206,14 @@ static void multiply_into(strip *s, const jm_matrix *c, int64_t height, int64_t 
 static void multiply_block(jm_gemm *block, workspace *work)
 {
     bool is_integer = block->c.dtype != JM_F32;
-    strip s = {.a = work->a, .b = work->b, .depth = is_integer ? jm_ceil_div(block->k, 2) : block->k, .a_panel = block->m * PANEL, .init = block->init};
+    strip s = {.a = work->a,
+               .b = work->b,
+               .depth = is_integer ? jm_ceil_div(block->k, 2) : block->k,
+               .a_panel = block->m * PANEL,
+               .init = block->init};
     (is_integer ? pack_pairs : pack_floats)(work->a, &block->a, block->m, block->k, work);
-    for (int64_t left = block->n; left > 0; left -= WIDTH, block->b.cols.start += WIDTH, block->c.cols.start += WIDTH) {
+    for (int64_t left = block->n; left > 0;
+         left -= WIDTH, block->b.cols.start += WIDTH, block->c.cols.start += WIDTH) {
         int64_t width = jm_min(WIDTH, left);
         (is_integer ? pack_pairs_down : pack_floats)(work->b, &block->b, block->k, width, work);
         multiply_into(&s, &block->c, block->m, width, work);

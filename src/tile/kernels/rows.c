@@ -30,7 +30,9 @@ static void copy_cold(const jm_rows *rows, bool writes_cold)
             continue;
         }
         const uint8_t *later = writes_cold ? dst : src;
-        int64_t i = 0, distance = r + ahead < rows->count ? ahead * (writes_cold ? rows->dst_pitch : rows->src_pitch) : 0;
+        int64_t i = 0, distance = r + ahead < rows->count
+                                      ? ahead * (writes_cold ? rows->dst_pitch : rows->src_pitch)
+                                      : 0;
         for (; i + CACHE_LINE <= rows->bytes; i += CACHE_LINE) {
             __builtin_prefetch(later + distance + i);
             copy_line(dst + i, src + i);
