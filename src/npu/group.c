@@ -235,7 +235,7 @@ void jm_end_block(jm_group *group)
         is_whole &= group->cores[i].state == JM_FINISHED;
     if (is_whole) {
         for (jm_core *core = group->cores; core < group->cores + JM_BLOCK_CORES; core++)
-            if (core->has_program)
+            if (core->has_program || core->flag_count)
                 JM_OBSERVE(group, end_core, core, core->index, core->flags, core->flag_count);
         for (int o = 0; o < group->observer_count; o++)
             if (group->observers[o]->end_block)

@@ -5,6 +5,7 @@
 #include "base/coroutine.h"
 #include "base/pool.h"
 #include "npu/observer.h"
+#include "npu/print.h"
 
 #include <stdatomic.h>
 
@@ -84,13 +85,10 @@ struct jm_core {
     uint16_t flag_by_key[JM_FLAG_KEYS]; /* its position plus one */
 };
 
-/* What one core of one block printed. */
-typedef struct jm_printout {
-    int64_t turn, block;
-    int core;
-    int64_t room; /* that its core had left */
-    jm_text text;
-} jm_printout;
+typedef struct jm_kept_printout {
+    int64_t turn;
+    jm_printout printout;
+} jm_kept_printout;
 
 /* A Cube core and its Vector cores, which run one block after another on one host thread at a time. */
 struct jm_group {
@@ -112,7 +110,7 @@ struct jm_group {
     jm_storage scratch;
     jm_signal *spare_signals;
     jm_findings findings;
-    jm_printout *printouts;
+    jm_kept_printout *printouts;
     size_t printout_count;
     int64_t *printed; /* bytes so far, for each core of the chip */
     jm_core cores[JM_BLOCK_CORES];
@@ -221,7 +219,7 @@ bool jm_await_conflicts(jm_core *core, const jm_place *place);
 void jm_run_instruction(const jm_event *event, const jm_stamp *stamps);
 void jm_run_task(const jm_event *event, const jm_stamp *stamps, const jm_task *task);
 
-/* ---- print.c ---- */
+/* ---- debug.c ---- */
 
 bool jm_run_debug(jm_core *core, const jm_instruction *instruction);
 /* Moves what the block's cores printed to the group's printouts. */

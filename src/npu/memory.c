@@ -295,11 +295,12 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
         bases[i] = place->bytes + place->base;
         group->budget -= bytes;
     }
-    JM_OBSERVE(group, execute, event, JM_OWN(stamps), places);
     if (clipped >= 0)
         execute_clipped(&access, &places[clipped], clipped, bases);
     else
         jm_execute(&access, instruction, bases, group->launch->tiles, group->scratch.bytes);
+    if (!group->is_over)
+        JM_OBSERVE(group, execute, event, JM_OWN(stamps), places);
 }
 
 /* ---- The order that the vendor's compiler adds ---- */

@@ -53,6 +53,7 @@ int jm_core_vector_id(const jm_core *core);
 /* The launch's frame_bytes, aligned to 64, for this core alone and not cleared. */
 void *jm_core_frame(jm_core *core);
 
+/* A running task may issue printf, dump and assert, and nothing else. */
 bool jm_core_issue(jm_core *core, const jm_instruction *instruction);
 
 /* The scalar unit's own accesses, to the first element of a view in GM or UB. */
@@ -63,7 +64,7 @@ bool jm_core_store(jm_core *core, const jm_view *element, const jm_loc *loc, jm_
 /* An undefined value has decided a branch, an address or a size. */
 void jm_core_depends_on(jm_core *core, jm_origin origin, const jm_loc *loc);
 
-/* Loops call this every few thousand trips, so that an endless one can be interrupted. */
+/* Loops, in tasks too, call this every few thousand trips, so that an endless one can be interrupted. */
 bool jm_core_poll(jm_core *core);
 /* Adds a finding unless this site has one of this kind (the diag then ignores notes). A fatal one ends
  * the launch. */

@@ -82,14 +82,14 @@ struct jm_observer {
     void (*meet)(void *launch_state, const jm_meeting *meeting);
 
     void (*begin_block)(void *group, int64_t block);
-    /* For each core that has a program, once the whole block has run to its end. */
+    /* For each core that had a program or was sent a flag, once the whole block has run to its end. */
     void (*end_core)(void *group, jm_core *core, int core_index, const jm_flag *flags, int flag_count);
     void (*end_block)(void *group);
 
     /* `keep` comes back as `issued` below. Both are NULL when the event is carried out at once. */
     void (*issue)(void *group, const jm_event *event, jm_stamp *keep);
 
-    /* Before the values of a regular instruction are computed. There is a place for each operand. */
+    /* Once the values of a regular instruction have been computed. There is a place for each operand. */
     void (*execute)(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *places);
     void (*signal)(void *group, const jm_event *event, const jm_stamp *issued, jm_stamp *out);
     void (*wait)(void *group, const jm_event *event, const jm_stamp *issued, const jm_stamp *signal);
