@@ -151,14 +151,15 @@ void jm_write(jm_op_job *job, int index, jm_places places, const jm_elements *el
 
 static bool has_sane_operands(const jm_op_job *job)
 {
+    jm_dtype dtype = jm_dtype_of(job, 0);
     for (int i = 0; i < job->instruction->operand_count; i++) {
         if (!jm_is_in_memory(job, i))
             continue;
         const char *name = jm_view_of(job, i)->buffer->name;
         if (jm_length_of(job, i) * jm_size_of(jm_dtype_of(job, i)) > JM_MAX_OPERAND_BYTES)
             return jm_reject(job, "takes more of `%s` than UB holds", name);
-        if (job->info->operands[i].like == 0 && jm_dtype_of(job, i) != jm_dtype_of(job, 0))
-            return jm_reject(job, "needs `%s` to be %s", name, jm_dtype_name(jm_dtype_of(job, 0)));
+        if (job->info->operands[i].like == 0 && jm_dtype_of(job, i) != dtype)
+            return jm_reject(job, "needs `%s` to be %s", name, jm_dtype_name(dtype));
     }
     return true;
 }
