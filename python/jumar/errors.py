@@ -27,10 +27,14 @@ class Location(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+def is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
 def user_frame() -> FrameType | None:
     """The innermost running frame whose code is not Jumar's."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and is_ours(frame):
         frame = frame.f_back
     return frame
 

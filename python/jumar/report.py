@@ -45,6 +45,12 @@ class Log:
             for listener in self.listeners:
                 listener(finding)
 
+    def count_launch(self, row: KernelRow) -> None:
+        with self._lock:
+            if not row.launches:
+                self.kernels.append(row)
+            row.launches += 1
+
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_error]

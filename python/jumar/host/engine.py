@@ -9,7 +9,8 @@ from collections.abc import Generator
 from typing import Protocol
 
 from jumar import report, settings
-from jumar.errors import NotBuiltError
+from jumar.device.storage import backing_type
+from jumar.errors import JumarRuntimeError
 from jumar.native import Args, Program, Report, Status, abi, lib
 
 
@@ -101,11 +102,25 @@ class CpuEngine:
         _idle.launcher = launcher
 
 
+def why_unavailable(name: str) -> str | None:
+    """One line that says why an engine cannot run here, or None if it can."""
+    if name == "cuda":
+        from jumar import cuda
+
+        return cuda.why_unavailable()
+    return None if name == "cpu" else f"the {name} engine is not built: use --engine cpu"
+
+
 def create_engine(name: str, program: Program) -> Engine:
-    if name == "cpu":
-        return CpuEngine(program)
+    if reason := why_unavailable(name):
+        raise RuntimeError(reason)
+    if backing_type() != ("cuda" if name == "cuda" else "cpu"):
+        message = f"npu tensors are in {backing_type()} memory, which the {name} engine cannot use"
+        raise JumarRuntimeError(
+            message, "choose the engine for the whole process, with --engine or JUMAR_ENGINE"
+        )
     if name == "cuda":
         from jumar.cuda import CudaEngine
 
         return CudaEngine(program)
-    raise NotBuiltError(f"the {name} engine is not built", "use --engine cpu")
+    return CpuEngine(program)

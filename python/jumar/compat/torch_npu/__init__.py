@@ -2,9 +2,10 @@
 
 import sys
 
-from jumar.device import fused, npu, register
+from jumar.device import fused, npu
+from jumar.host.platform import activate
 
-register()
+activate()
 
 __all__ = ["npu", *fused.OPERATORS]
 __getattr__ = fused.lookup

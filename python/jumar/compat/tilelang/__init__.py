@@ -1,0 +1,57 @@
+"""TileLang for Ascend, as Jumar provides it. Importing it gives torch the `npu` device."""
+
+import importlib
+from types import ModuleType
+
+from jumar.host.autotune import autotune
+from jumar.host.cache import (
+    clear_cache,
+    disable_cache,
+    enable_cache,
+    get_cache_dir,
+    is_cache_enabled,
+    set_cache_dir,
+)
+from jumar.host.helpers import DataType, cdiv, next_power_of_2, set_log_level
+from jumar.host.options import PassConfigKey
+from jumar.host.platform import activate
+from jumar.host.profiler import Profiler
+from jumar.host.tensors import TensorSupplyType
+
+from tilelang.engine import lower
+from tilelang.jit import JITKernel, compile, jit  # the function takes the module's name, as upstream's does
+
+__all__ = [
+    "DataType",
+    "JITKernel",
+    "PassConfigKey",
+    "Profiler",
+    "TensorSupplyType",
+    "autotune",
+    "cdiv",
+    "clear_cache",
+    "compile",
+    "disable_cache",
+    "enable_cache",
+    "get_cache_dir",
+    "is_cache_enabled",
+    "jit",
+    "lower",
+    "next_power_of_2",
+    "set_cache_dir",
+    "set_log_level",
+]
+__version__ = "0.1.15+jumar"
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Submodules load when first used, so that `torch.npu` can tell which dialect a script is in."""
+    try:
+        return importlib.import_module(f"{__name__}.{name}")
+    except ModuleNotFoundError as error:
+        if error.name != f"{__name__}.{name}":
+            raise
+    raise AttributeError(f"Jumar's tilelang has no `{name}`")
+
+
+activate()

@@ -1,0 +1,6 @@
+"""Compiling kernels."""
+
+from jumar.host.jit import jit
+from jumar.host.kernel import JITKernel, compile
+
+__all__ = ["JITKernel", "compile", "jit"]

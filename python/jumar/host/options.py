@@ -1,0 +1,170 @@
+"""TileLang's compile options, and the module options of the IR that they stand for."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import enum
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from jumar import report
+from jumar.errors import JumarTypeError, JumarValueError
+from jumar.findings import Finding, portability
+from jumar.trace import PrimFunc
+
+
+class PassConfigKey(str, enum.Enum):
+    """The keys of `pass_configs`, from both dialects. Their strings work too."""
+
+    TL_ASCEND_AUTO_SYNC = "tl.ascend_auto_sync"
+    TL_ASCEND_MEMORY_PLANNING = "tl.ascend_memory_planning"
+    TL_ASCEND_AUTO_CV_COMBINE = "tl.ascend_auto_cv_combine"
+    TL_ASCEND_AUTO_CV_SYNC = "tl.ascend_auto_cross_core_sync"
+    TL_ASCEND_AUTO_SYNC_VS = "tl.ascend_auto_sync_vs"
+    TL_ENABLE_AUTO_SCHEDULE = "tl.enable_auto_schedule"
+    TL_DISABLE_SHARED_MEMORY_REUSE = "tl.disable_shared_memory_reuse"
+    TL_DISABLE_SAFE_MEMORY_ACCESS = "tl.disable_safe_memory_legalize"
+
+    # The rest steer upstream's own passes or its GPU back ends, and change nothing here.
+    TL_SIMPLIFY = "tl.Simplify"
+    TL_DYNAMIC_ALIGNMENT = "tl.dynamic_alignment"
+    TL_DISABLE_DYNAMIC_TAIL_SPLIT = "tl.disable_dynamic_tail_split"
+    TL_DISABLE_WARP_SPECIALIZED = "tl.disable_warp_specialized"
+    TL_CONFIG_INDEX_BITWIDTH = "tl.config_index_bitwidth"
+    TL_DISABLE_TMA_LOWER = "tl.disable_tma_lower"
+    TL_DEBUG_MERGE_SHARED_MEMORY_ALLOCATIONS = "tl.debug_merge_shared_memory_allocations"
+    TL_ENABLE_FAST_MATH = "tl.enable_fast_math"
+    TL_DISABLE_THREAD_STORAGE_SYNC = "tl.disable_thread_storage_sync"
+    TL_DISABLE_DATA_RACE_CHECK = "tl.disable_data_race_check"
+    TIR_ENABLE_EQUIV_TERMS_IN_CSE = "tir.enable_equiv_terms_in_cse_tir"
+    TIR_DISABLE_CSE = "tir.disable_cse_tir"
+    TIR_SIMPLIFY = "tir.Simplify"
+    TIR_DISABLE_STORAGE_REWRITE = "tir.disable_storage_rewrite"
+    TIR_DISABLE_VECTORIZE = "tir.disable_vectorize"
+    TIR_USE_ASYNC_COPY = "tir.use_async_copy"
+    TIR_ENABLE_DEBUG = "tir.enable_debug"
+    TIR_MERGE_STATIC_SMEM = "tir.merge_static_smem"
+    TIR_ADD_LOWER_PASS = "tir.add_lower_pass"
+    TIR_NOALIAS = "tir.noalias"
+    CUDA_KERNELS_OUTPUT_DIR = "cuda.kernels_output_dir"
+
+
+Indices = int | Sequence[int] | None
+
+_KEYS = {key.value: key for key in PassConfigKey}
+_TARGETS = {"adapter": ("auto", "ascendc", "pto"), "mainline": ("auto", "ascend", "asc", "pto")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The keywords of `tilelang.compile` and `tilelang.jit`."""
+
+    out_idx: Indices = None
+    workspace_idx: Indices = None
+    execution_backend: str | None = "cython"
+    target: str | None = "auto"
+    target_host: object = None
+    platform: str | None = "auto"
+    verbose: bool | None = False
+    pass_configs: Mapping[Any, Any] | None = None
+    compile_flags: str | Iterable[str] | None = None
+    debug_root_path: str | None = None
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Options:
+        options = cls(**known_keywords(cls, keywords))
+        if not isinstance(options.pass_configs, Mapping | None):
+            fix = "write pass_configs={tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True}"
+            raise JumarTypeError(f"pass_configs is a {type(options.pass_configs).__name__}, not a dict", fix)
+        for key in options.pass_configs or ():
+            if _key_text(key) not in _KEYS:
+                _warn_of_unknown("pass_configs key", _key_text(key), _KEYS)
+        return options
+
+    def module_options(self, dialect: str) -> list[str]:
+        """The words that follow the chip on the IR's first line."""
+        given = {_key_text(key): value for key, value in (self.pass_configs or {}).items()}
+
+        def on(key: PassConfigKey, default: bool = False) -> bool:
+            return bool(given.get(key.value, default))
+
+        if dialect == "mainline":
+            scheduled = on(PassConfigKey.TL_ENABLE_AUTO_SCHEDULE, default=True)
+            words = dict.fromkeys(("auto_sync", "split_cores", "cross_sync"), scheduled)
+            words["reuse_memory"] = not on(PassConfigKey.TL_DISABLE_SHARED_MEMORY_REUSE)
+        else:
+            combined = on(PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE)
+            words = {
+                "auto_sync": on(PassConfigKey.TL_ASCEND_AUTO_SYNC),
+                "split_cores": combined,
+                "cross_sync": combined and on(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC),
+                "reuse_memory": on(PassConfigKey.TL_ASCEND_MEMORY_PLANNING),
+            }
+        # The VS pass stands in for the order that the vendor's compiler would add.
+        vendor_is_off = "--cce-auto-sync=off" in self._flags()
+        words["no_vendor_sync"] = vendor_is_off and not on(PassConfigKey.TL_ASCEND_AUTO_SYNC_VS)
+        words["no_guards"] = on(PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS)
+        words["pto"] = self.target == "pto"
+        return [word for word, wanted in words.items() if wanted]
+
+    def _flags(self) -> list[str]:
+        flags = [self.compile_flags] if isinstance(self.compile_flags, str) else self.compile_flags or ()
+        return [word for flag in flags for word in str(flag).split()]
+
+    def departures(self, func: PrimFunc) -> list[Finding]:
+        """Warnings for what upstream would refuse in these options. An unknown target raises."""
+        found = []
+        target, targets = self.target or "auto", _TARGETS[func.dialect]
+        if target not in targets:
+            fix = "use one of " + ", ".join(f'target="{name}"' for name in targets)
+            if not any(target in names for names in _TARGETS.values()):
+                raise JumarValueError(f"Jumar compiles for Ascend only, not for the target {target!r}", fix)
+            message = (
+                f'target="{target}" belongs to the other dialect, and upstream refuses it for this kernel'
+            )
+            found.append(portability(message, fix, func.name, func.location))
+        for name in ("out_idx", "workspace_idx"):
+            if isinstance(indices := getattr(self, name), tuple) and func.dialect == "adapter":
+                message = f"upstream refuses a tuple for `{name}`"
+                found.append(portability(message, f"write {name}={list(indices)}", func.name, func.location))
+        return found
+
+
+def known_keywords(record: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that are fields of a dataclass. Upstream keeps adding options, so others only warn."""
+    known = [field.name for field in dataclasses.fields(record)]
+    for name in keywords:
+        if name not in known:
+            _warn_of_unknown("option", name, known)
+    return {name: value for name, value in keywords.items() if name in known}
+
+
+def _key_text(key: object) -> str:
+    text = str(key.value if isinstance(key, enum.Enum) else key)
+    return text.replace("tirx.", "tir.", 1)  # mainline renamed the prefix
+
+
+def _warn_of_unknown(what: str, name: str, known: Iterable[str]) -> None:
+    close = difflib.get_close_matches(name, known, 1, cutoff=0.8)
+    report.warn(
+        f"the {what} {name!r} is unknown, and ignored" + (f"; is {close[0]!r} meant?" if close else "")
+    )
+
+
+def resolve_indices(name: str, indices: Indices, func: PrimFunc) -> list[int]:
+    """`out_idx` or `workspace_idx` as positions in the declared parameters."""
+    count = len(func.params)
+    fix = f"`{func.name}` has {count} parameters: give the positions of tensors, from {-count} to {count - 1}"
+    listed: Any = [] if indices is None else indices if isinstance(indices, Sequence) else [indices]
+    try:
+        positions = [operator.index(index) for index in listed]
+    except TypeError:
+        raise JumarValueError(f"{name} must be an int or a list of ints, not {indices!r}", fix) from None
+    for position in positions:
+        if not -count <= position < count:
+            raise JumarValueError(f"{name} {position} is out of range", fix)
+        if not func.params[position].is_tensor:
+            raise JumarValueError(f"{name} {position} is the scalar `{func.params[position].name}`", fix)
+    return [position % count for position in positions]
