@@ -221,7 +221,6 @@ void jm_run_task(const jm_event *event, const jm_stamp *stamps, const jm_task *t
 
 /* ---- debug.c ---- */
 
-bool jm_run_debug(jm_core *core, const jm_instruction *instruction);
 /* Moves what the block's cores printed to the group's printouts. */
 void jm_keep_output(jm_group *group);
 void jm_merge_output(jm_group *const *groups, int count, int64_t last_turn, jm_text *out);

@@ -86,6 +86,9 @@ typedef struct jm_task {
 
 bool jm_core_issue_task(jm_core *core, const jm_task *task);
 
+/* A printf or an assert, at once. A task may use it for operands that are not in memory. */
+bool jm_run_debug(jm_core *core, const jm_instruction *instruction);
+
 jm_core *jm_access_core(jm_access *access);
 /* The launch's task_bytes, aligned to 64 and not cleared. */
 void *jm_access_scratch(jm_access *access);

@@ -1,5 +1,6 @@
 /* Bytecode for the statements of each core's program. */
 #include "vm/assembler.h"
+#include "vm/simd.h"
 
 #define OPERAND_FIELD(word, field) ((word) + (int)(offsetof(jm_operand, field) / sizeof(jm_scalar)))
 
@@ -145,6 +146,8 @@ static bool meets_blocks(const jm_stmt *stmt)
 
 static void assemble_op(jm_assembler *as, const jm_stmt *stmt)
 {
+    if (jm_is_simd_op(stmt->op) || jm_ops[stmt->op].form == JM_FORM_SIMT)
+        jm_refuse(as->module, stmt->loc, "the scalar unit cannot run `%s`", jm_ops[stmt->op].text);
     int first = jm_new_words(as, stmt->arg_count * OPERAND_WORDS);
     int origin = JM_ZERO_WORD;
     for (int i = 0; i < stmt->arg_count; i++)

@@ -167,6 +167,14 @@ static int lane_number(jm_task_assembler *ta, jm_dtype dtype)
     return derive(ta, (jm_step){.kind = JM_STEP_LANE}, dtype);
 }
 
+static bool has_wide_index(const jm_ref *ref)
+{
+    bool is_wide = false;
+    for (int d = 0; d < ref->buffer->rank; d++)
+        is_wide |= ref->start[d]->dtype == JM_I64;
+    return is_wide;
+}
+
 jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
 {
     ref = jm_stored_element(ta->as, ref);
@@ -186,6 +194,10 @@ jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
 
     int copies = place.array < 0 ? 1 : ta->task->arrays.items[place.array].copies;
     const jm_expr *offset = jm_cast(ta->module, JM_I64, jm_offset(ta->module, ref));
+    if (copies > 1 && has_wide_index(ref)) /* so that the product cannot wrap back into the array */
+        offset = jm_binary(ta->module, JM_FN_MAX,
+                           jm_binary(ta->module, JM_FN_MIN, offset, jm_int(ta->module, INT32_MAX)),
+                           jm_int(ta->module, INT32_MIN));
     place.offset = jm_lane_expr(ta, jm_binary(ta->module, JM_FN_MUL, offset, jm_int(ta->module, copies)));
     if (copies > 1)
         place.offset = derive(

@@ -66,7 +66,7 @@ static void assemble_store(jm_task_assembler *ta, const jm_stmt *stmt)
 
 static bool is_simt_op(jm_op op)
 {
-    return jm_ops[op].form == JM_FORM_SIMT || op == JM_OP_ASSERT;
+    return jm_ops[op].form == JM_FORM_SIMT || op == JM_OP_PRINTF || op == JM_OP_ASSERT;
 }
 
 static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
@@ -75,6 +75,9 @@ static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
     if (is_simd ? ta->task->kind != JM_TASK_SIMD : !is_simt_op(stmt->op))
         jm_refuse(ta->module, stmt->loc, "`%s` cannot stand in this kind of vector code",
                   jm_ops[stmt->op].text);
+    if (stmt->arg_count > JM_MAX_PRINTED)
+        jm_refuse(ta->module, stmt->loc, "vector code can print at most %d values at a time",
+                  JM_MAX_PRINTED - 1);
     if (is_simd)
         jm_check_simd_op(ta->module, stmt);
     jm_step_operand *operands = JM_NEW_ARRAY(ta->arena, jm_step_operand, stmt->arg_count + 1);

@@ -228,13 +228,21 @@ static void draw(jm_batch *batch, const jm_step *step, jm_lanes *result)
 
 static void debug(jm_batch *batch, const jm_step *step)
 {
+    jm_operand operands[JM_MAX_PRINTED];
+    jm_instruction instruction = {step->op, .operand_count = step->count, operands, step->loc};
     jm_decide_by(batch, operand(batch, step, 0), step->loc);
-    for (int lane = 0; lane < batch->lanes && !batch->is_over; lane++)
-        if (jm_is_active(batch, lane) && !jm_lane_value(batch, operand(batch, step, 0), lane).bits) {
-            jm_core_report(batch->core, JM_FATAL, JM_INVALID, step->loc, "assertion failed: %s",
-                           step->operands[1].text);
-            batch->is_over = true;
+    for (int lane = 0; lane < batch->lanes && !batch->is_over; lane++) {
+        if (!jm_is_active(batch, lane))
+            continue;
+        for (int i = 0; i < step->count; i++) {
+            const jm_lanes *value = operand(batch, step, i);
+            const char *text = step->operands[i].text;
+            operands[i] =
+                text ? (jm_operand){.dtype = JM_TEXT_OPERAND, .text = text}
+                     : (jm_operand){.dtype = value->dtype, .scalar = jm_lane_value(batch, value, lane)};
         }
+        batch->is_over = !jm_run_debug(batch->core, &instruction);
+    }
 }
 
 void jm_run_simt_op(jm_batch *batch, const jm_step *step)

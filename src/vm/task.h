@@ -13,6 +13,7 @@ enum {
     JM_ELEMENT_AREA = JM_MAX_LANES * sizeof(jm_scalar),
     JM_VALUE_AREA = JM_ELEMENT_AREA + JM_MAX_LANES * sizeof(jm_origin) + 320,
     JM_SPARE_AREAS = 5,
+    JM_MAX_PRINTED = 64, /* operands */
 
     JM_REGISTER_BYTES = 256,
     JM_MASK_BYTES = JM_REGISTER_BYTES / 8,

@@ -15,6 +15,7 @@ from jumar.trace.maths import *
 from jumar.trace.missing import explain_missing as _explain_missing
 from jumar.trace.names import meta_var as meta_var
 from jumar.trace.tensors import *
+from jumar.trace.tensors import alloc_var as alloc_var
 
 prim_func = _prim_func_of(_ADAPTER)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
-from jumar.trace.builder import MAINLINE, Block, Builder, Kind
+from jumar.trace.builder import MAINLINE
 from jumar.trace.control import Frame, Loop, counted, launch, persistent, serial, unroll
 from jumar.trace.dtypes import I32
 from jumar.trace.expr import Expr, Index, Level, as_constant
 
-__all__ = ["Kernel", "Persistent", "Pipelined", "Serial", "SimdVF", "SimtVF", "Unroll"]
+__all__ = ["Kernel", "Persistent", "Pipelined", "Serial", "Unroll"]
 
 Serial, Unroll = serial, unroll
 
@@ -69,27 +69,3 @@ def Persistent(
 ) -> Loop:
     """Loops over this block's share of `domain`: the tasks `index`, `index + wave_size`, and so on."""
     return persistent(domain, wave_size, index, group_size, _stages(num_stages))
-
-
-def _task(kind: str, header: str) -> Frame:
-    def open_task(builder: Builder) -> tuple[Block, None]:
-        if builder.inside(Kind.TASK):
-            raise JumarValueError("one vector function is inside another", "end the first before the next")
-        return builder.open(Kind.TASK, header, label=kind), None
-
-    return Frame(open_task)
-
-
-def SimtVF(threads: int | Sequence[int] = 128, latency: int = 0) -> Frame:
-    """One task of the Vector pipe, run by `threads` threads. `T.Parallel` shares a loop among them."""
-    count = 1
-    for extent in threads if isinstance(threads, Sequence) else [threads]:
-        count *= max(0, as_constant(extent, "`threads`"))
-    if count == 0:
-        raise JumarValueError(f"`threads` is {threads}", "make it positive")
-    return _task("simt", f"task simt({count})")
-
-
-def SimdVF(latency: int = 0) -> Frame:
-    """One task of the Vector pipe, written with the 256-byte registers of `T.simd`."""
-    return _task("simd", "task simd")

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from jumar.errors import JumarValueError, NotBuiltError
+from jumar.mainline.lanes import copy_in_lanes
 from jumar.trace.buffer import Buffer, Element, Memory, Shape, allocate, as_buffer, as_memory, differ
+from jumar.trace.builder import Kind, current
 from jumar.trace.expr import Scalar, as_constant, truth
 from jumar.trace.operation import operate
 from jumar.trace.tensors import symbolic
@@ -17,7 +19,6 @@ __all__ = [
     "alloc_l0b",
     "alloc_l0c",
     "alloc_l1",
-    "alloc_local",
     "alloc_shared",
     "annotate_buffer_versions",
     "copy",
@@ -61,11 +62,6 @@ def alloc_fragment(shape: Shape, dtype: object) -> Buffer:
     return allocate(shape, dtype, "fragment")
 
 
-def alloc_local(shape: Shape, dtype: object) -> Buffer:
-    """An array of which each thread has its own."""
-    return allocate(shape, dtype, "local")
-
-
 def annotate_buffer_versions(versions: Mapping[Buffer, int | str | tuple[int, str]]) -> None:
     """Gives each buffer that many physical copies, which a loop's iterations use in turn.
 
@@ -104,6 +100,9 @@ def copy(
     source, target = as_memory(src, "src"), as_memory(dst, "dst")
     if isinstance(source, Element) and isinstance(target, Element):
         target.assign(source)
+        return
+    if current().inside(Kind.TASK):
+        copy_in_lanes(source, target)
         return
     if isinstance(source, Buffer) and isinstance(target, Buffer) and differ(source.size, target.size):
         raise JumarValueError(f"`{source}` and `{target}` differ in size", "slice the larger one")

@@ -111,6 +111,13 @@ class Buffer(Named, Area):
     def __repr__(self) -> str:
         return f"{self.name or self._unnamed}: {self.dtype}{list(self.shape)}"
 
+    def stored_position(self, indices: Sequence[Index]) -> Index:
+        """How many elements lie before this one in memory."""
+        return sum(index * product(self.shape[axis + 1 :]) for axis, index in enumerate(indices))
+
+    def on_fill(self) -> None:
+        """Lets a kind of buffer know that it is about to be filled."""
+
     def __getitem__(self, key: Any) -> Any:
         keys = key if isinstance(key, tuple) else (key,)
         if len(keys) != len(self.shape):
@@ -221,10 +228,13 @@ class _Declaration:
         return f"{head} {buffer.space}{versions}{address}"
 
 
-def allocate(shape: object, dtype: object, space: str) -> Buffer:
-    buffer = Buffer(shape, dtype, space)
+def declare(buffer: Buffer) -> Buffer:
     current().declare(_Declaration(buffer))
     return buffer
+
+
+def allocate(shape: object, dtype: object, space: str) -> Buffer:
+    return declare(Buffer(shape, dtype, space))
 
 
 def as_memory(value: object, role: str) -> Buffer | Region | Element:

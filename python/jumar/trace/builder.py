@@ -53,6 +53,7 @@ class Block:
         self.label = label
         self.has_braces = has_braces
         self.is_open = True
+        self.facts: dict[str, Any] = {}  # what a dialect remembers for as long as the block is open
         self.has_exit = False  # a loop that holds a `break`
         self.depth: int = (parent.depth if parent else 1) + has_braces
         # The nearest block that exists at run time.

@@ -12,7 +12,7 @@ from jumar.errors import JumarError, JumarSyntaxError, JumarTypeError, Location
 from jumar.trace.buffer import Buffer, Element, Region
 from jumar.trace.builder import Builder, Dialect, Line, active, current
 from jumar.trace.dtypes import find_dtype
-from jumar.trace.expr import Cell, Expr, Level, Variable, describe, let
+from jumar.trace.expr import Cell, Expr, Level, Variable, Vector, describe, let
 from jumar.trace.function import Param, PrimFunc
 from jumar.trace.names import Ref
 from jumar.trace.source import enclosing_locals
@@ -138,11 +138,13 @@ def _pass(value: object, annotation: object) -> object:
     if isinstance(value, Region):
         return value.frozen()
     if annotation is Ref or (isinstance(annotation, str) and annotation.rpartition(".")[2] == "Ref"):
-        if not isinstance(value, (Cell, Element)):
+        if not isinstance(value, (Cell, Element, Vector)):
             raise JumarTypeError(
                 "a T.Ref parameter needs something that can be assigned", "pass a variable or an element"
             )
         return Ref(value.frozen() if isinstance(value, Element) else value)
+    if isinstance(value, Vector):
+        return value.settled()
     return let(value) if isinstance(value, Expr) and value.level is not Level.LAUNCH else value
 
 

@@ -6,6 +6,7 @@ import itertools
 import numbers
 import operator
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import TypeAlias
@@ -175,6 +176,22 @@ class Named:
         if self._label is None:
             self._label = current().unique(self.name or self._unnamed)
         return self._label
+
+
+class Vector(Named, ABC):
+    """A value that is neither a scalar nor memory, such as a SIMD register. It has its own rules."""
+
+    @abstractmethod
+    def settled(self) -> Vector:
+        """What an assignment binds: the value at this point."""
+
+    @abstractmethod
+    def takes(self, value: object) -> bool:
+        """Stores `value`, if this is a variable that can hold it."""
+
+    @abstractmethod
+    def reinterpreted(self, dtype: object) -> Vector:
+        """The same bits in another dtype."""
 
 
 class Variable(Named, Expr):

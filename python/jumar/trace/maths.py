@@ -13,6 +13,7 @@ from jumar.trace.dtypes import BOOL, F32, I32, as_dtype, find_dtype
 from jumar.trace.expr import (
     Expr,
     Scalar,
+    Vector,
     apply,
     as_expr,
     choose,
@@ -198,10 +199,12 @@ def const(value: int | float, dtype: object = None) -> Any:
 IntImm = FloatImm = Cast
 
 
-def reinterpret(dtype: Any, value: Any) -> Expr:
+def reinterpret(dtype: Any, value: Any) -> Any:
     """The same bits in another dtype of the same width. The arguments may come in either order."""
-    if find_dtype(dtype) is None and find_dtype(value) is not None:
+    if isinstance(dtype, Vector) or (find_dtype(dtype) is None and find_dtype(value) is not None):
         dtype, value = value, dtype
+    if isinstance(value, Vector):
+        return value.reinterpreted(dtype)
     kind, source = as_dtype(dtype), as_expr(value)
     if kind.bits != source.kind.bits:
         raise JumarTypeError(

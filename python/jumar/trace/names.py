@@ -13,7 +13,7 @@ from jumar.trace import maths
 from jumar.trace.buffer import Area, Buffer, Element, Region
 from jumar.trace.builder import Block, Builder, Kind, current
 from jumar.trace.dtypes import BOOL, I32
-from jumar.trace.expr import Cell, Expr, Level, Named, Variable, describe, is_scalar, let
+from jumar.trace.expr import Cell, Expr, Level, Named, Variable, Vector, describe, is_scalar, let
 from jumar.trace.rewrite import TRACER
 from jumar.trace.source import closure_of
 
@@ -31,7 +31,7 @@ class meta_var:
 class Ref:
     """As the annotation of a macro's parameter: assigning to the parameter assigns to the argument."""
 
-    def __init__(self, target: Cell | Element) -> None:
+    def __init__(self, target: Cell | Element | Vector) -> None:
         self.target = target
 
 
@@ -91,9 +91,13 @@ class Names:
 
     def __setitem__(self, name: str, value: object) -> None:
         old = self._current(name)
+        if isinstance(old, Ref) and isinstance(old.target, Vector):
+            old = old.target
+        if isinstance(old, Vector) and old.takes(value):
+            return
         place = old.target if isinstance(old, Ref) else old if isinstance(old, Cell) else None
         is_new_cell = isinstance(value, Cell) and value.name is None
-        if place is not None and is_scalar(value) and not is_new_cell:
+        if isinstance(place, (Cell, Element)) and is_scalar(value) and not is_new_cell:
             place.assign(value)
         elif isinstance(old, Ref):
             raise JumarTypeError(
@@ -114,6 +118,8 @@ class Names:
             return value.value
         if isinstance(value, Region):
             return value.frozen()
+        if isinstance(value, Vector):
+            return value.settled()
         if not isinstance(value, Expr) or (isinstance(value, Cell) and value.name is None):
             return value
         if value.constant is not None and value.kind in (I32, BOOL):
@@ -135,7 +141,7 @@ class Names:
         """The binding to read when the block that made the latest one has ended."""
         latest = bindings[-1]
         if not self.builder.dialect.is_interpreted:
-            if latest.block.real.is_open or not isinstance(latest.value, (Expr, Area)):
+            if latest.block.real.is_open or not isinstance(latest.value, (Expr, Area, Vector)):
                 return latest
             raise self._undefined(name)
         visible = self._visible(name)
@@ -178,5 +184,5 @@ def _give_name(value: object, name: str) -> None:
         value.name = value.name or name
     elif isinstance(value, (list, tuple)):
         for position, item in enumerate(value):
-            if isinstance(item, (Buffer, Variable)):
+            if isinstance(item, (Buffer, Variable, Vector)):
                 _give_name(item, f"{name}_{position}")

@@ -10,7 +10,7 @@ from jumar.trace.buffer import Shape, allocate, as_buffer, as_shape
 from jumar.trace.dtypes import as_dtype, find_dtype
 from jumar.trace.expr import Cell, Scalar, known, new_symbol
 
-__all__ = ["Buffer", "Tensor", "alloc_var", "func_attr", "reshape", "symbolic", "view"]
+__all__ = ["Buffer", "Tensor", "func_attr", "reshape", "symbolic", "view"]
 
 
 class Tensor:

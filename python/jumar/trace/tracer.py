@@ -15,7 +15,7 @@ from jumar.trace import expr
 from jumar.trace.builder import Block, Builder, Kind
 from jumar.trace.control import Frame, Loop, serial
 from jumar.trace.dtypes import find_dtype
-from jumar.trace.expr import Cell, Expr, Level
+from jumar.trace.expr import Cell, Expr, Level, Vector
 from jumar.trace.function import quote
 from jumar.trace.names import Names
 from jumar.trace.rewrite import rewritten
@@ -114,8 +114,8 @@ class Tracer(Names):
 
     def snapshot(self, value: Any) -> Any:
         """Reads all of an assignment's right side before any of its targets changes."""
-        if type(value) in (tuple, list) and any(isinstance(item, (Expr, tuple)) for item in value):
-            return type(value)(map(self.snapshot, value))
+        if type(value) in (tuple, list) and any(isinstance(item, (Expr, Vector, tuple)) for item in value):
+            return type(value)(x.settled() if isinstance(x, Vector) else self.snapshot(x) for x in value)
         is_new_cell = isinstance(value, Cell) and value.name is None
         if isinstance(value, Expr) and value.level is Level.MEMORY and not is_new_cell:
             return expr.let(value)
