@@ -109,6 +109,15 @@ void jm_note(jm_diag diag, jm_loc loc, const char *format, ...)
     va_end(args);
 }
 
+void jm_reword(jm_diag diag, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (diag.finding)
+        diag.finding->message = keep_formatted(diag.report, format, args);
+    va_end(args);
+}
+
 void jm_fix(jm_diag diag, const char *format, ...)
 {
     va_list args;

@@ -52,6 +52,8 @@ jm_diag jm_vreport(jumar_report *report, jm_severity severity, jm_kind kind, jm_
                    va_list args) JM_PRINTF(5, 0);
 /* Says what happens at `loc`, adding the location unless it is there already with no note. */
 void jm_note(jm_diag diag, jm_loc loc, const char *format, ...) JM_PRINTF(3, 4);
+/* Replaces the message, for one that is worth composing only once the finding is known to be new. */
+void jm_reword(jm_diag diag, const char *format, ...) JM_PRINTF(2, 3);
 void jm_fix(jm_diag diag, const char *format, ...) JM_PRINTF(2, 3);
 void jm_seen_on(jm_diag diag, const char *format, ...) JM_PRINTF(2, 3);
 /* Adds a copy of a finding from another report. */

@@ -1,0 +1,317 @@
+/* The checker's own state, shared by the files of this folder.
+ *
+ * Each pipe of each core of a block is a lane. A core's time is twice the number of what it issued last, and
+ * its scalar accesses fall on the odd times between. A lane's clock holds, for every lane, the time up to
+ * which that lane's work is known to be finished. Two accesses race when they share a byte, one writes, and
+ * neither is in the other's clock. */
+#ifndef JM_CHECK_CHECKER_H
+#define JM_CHECK_CHECKER_H
+
+#include "check/footprint.h"
+#include "npu/observer.h"
+
+#include <stdatomic.h>
+
+enum { JM_CUBE_LANES = 6, JM_VECTOR_LANES = 4, JM_LANES = JM_CUBE_LANES + 2 * JM_VECTOR_LANES };
+/* After the lanes, a clock has the latest meeting of each kind of core that it knows of. An issue's stamp
+ * also has the lane's latest release. */
+enum { JM_MET = JM_LANES, JM_CLOCK_WORDS = JM_MET + JM_CORE_KINDS, JM_RELEASED = JM_CLOCK_WORDS };
+
+static inline int jm_first_lane(int core)
+{
+    return core == JM_CUBE_CORE ? 0 : JM_CUBE_LANES + (core - JM_FIRST_VECTOR_CORE) * JM_VECTOR_LANES;
+}
+
+static inline int jm_end_lane(int core)
+{
+    return JM_CUBE_LANES + core * JM_VECTOR_LANES;
+}
+
+/* The scalar unit's lane is the core's first. */
+static inline int jm_lane_of(int core, jm_pipe pipe)
+{
+    static const int8_t positions[JM_PIPE_COUNT] = {
+        [JM_PIPE_V] = 1, [JM_PIPE_M] = 1, [JM_PIPE_MTE2] = 2, [JM_PIPE_MTE3] = 3, [JM_PIPE_MTE1] = 4, [JM_PIPE_FIX] = 5};
+    return jm_first_lane(core) + positions[pipe];
+}
+
+/* What made an access, when it was no instruction. */
+enum { JM_BY_TASK = JM_OP_COUNT, JM_BY_SCALAR };
+
+/* An access, or several alike that no sync tells apart. All memories lie in one address space here. */
+typedef struct jm_use {
+    jm_footprint bytes;
+    int64_t end;
+    int64_t base; /* of the buffer's version */
+    int64_t time;
+    const jm_placement *buffer;
+    const jm_loc *loc, *statement; /* differ inside a task */
+    uint16_t by;                   /* an op, or one of the above */
+    uint8_t core, pipe, lane, effect;
+} jm_use;
+
+static inline bool jm_effects_conflict(int a, int b)
+{
+    return (a | b) & JM_WRITES && !(a == JM_ATOMIC && b == JM_ATOMIC);
+}
+
+/* What a lane knows when it makes an access: what it waited for, and what the scalar unit knew at issue. */
+typedef struct jm_knowledge {
+    const int64_t *own, *issued;
+    int64_t released; /* the lane's latest set or barrier before it */
+} jm_knowledge;
+
+static inline int64_t jm_known(const jm_knowledge *knowledge, int word)
+{
+    return jm_max(knowledge->own[word], knowledge->issued[word]);
+}
+
+/* ---- Races on the chip ---- */
+
+typedef struct jm_trail_entry {
+    jm_use use;
+    int64_t horizon; /* the latest time in the trail so far */
+} jm_trail_entry;
+
+/* A lane's accesses to on-chip memory, oldest first. */
+typedef struct jm_trail {
+    jm_trail_entry *entries;
+    int count, limit, capacity;
+    int64_t latest;
+} jm_trail;
+
+enum { JM_REMEMBERED_WAITS = 8 };
+
+typedef struct jm_lane {
+    jm_stamp clock;
+    int64_t released;
+    bool is_in_order;
+    jm_trail trail;
+    /* Its clock before each of its latest waits, for syncs that the vendor's compiler adds afterwards. */
+    int64_t wait_count;
+    struct jm_past_wait {
+        int64_t time;
+        jm_stamp before;
+    } waits[JM_REMEMBERED_WAITS];
+} jm_lane;
+
+/* ---- Races in global memory ---- */
+
+typedef enum jm_digest_kind {
+    JM_NO_DIGEST,
+    JM_OF_STORED, /* of the bytes as they lie in global memory */
+    JM_OF_SOURCE  /* of what they were converted from */
+} jm_digest_kind;
+
+typedef struct jm_global_use {
+    jm_use use;
+    uint64_t digest;
+    uint8_t digest_kind;
+    bool has_twin;      /* a write that another core makes too, with the same bytes */
+    bool follows_write; /* a read of what its own block has written */
+    bool is_repeat;     /* of a write of another block, so that it has nothing more to show */
+    int64_t block;
+    int64_t known[JM_CORE_KINDS];    /* the latest meetings that it comes after */
+    int64_t released[JM_CORE_KINDS]; /* the first that come after it, or 0 */
+} jm_global_use;
+
+/* A block's uses, in a treap by first byte where each node knows the farthest end below it. */
+typedef struct jm_use_node {
+    jm_global_use global;
+    int64_t farthest;
+    int children[2];
+} jm_use_node;
+
+#define JM_VECTOR_OF(type)      \
+    struct {                    \
+        type *items;            \
+        size_t count, capacity; \
+    }
+
+/* ---- Scalar accesses and those of a task are gathered into footprints before they are checked ---- */
+
+enum { JM_OPEN_RUNS = 16 };
+
+typedef struct jm_open_run {
+    jm_global_use global;
+    int64_t last_address; /* of a scalar store, and its share of the digest */
+    uint64_t last_digest;
+} jm_open_run;
+
+typedef struct jm_open_runs {
+    int count;
+    jm_open_run runs[JM_OPEN_RUNS];
+} jm_open_runs;
+
+/* ---- Undefined values ---- */
+
+enum { JM_SHADOW_BLOCK = 32, JM_SHADOW_WORDS = (512 << 10) / JM_SHADOW_BLOCK / 64 };
+
+/* Each 32 bytes of a memory are defined, or else have an origin for each byte, or else were never written. */
+typedef struct jm_shadow {
+    bool is_used;
+    _Atomic uint64_t defined[JM_SHADOW_WORDS];
+    uint64_t detailed[JM_SHADOW_WORDS];
+    jm_origin *origins;
+} jm_shadow;
+
+typedef enum jm_cause { JM_NEVER_WRITTEN, JM_STRAY_READ, JM_STRAY_WRITE } jm_cause;
+
+typedef struct jm_source {
+    jm_cause cause;
+    const jm_placement *buffer;
+    const jm_loc *loc;
+    int64_t base;
+    jm_footprint bytes;
+} jm_source;
+
+/* ---- A launch, and each of its groups ---- */
+
+typedef struct jm_watched_tensor {
+    int64_t address;           /* tensors that share storage share addresses */
+    bool may_race;             /* something writes its bytes */
+    int unit_shift;            /* of its elements */
+    _Atomic uint64_t *defined; /* a bit for each element of a fresh tensor that is read, else NULL */
+} jm_watched_tensor;
+
+typedef struct jm_check {
+    const jm_launch *launch;
+    int64_t meetings;
+    bool out_of_memory;
+    jm_watched_tensor tensors[];
+} jm_check;
+
+typedef struct jm_watched_core {
+    jm_core *core;
+    int64_t now;
+    bool has_vendor_sync;
+    uint64_t used_ids[JM_PIPE_COUNT][JM_PIPE_COUNT], doubled_ids[JM_PIPE_COUNT][JM_PIPE_COUNT];
+    bool has_flags;
+    jm_open_runs scalar_runs;
+} jm_watched_core;
+
+/* A race whose fix needs a free flag id, which is known only when the block ends. */
+typedef struct jm_pending_fix {
+    jm_diag diag;
+    jm_use first, second;
+} jm_pending_fix;
+
+typedef struct jm_watch {
+    jm_check *check;
+    const jm_launch *launch;
+    int64_t block;
+    bool shares_memories; /* one core may reach another's */
+    bool out_of_memory;
+    uint64_t used_cross_ids;
+    jm_watched_core cores[JM_BLOCK_CORES];
+    jm_lane lanes[JM_LANES];
+    jm_open_runs task_runs;
+    JM_VECTOR_OF(int) slots; /* scratch */
+    JM_VECTOR_OF(jm_pending_fix) fixes;
+
+    JM_VECTOR_OF(jm_use_node) nodes; /* the first is the empty tree */
+    int root;
+    JM_VECTOR_OF(jm_global_use) log; /* of the blocks that are over */
+
+    jm_shadow shadows[JM_BLOCK_MEMORIES];
+    JM_VECTOR_OF(jm_source) sources;          /* by origin, less one */
+    JM_VECTOR_OF(jm_origin) scratch_origins;  /* by tensor: of what this block put into a workspace */
+    JM_VECTOR_OF(jm_origin) read, written;    /* scratch */
+    JM_VECTOR_OF(int64_t) column_offsets;     /* likewise */
+} jm_watch;
+
+/* ---- observe.c ---- */
+
+bool jm_grow_vector(jm_watch *watch, void *items, size_t *capacity, size_t wanted, size_t size);
+/* Makes room for `wanted` items in all. When there is none, the launch ends as out of memory. */
+#define JM_RESERVE(watch, vector, wanted)     \
+    ((size_t)(wanted) <= (vector).capacity || \
+     jm_grow_vector(watch, &(vector).items, &(vector).capacity, (size_t)(wanted), sizeof *(vector).items))
+
+/* ---- order.c ---- */
+
+void jm_reset_order(jm_watch *watch);
+void jm_order_issue(jm_watch *watch, const jm_event *event, jm_stamp *keep);
+void jm_order_signal(void *group, const jm_event *event, const jm_stamp *issued, jm_stamp *out);
+void jm_order_wait(void *group, const jm_event *event, const jm_stamp *issued, const jm_stamp *signal);
+void jm_order_barrier(jm_watch *watch, const jm_event *event, jm_pipe pipe);
+/* For an access that the clocks leave unordered: whether the chip or its compiler orders it after all. */
+bool jm_is_ordered_anyway(jm_watch *watch, const jm_use *other, const jm_use *use);
+/* Goes on as if the race had been mended, so that one missing sync gives one finding. */
+void jm_assume_fixed(jm_watch *watch, const jm_use *other, const jm_use *use);
+
+static inline jm_knowledge jm_knowledge_of(const jm_watch *watch, int core, int lane, const jm_stamp *issued)
+{
+    const jm_lane *own = &watch->lanes[lane];
+    if (issued)
+        return (jm_knowledge){own->clock.words, issued->words, issued->words[JM_RELEASED]};
+    return (jm_knowledge){own->clock.words, watch->lanes[jm_first_lane(core)].clock.words, own->released};
+}
+
+/* ---- chip_races.c ---- */
+
+void jm_use_chip_memory(jm_watch *watch, const jm_use *use, const jm_knowledge *knowledge);
+
+/* ---- global_races.c and block_races.c ---- */
+
+void jm_use_global_memory(jm_watch *watch, jm_global_use *use, const jm_knowledge *knowledge);
+/* Moves the block's uses to the log. */
+void jm_log_global_uses(jm_watch *watch);
+
+typedef enum jm_verdict { JM_HARMLESS, JM_SAME_BYTES, JM_SHARED_LINE, JM_CONFLICT } jm_verdict;
+
+/* On two unordered accesses that conflict by their effects. Judge writes against writes first. */
+jm_verdict jm_judge(const jm_check *check, jm_global_use *a, jm_global_use *b);
+void jm_check_blocks(jm_check *check, void *const *groups, int count, jm_findings *findings);
+void jm_check_meeting(void *check, const jm_meeting *meeting);
+
+/* ---- race_report.c ---- */
+
+void jm_report_race(jm_watch *watch, const jm_use *other, const jm_use *use, jm_verdict verdict);
+void jm_report_block_race(const jm_launch *launch, jm_findings *findings, const jm_global_use *a,
+                          const jm_global_use *b, jm_verdict verdict);
+void jm_finish_fixes(jm_watch *watch);
+
+/* ---- flags.c ---- */
+
+void jm_check_flag(jm_watch *watch, const jm_event *event);
+void jm_check_flags_left(jm_watch *watch, int core, const jm_flag *flags, int count);
+
+/* ---- shadow.c ---- */
+
+static inline bool jm_strays(const jm_place *place)
+{
+    return place->memory != JM_GM &&
+           (place->footprint.begin < place->base || place->end > place->base + place->view->buffer->bytes);
+}
+
+static inline bool jm_block_is_defined(const jm_shadow *shadow, int64_t offset)
+{
+    uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK;
+    return atomic_load_explicit(&shadow->defined[block / 64], memory_order_relaxed) >> block % 64 & 1;
+}
+
+/* An origin's low half names its source. In a bit mask, the byte above says which bits are defined anyway. */
+enum { JM_SOURCE_BITS = 16, JM_SOURCE_MASK = (1 << JM_SOURCE_BITS) - 1 };
+
+void jm_reset_shadows(jm_watch *watch);
+/* Quick, and false when in doubt. */
+bool jm_is_all_defined(const jm_watch *watch, const jm_place *place);
+void jm_define(jm_watch *watch, const jm_place *place);
+/* The origin of each element, row by row; or with `by_bytes`, of each byte of one row. False when all are
+ * defined. */
+bool jm_load_origins(jm_watch *watch, const jm_place *place, const jm_loc *loc, bool by_bytes, jm_origin *origins);
+void jm_store_origins(jm_watch *watch, const jm_place *place, bool by_bytes, const jm_origin *origins);
+/* What a write has put outside its buffer is undefined to whatever lives there. */
+void jm_mark_stray_write(jm_watch *watch, const jm_place *place, const jm_loc *loc);
+
+/* ---- undefined.c ---- */
+
+void jm_follow_values(jm_watch *watch, const jm_event *event, const jm_place *places);
+/* Gives written elements their origins, or with NULL makes them defined. */
+void jm_record_write(jm_watch *watch, jm_core *core, const jm_place *place, const jm_loc *loc, const jm_origin *origins);
+/* `tensor` is what the value reached; NULL for a branch or an address. */
+void jm_report_escape(jm_watch *watch, jm_core *core, jm_origin origin, const jm_loc *loc, const jm_placement *tensor);
+void jm_warn_of_overrun(jm_core *core, const jm_place *place, const jm_loc *loc);
+
+#endif
