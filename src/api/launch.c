@@ -1,6 +1,7 @@
 /* Launching a program on the virtual NPU. */
 #include "api/bind.h"
 #include "api/program.h"
+#include "check/check.h"
 #include "vm/vm.h"
 
 #include <stdlib.h>
@@ -120,8 +121,12 @@ jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, s
     jm_read_options(&whole, sizeof whole, options);
     jm_scalar *values = new_values(module);
     jm_tensor *tensors = calloc((size_t)module->params.count + 1, sizeof *tensors);
-    jm_vm_call call = {
-        .values = values, .tensors = tensors, .tiles = jm_find_tile_library(whole.isa), .options = &whole};
+    jm_vm_call call = {.values = values,
+                       .tensors = tensors,
+                       .tiles = jm_find_tile_library(whole.isa),
+                       .options = &whole,
+                       .observers = (const jm_observer *[]){&jm_checker},
+                       .observer_count = !whole.no_check};
 
     jumar_status status = JUMAR_REFUSED;
     if (!values || !tensors)

@@ -33,8 +33,8 @@ static int by_address(const void *left, const void *right)
     if (a->begin != b->begin)
         return a->begin < b->begin ? -1 : 1;
     const jm_global_use *x = a->use, *y = b->use;
-    int64_t differences[] = {x->block - y->block, x->use.lane - y->use.lane, x->use.time - y->use.time, a->end - b->end,
-                             x->use.effect - y->use.effect};
+    int64_t differences[] = {x->block - y->block, x->use.lane - y->use.lane, x->use.time - y->use.time,
+                             a->end - b->end, x->use.effect - y->use.effect};
     for (int i = 0; i < JM_COUNT(differences); i++)
         if (differences[i])
             return differences[i] < 0 ? -1 : 1;
@@ -47,7 +47,8 @@ static span span_of(jm_global_use *use)
     const jm_footprint *bytes = &use->use.bytes;
     if (use->use.pipe == JM_PIPE_S && use->use.effect == JM_WRITES)
         return (span){bytes->begin & -JM_CACHE_LINE, jm_round_up(use->use.end, JM_CACHE_LINE), 0, 0, 0, use};
-    return (span){bytes->begin, use->use.end, bytes->pitch, bytes->pitch ? bytes->begin % bytes->pitch : 0, bytes->run, use};
+    return (span){bytes->begin, use->use.end, bytes->pitch, bytes->pitch ? bytes->begin % bytes->pitch : 0,
+                  bytes->run,   use};
 }
 
 static bool are_side_by_side(const span *a, const span *b)
@@ -137,18 +138,21 @@ void jm_check_blocks(jm_check *check, void *const *groups, int count, jm_finding
 static void release(jm_global_use *use, const jm_meeting *meeting, const jm_stamp *sent, int64_t number)
 {
     for (int kind = 0; kind < JM_CORE_KINDS; kind++)
-        if (meeting->kinds & JM_BIT(kind) && !use->released[kind] && use->use.time <= sent->words[use->use.lane])
+        if (meeting->kinds & JM_BIT(kind) && !use->released[kind] &&
+            use->use.time <= sent->words[use->use.lane])
             use->released[kind] = number;
 }
 
-/* Meetings are numbered as they happen, and knowing of one counts as knowing of the earlier ones of its kind. */
+/* Meetings are numbered as they happen, and knowing of one counts as knowing of the earlier ones of its kind.
+ */
 void jm_check_meeting(void *state, const jm_meeting *meeting)
 {
     jm_check *check = state;
     int64_t number = ++check->meetings, met[JM_CORE_KINDS] = {0};
     for (int i = 0; i < meeting->group_count; i++) {
         for (int kind = 0; kind < JM_CORE_KINDS; kind++)
-            met[kind] = jm_max(met[kind], meeting->kinds & JM_BIT(kind) ? number : meeting->stamps[i]->words[JM_MET + kind]);
+            met[kind] = jm_max(
+                met[kind], meeting->kinds & JM_BIT(kind) ? number : meeting->stamps[i]->words[JM_MET + kind]);
     }
     jm_check_blocks(check, meeting->groups, meeting->group_count, meeting->findings);
     for (int i = 0; i < meeting->group_count; i++) {

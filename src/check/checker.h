@@ -30,8 +30,9 @@ static inline int jm_end_lane(int core)
 /* The scalar unit's lane is the core's first. */
 static inline int jm_lane_of(int core, jm_pipe pipe)
 {
-    static const int8_t positions[JM_PIPE_COUNT] = {
-        [JM_PIPE_V] = 1, [JM_PIPE_M] = 1, [JM_PIPE_MTE2] = 2, [JM_PIPE_MTE3] = 3, [JM_PIPE_MTE1] = 4, [JM_PIPE_FIX] = 5};
+    static const int8_t positions[JM_PIPE_COUNT] = {[JM_PIPE_V] = 1,    [JM_PIPE_M] = 1,
+                                                    [JM_PIPE_MTE2] = 2, [JM_PIPE_MTE3] = 3,
+                                                    [JM_PIPE_MTE1] = 4, [JM_PIPE_FIX] = 5};
     return jm_first_lane(core) + positions[pipe];
 }
 
@@ -214,10 +215,10 @@ typedef struct jm_watch {
     JM_VECTOR_OF(jm_global_use) log; /* of the blocks that are over */
 
     jm_shadow shadows[JM_BLOCK_MEMORIES];
-    JM_VECTOR_OF(jm_source) sources;          /* by origin, less one */
-    JM_VECTOR_OF(jm_origin) scratch_origins;  /* by tensor: of what this block put into a workspace */
-    JM_VECTOR_OF(jm_origin) read, written;    /* scratch */
-    JM_VECTOR_OF(int64_t) column_offsets;     /* likewise */
+    JM_VECTOR_OF(jm_source) sources;         /* by origin, less one */
+    JM_VECTOR_OF(jm_origin) scratch_origins; /* by tensor: of what this block put into a workspace */
+    JM_VECTOR_OF(jm_origin) read, written;   /* scratch */
+    JM_VECTOR_OF(int64_t) column_offsets;    /* likewise */
 } jm_watch;
 
 /* ---- observe.c ---- */
@@ -300,7 +301,8 @@ bool jm_is_all_defined(const jm_watch *watch, const jm_place *place);
 void jm_define(jm_watch *watch, const jm_place *place);
 /* The origin of each element, row by row; or with `by_bytes`, of each byte of one row. False when all are
  * defined. */
-bool jm_load_origins(jm_watch *watch, const jm_place *place, const jm_loc *loc, bool by_bytes, jm_origin *origins);
+bool jm_load_origins(jm_watch *watch, const jm_place *place, const jm_loc *loc, bool by_bytes,
+                     jm_origin *origins);
 void jm_store_origins(jm_watch *watch, const jm_place *place, bool by_bytes, const jm_origin *origins);
 /* What a write has put outside its buffer is undefined to whatever lives there. */
 void jm_mark_stray_write(jm_watch *watch, const jm_place *place, const jm_loc *loc);
@@ -309,9 +311,11 @@ void jm_mark_stray_write(jm_watch *watch, const jm_place *place, const jm_loc *l
 
 void jm_follow_values(jm_watch *watch, const jm_event *event, const jm_place *places);
 /* Gives written elements their origins, or with NULL makes them defined. */
-void jm_record_write(jm_watch *watch, jm_core *core, const jm_place *place, const jm_loc *loc, const jm_origin *origins);
+void jm_record_write(jm_watch *watch, jm_core *core, const jm_place *place, const jm_loc *loc,
+                     const jm_origin *origins);
 /* `tensor` is what the value reached; NULL for a branch or an address. */
-void jm_report_escape(jm_watch *watch, jm_core *core, jm_origin origin, const jm_loc *loc, const jm_placement *tensor);
+void jm_report_escape(jm_watch *watch, jm_core *core, jm_origin origin, const jm_loc *loc,
+                      const jm_placement *tensor);
 void jm_warn_of_overrun(jm_core *core, const jm_place *place, const jm_loc *loc);
 
 #endif

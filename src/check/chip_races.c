@@ -57,7 +57,9 @@ static void drop_repeats(jm_watch *watch, jm_trail *trail)
     int first = trail->count;
     for (int i = trail->count - 1; i >= 0; i--) {
         const jm_use *use = &trail->entries[i].use;
-        size_t slot = (size_t)((uint64_t)(use->bytes.begin * 3 + use->end + use->effect) * UINT64_C(0x9e3779b97f4a7c15) >> 40);
+        size_t slot = (size_t)((uint64_t)(use->bytes.begin * 3 + use->end + use->effect) *
+                                   UINT64_C(0x9e3779b97f4a7c15) >>
+                               40);
         while (slots[slot &= mask] >= 0 && !is_alike(&trail->entries[slots[slot]].use, use))
             slot++;
         if (slots[slot] < 0) {
@@ -76,7 +78,8 @@ static bool make_room(jm_watch *watch, jm_trail *trail)
     if (2 * trail->count < trail->limit)
         return true;
     size_t capacity = (size_t)trail->capacity, wanted = (size_t)jm_max(32, 2 * trail->limit);
-    if (wanted > capacity && !jm_grow_vector(watch, &trail->entries, &capacity, wanted, sizeof *trail->entries))
+    if (wanted > capacity &&
+        !jm_grow_vector(watch, &trail->entries, &capacity, wanted, sizeof *trail->entries))
         return false;
     trail->capacity = (int)capacity;
     trail->limit = (int)wanted;
@@ -99,6 +102,7 @@ void jm_use_chip_memory(jm_watch *watch, const jm_use *use, const jm_knowledge *
         return;
     jm_trail *trail = &own->trail;
     trail->latest = jm_max(trail->latest, use->time);
-    if (!merge_into_trail(trail, use, knowledge->released) && (trail->count < trail->limit || make_room(watch, trail)))
+    if (!merge_into_trail(trail, use, knowledge->released) &&
+        (trail->count < trail->limit || make_room(watch, trail)))
         trail->entries[trail->count++] = (jm_trail_entry){*use, trail->latest};
 }

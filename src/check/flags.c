@@ -1,5 +1,6 @@
-/* The user's flags: set twice, left set, or with an id that the chip lacks. A flag is one bit on the chip, but
- * whether two sets really meet depends on timing, so they are judged in the order in which they are issued. */
+/* The user's flags: set twice, left set, or with an id that the chip lacks. A flag is one bit on the chip,
+ * but whether two sets really meet depends on timing, so they are judged in the order in which they are
+ * issued. */
 #include "check/checker.h"
 
 #include <inttypes.h>
@@ -22,9 +23,10 @@ static void check_set(jm_watch *watch, const jm_event *event)
     const jm_flag *flag = event->flag;
     int ids = watch->launch->chip->architecture->event_ids;
     if (flag->id >= ids && flag->sets == 0) {
-        jm_diag diag = jm_core_report(event->core, JM_WARNING, JM_PORTABILITY, event->loc,
-                                      "each pair of pipes has event ids 0 to %d; what the chip does with %d is not documented",
-                                      ids - 1, flag->id);
+        jm_diag diag = jm_core_report(
+            event->core, JM_WARNING, JM_PORTABILITY, event->loc,
+            "each pair of pipes has event ids 0 to %d; what the chip does with %d is not documented", ids - 1,
+            flag->id);
         jm_fix(diag, "use an id from 0 to %d: different pairs of pipes may use the same one", ids - 3);
     }
     if (flag->sets <= flag->waits)
@@ -34,9 +36,10 @@ static void check_set(jm_watch *watch, const jm_event *event)
     if (*doubled & bit_of(flag->id))
         return;
     *doubled |= bit_of(flag->id);
-    jm_diag diag = jm_core_report(event->core, JM_ERROR, JM_UNMATCHED_FLAG, event->loc,
-                                  "flag %d from %s to %s is set again before anything has waited for it", flag->id,
-                                  jm_pipe_name((jm_pipe)flag->from), jm_pipe_name((jm_pipe)flag->to));
+    jm_diag diag =
+        jm_core_report(event->core, JM_ERROR, JM_UNMATCHED_FLAG, event->loc,
+                       "flag %d from %s to %s is set again before anything has waited for it", flag->id,
+                       jm_pipe_name((jm_pipe)flag->from), jm_pipe_name((jm_pipe)flag->to));
     if (!diag.finding)
         return;
     jm_note(diag, *event->loc, "a flag is one bit, so this set is lost or hangs the core");
@@ -53,7 +56,8 @@ static void check_cross_id(jm_watch *watch, const jm_event *event)
     if (id < ids)
         return;
     jm_diag diag = jm_core_report(event->core, JM_WARNING, JM_PORTABILITY, event->loc,
-                                  "the chip keeps only the low bits of a cross-core id, so %" PRId64 " is the same flag as %" PRId64,
+                                  "the chip keeps only the low bits of a cross-core id, so %" PRId64
+                                  " is the same flag as %" PRId64,
                                   id, id % ids);
     jm_fix(diag, "use an id from 0 to 10");
 }
@@ -78,7 +82,8 @@ static void report_left_set(const jm_watch *watch, jm_core *core, const jm_flag 
                                   jm_pipe_name((jm_pipe)flag->from), jm_pipe_name((jm_pipe)flag->to));
     if (!diag.finding)
         return;
-    jm_note(diag, *flag->set_loc, "nothing waits for its last set, so a wait in the next kernel will pass too early");
+    jm_note(diag, *flag->set_loc,
+            "nothing waits for its last set, so a wait in the next kernel will pass too early");
     fix_with_wait(diag, watch->launch, flag, "at the end of the scope, after any loop");
 }
 
@@ -89,9 +94,11 @@ void jm_check_flags_left(jm_watch *watch, int core, const jm_flag *flags, int co
         if (flag->is_generated || !flag->raised)
             continue;
         if (flag->from == JM_PIPE_ALL) {
-            jm_diag diag = jm_core_report(watched->core, JM_WARNING, JM_UNMATCHED_FLAG, flag->set_loc,
-                                          "cross-core flag %d is still raised when the kernel ends", flag->id);
-            jm_fix(diag, "wait for it once for each set, so that the next kernel does not take it for its own");
+            jm_diag diag =
+                jm_core_report(watched->core, JM_WARNING, JM_UNMATCHED_FLAG, flag->set_loc,
+                               "cross-core flag %d is still raised when the kernel ends", flag->id);
+            jm_fix(diag,
+                   "wait for it once for each set, so that the next kernel does not take it for its own");
         } else if (!(watched->doubled_ids[flag->from][flag->to] & bit_of(flag->id))) {
             report_left_set(watch, watched->core, flag);
         }

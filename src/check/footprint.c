@@ -90,16 +90,17 @@ bool jm_clip_footprint(jm_footprint *footprint, int64_t begin, int64_t end)
     return footprint->count > 0;
 }
 
-/* ---- Digests. An aligned word counts with an odd weight that depends on its line and its place in it. ---- */
+/* ---- Digests. An aligned word counts with an odd weight that depends on its line and its place in it. ----
+ */
 
 enum { LINE_WORDS = JM_CACHE_LINE / 8 };
 
 #define LINE_WEIGHT UINT64_C(0x9e3779b97f4a7c16)
 
-static const uint64_t word_weights[LINE_WORDS] = {
-    UINT64_C(0x6a09e667f3bcc909), UINT64_C(0xbb67ae8584caa73b), UINT64_C(0x3c6ef372fe94f82b),
-    UINT64_C(0xa54ff53a5f1d36f1), UINT64_C(0x510e527fade682d1), UINT64_C(0x9b05688c2b3e6c1f),
-    UINT64_C(0x1f83d9abfb41bd6b), UINT64_C(0x5be0cd19137e2179)};
+static const uint64_t word_weights[LINE_WORDS] = {UINT64_C(0x6a09e667f3bcc909), UINT64_C(0xbb67ae8584caa73b),
+                                                  UINT64_C(0x3c6ef372fe94f82b), UINT64_C(0xa54ff53a5f1d36f1),
+                                                  UINT64_C(0x510e527fade682d1), UINT64_C(0x9b05688c2b3e6c1f),
+                                                  UINT64_C(0x1f83d9abfb41bd6b), UINT64_C(0x5be0cd19137e2179)};
 
 static uint64_t digest_words(uint64_t address, const uint8_t *bytes, int64_t count)
 {
@@ -112,7 +113,8 @@ static uint64_t digest_words(uint64_t address, const uint8_t *bytes, int64_t cou
         else
             for (int64_t i = 0; i < length; i++)
                 word |= (uint64_t)bytes[i] << 8 * (skip + i);
-        digest += word * word_weights[address / 8 % LINE_WORDS] * (1 + LINE_WEIGHT * (address / JM_CACHE_LINE));
+        digest +=
+            word * word_weights[address / 8 % LINE_WORDS] * (1 + LINE_WEIGHT * (address / JM_CACHE_LINE));
         address += (uint64_t)length, bytes += length, count -= length;
     }
     return digest;
@@ -146,7 +148,8 @@ uint64_t jm_digest(int64_t address, const uint8_t *bytes, int64_t count)
         return digest_words(at, bytes, count);
     int64_t head = (int64_t)(-at % JM_CACHE_LINE), lines = (count - head) / JM_CACHE_LINE;
     int64_t done = head + lines * JM_CACHE_LINE;
-    return digest_words(at, bytes, head) + digest_lines((at + (uint64_t)head) / JM_CACHE_LINE, bytes + head, lines) +
+    return digest_words(at, bytes, head) +
+           digest_lines((at + (uint64_t)head) / JM_CACHE_LINE, bytes + head, lines) +
            digest_words(at + (uint64_t)done, bytes + done, count - done);
 }
 
@@ -154,6 +157,7 @@ uint64_t jm_digest_footprint(const jm_footprint *footprint, const uint8_t *bytes
 {
     uint64_t digest = 0;
     for (int64_t i = 0; i < footprint->count; i++)
-        digest += jm_digest(footprint->begin + i * footprint->pitch, bytes + i * footprint->pitch, footprint->run);
+        digest +=
+            jm_digest(footprint->begin + i * footprint->pitch, bytes + i * footprint->pitch, footprint->run);
     return digest;
 }

@@ -15,8 +15,10 @@ static bool is_scalar_store(const jm_use *use)
 static bool is_in_memory(const jm_check *check, const jm_global_use *write)
 {
     int tensor = write->use.buffer->tensor;
-    const uint8_t *bytes = check->launch->tensors[tensor].data + (write->use.bytes.begin - check->tensors[tensor].address);
-    return write->digest_kind == JM_OF_STORED && jm_digest_footprint(&write->use.bytes, bytes) == write->digest;
+    const uint8_t *bytes =
+        check->launch->tensors[tensor].data + (write->use.bytes.begin - check->tensors[tensor].address);
+    return write->digest_kind == JM_OF_STORED &&
+           jm_digest_footprint(&write->use.bytes, bytes) == write->digest;
 }
 
 /* Two writes of different extents agree where they overlap if memory now holds both of them. */
@@ -31,7 +33,8 @@ jm_verdict jm_judge(const jm_check *check, jm_global_use *a, jm_global_use *b)
 {
     if (!jm_overlap(&a->use.bytes, &b->use.bytes)) {
         bool have_own_caches = a->block != b->block || a->use.core != b->use.core;
-        bool may_clash = have_own_caches && is_scalar_store(&a->use) && is_scalar_store(&b->use) && !a->has_twin && !b->has_twin;
+        bool may_clash = have_own_caches && is_scalar_store(&a->use) && is_scalar_store(&b->use) &&
+                         !a->has_twin && !b->has_twin;
         return may_clash && jm_share_a_line(&a->use.bytes, &b->use.bytes) ? JM_SHARED_LINE : JM_HARMLESS;
     }
     if (a->use.effect == JM_WRITES && b->use.effect == JM_WRITES && store_the_same(check, a, b)) {
@@ -54,7 +57,8 @@ static uint32_t priority_of(int node)
 static void refresh(jm_use_node *nodes, int node)
 {
     jm_use_node *n = &nodes[node];
-    n->farthest = jm_max(n->global.use.end, jm_max(nodes[n->children[0]].farthest, nodes[n->children[1]].farthest));
+    n->farthest =
+        jm_max(n->global.use.end, jm_max(nodes[n->children[0]].farthest, nodes[n->children[1]].farthest));
 }
 
 /* Returns the new root. */
@@ -103,7 +107,8 @@ static void add_node(jm_watch *watch, const jm_global_use *use)
 
 /* ---- Accesses ---- */
 
-static void compare(jm_watch *watch, jm_global_use *other, jm_global_use *global, const jm_knowledge *knowledge)
+static void compare(jm_watch *watch, jm_global_use *other, jm_global_use *global,
+                    const jm_knowledge *knowledge)
 {
     const jm_use *use = &global->use;
     if (!jm_effects_conflict(other->use.effect, use->effect))
@@ -146,7 +151,8 @@ void jm_use_global_memory(jm_watch *watch, jm_global_use *global, const jm_knowl
     size_t later = 0;
     for (size_t i = 0; i < watch->slots.count; i++) {
         jm_global_use *other = &watch->nodes.items[watch->slots.items[i]].global;
-        if (other->use.lane == use->lane && other->use.effect == use->effect && jm_same_footprint(&other->use.bytes, &use->bytes))
+        if (other->use.lane == use->lane && other->use.effect == use->effect &&
+            jm_same_footprint(&other->use.bytes, &use->bytes))
             repeated = other;
         if (goes_first(&other->use, use, knowledge))
             compare(watch, other, global, knowledge);
@@ -169,10 +175,11 @@ void jm_use_global_memory(jm_watch *watch, jm_global_use *global, const jm_knowl
 
 static bool merge(jm_global_use *a, const jm_global_use *b)
 {
-    if (a->block != b->block || a->use.lane != b->use.lane || a->use.loc != b->use.loc || a->use.effect != b->use.effect ||
-        a->use.base != b->use.base || a->digest_kind != b->digest_kind || a->digest_kind == JM_OF_SOURCE ||
-        a->follows_write != b->follows_write || a->has_twin != b->has_twin ||
-        memcmp(a->known, b->known, sizeof a->known) != 0 || memcmp(a->released, b->released, sizeof a->released) != 0 ||
+    if (a->block != b->block || a->use.lane != b->use.lane || a->use.loc != b->use.loc ||
+        a->use.effect != b->use.effect || a->use.base != b->use.base || a->digest_kind != b->digest_kind ||
+        a->digest_kind == JM_OF_SOURCE || a->follows_write != b->follows_write ||
+        a->has_twin != b->has_twin || memcmp(a->known, b->known, sizeof a->known) != 0 ||
+        memcmp(a->released, b->released, sizeof a->released) != 0 ||
         !jm_continue_footprint(&a->use.bytes, &b->use.bytes))
         return false;
     a->use.end = jm_footprint_end(&a->use.bytes);

@@ -26,7 +26,8 @@ bool jm_grow_vector(jm_watch *watch, void *items, size_t *capacity, size_t wante
 
 static bool share_storage(const jm_tensor *a, const jm_tensor *b)
 {
-    return (uintptr_t)a->data < (uintptr_t)b->data + (uintptr_t)b->bytes && (uintptr_t)b->data < (uintptr_t)a->data + (uintptr_t)a->bytes;
+    return (uintptr_t)a->data < (uintptr_t)b->data + (uintptr_t)b->bytes &&
+           (uintptr_t)b->data < (uintptr_t)a->data + (uintptr_t)a->bytes;
 }
 
 /* Addresses are made up, so that findings come in the same order wherever the host put the tensors. */
@@ -38,10 +39,13 @@ static void place_tensor(jm_check *check, int index)
         if (!share_storage(&tensors[i], &tensors[index]))
             continue;
         check->tensors[index].may_race |= tensors[i].is_written;
-        if ((uintptr_t)tensors[i].data < (uintptr_t)tensors[lowest].data || (tensors[i].data == tensors[lowest].data && i < lowest))
+        if ((uintptr_t)tensors[i].data < (uintptr_t)tensors[lowest].data ||
+            (tensors[i].data == tensors[lowest].data && i < lowest))
             lowest = i;
     }
-    check->tensors[index].address = ((int64_t)(lowest + 1) << TENSOR_SHIFT) + (int64_t)((uintptr_t)tensors[index].data - (uintptr_t)tensors[lowest].data);
+    check->tensors[index].address =
+        ((int64_t)(lowest + 1) << TENSOR_SHIFT) +
+        (int64_t)((uintptr_t)tensors[index].data - (uintptr_t)tensors[lowest].data);
 }
 
 static void *begin_launch(void *context, const jm_launch *launch)
@@ -53,14 +57,16 @@ static void *begin_launch(void *context, const jm_launch *launch)
     check->launch = launch;
     for (int i = 0; i < launch->tensor_count; i++)
         place_tensor(check, i);
-    for (const jm_placement *buffer = launch->buffers; buffer < launch->buffers + launch->buffer_count; buffer++) {
+    for (const jm_placement *buffer = launch->buffers; buffer < launch->buffers + launch->buffer_count;
+         buffer++) {
         if (buffer->space != JM_GM)
             continue;
         const jm_tensor *tensor = &launch->tensors[buffer->tensor];
         jm_watched_tensor *watched = &check->tensors[buffer->tensor];
         if (tensor->is_fresh && tensor->is_read && !watched->defined) {
             watched->unit_shift = __builtin_ctz((unsigned)jm_size_of(buffer->dtype));
-            watched->defined = calloc((size_t)(tensor->bytes >> watched->unit_shift) / 64 + 1, sizeof(uint64_t));
+            watched->defined =
+                calloc((size_t)(tensor->bytes >> watched->unit_shift) / 64 + 1, sizeof(uint64_t));
             check->out_of_memory |= !watched->defined;
         }
     }
@@ -77,7 +83,8 @@ static void *open_group(void *state)
     watch->check = check;
     watch->launch = launch;
     watch->out_of_memory = false;
-    watch->shares_memories = launch->chip->architecture->links_cube_to_vector && launch->cubes && launch->vectors;
+    watch->shares_memories =
+        launch->chip->architecture->links_cube_to_vector && launch->cubes && launch->vectors;
     watch->log.count = 0;
     for (int core = 0; core < JM_BLOCK_CORES; core++) {
         watch->cores[core].has_vendor_sync = core != JM_CUBE_CORE && launch->vendor_sync;
@@ -93,14 +100,16 @@ static void *open_group(void *state)
 static void close_group(jm_watch *watch)
 {
     enum { MOST_KEPT = 1 << 14 };
-    if (watch->log.capacity <= MOST_KEPT && watch->nodes.capacity <= MOST_KEPT && jm_pool_keep(JM_SHELF_CHECKERS, watch))
+    if (watch->log.capacity <= MOST_KEPT && watch->nodes.capacity <= MOST_KEPT &&
+        jm_pool_keep(JM_SHELF_CHECKERS, watch))
         return;
     for (int i = 0; i < JM_LANES; i++)
         free(watch->lanes[i].trail.entries);
     for (int i = 0; i < JM_BLOCK_MEMORIES; i++)
         free(watch->shadows[i].origins);
-    void *vectors[] = {watch->slots.items, watch->fixes.items, watch->nodes.items, watch->log.items, watch->sources.items,
-                       watch->scratch_origins.items, watch->read.items, watch->written.items, watch->column_offsets.items};
+    void *vectors[] = {watch->slots.items, watch->fixes.items,   watch->nodes.items,
+                       watch->log.items,   watch->sources.items, watch->scratch_origins.items,
+                       watch->read.items,  watch->written.items, watch->column_offsets.items};
     for (int i = 0; i < JM_COUNT(vectors); i++)
         free(vectors[i]);
     free(watch);
@@ -179,7 +188,8 @@ static inline bool aim(const jm_watch *watch, jm_use *use, const jm_place *place
     use->bytes = jm_layer_of(place, layer);
     if (!place->is_inside && !jm_clip_footprint(&use->bytes, 0, place->capacity))
         return false;
-    if (place->effect == JM_READS && jm_strays(place) && !jm_clip_footprint(&use->bytes, place->base, place->base + buffer->bytes))
+    if (place->effect == JM_READS && jm_strays(place) &&
+        !jm_clip_footprint(&use->bytes, place->base, place->base + buffer->bytes))
         return false;
     use->bytes.begin += address;
     use->end = jm_footprint_end(&use->bytes);
@@ -196,8 +206,9 @@ static void digest_transfer(jm_global_use *store, const jm_place *dst, const jm_
     if (dst->effect != JM_WRITES || !dst->is_inside || dst->layers > 1 || !src->effect || src->layers > 1)
         return;
     int64_t size = jm_size_of(to->buffer->dtype), start = store->use.base - dst->base + dst->start;
-    bool is_verbatim = from->buffer->space == JM_UB && from->buffer->dtype == to->buffer->dtype && from->rows == to->rows &&
-                       from->cols == to->cols && (to->cols == 1 || (from->step == 1 && to->step == 1));
+    bool is_verbatim = from->buffer->space == JM_UB && from->buffer->dtype == to->buffer->dtype &&
+                       from->rows == to->rows && from->cols == to->cols &&
+                       (to->cols == 1 || (from->step == 1 && to->step == 1));
     store->digest_kind = is_verbatim ? JM_OF_STORED : JM_OF_SOURCE;
     if (!is_verbatim) {
         jm_footprint bytes = {0, src->footprint.run, src->footprint.pitch, src->footprint.count};
@@ -206,7 +217,8 @@ static void digest_transfer(jm_global_use *store, const jm_place *dst, const jm_
         store->digest = jm_digest(start, src->bytes + src->start, to->rows * to->cols * size);
     } else {
         for (int64_t row = 0; row < to->rows; row++)
-            store->digest += jm_digest(start + row * to->pitch * size, src->bytes + src->start + row * from->pitch * size, to->cols * size);
+            store->digest += jm_digest(start + row * to->pitch * size,
+                                       src->bytes + src->start + row * from->pitch * size, to->cols * size);
     }
 }
 
@@ -252,7 +264,8 @@ static void check_run(jm_watch *watch, jm_open_run *run, const jm_stamp *issued)
     if (use->by != JM_BY_SCALAR && use->effect == JM_WRITES) {
         const uint8_t *data = watch->launch->tensors[use->buffer->tensor].data;
         run->global.digest_kind = JM_OF_STORED;
-        run->global.digest = jm_digest_footprint(&use->bytes, data + (use->bytes.begin - address_of(watch, use->buffer, JM_GM)));
+        run->global.digest = jm_digest_footprint(
+            &use->bytes, data + (use->bytes.begin - address_of(watch, use->buffer, JM_GM)));
     }
     jm_use_global_memory(watch, &run->global, &knowledge);
 }
@@ -291,7 +304,8 @@ static jm_open_run *open_run(jm_watch *watch, jm_open_runs *open, const jm_use *
     return run;
 }
 
-static inline bool absorb(jm_open_runs *open, const jm_loc *loc, int64_t base, int effect, const jm_footprint *bytes)
+static inline bool absorb(jm_open_runs *open, const jm_loc *loc, int64_t base, int effect,
+                          const jm_footprint *bytes)
 {
     for (jm_open_run *run = open->runs; run < open->runs + open->count; run++)
         if (is_of_site(run, loc, base, effect) && jm_absorb_footprint(&run->global.use.bytes, bytes))
@@ -299,10 +313,12 @@ static inline bool absorb(jm_open_runs *open, const jm_loc *loc, int64_t base, i
     return false;
 }
 
-static void touch(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *place, const jm_loc *loc)
+static void touch(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *place,
+                  const jm_loc *loc)
 {
     jm_watch *watch = group;
-    jm_open_runs *open = event->pipe == JM_PIPE_S ? &watch->cores[event->core_index].scalar_runs : &watch->task_runs;
+    jm_open_runs *open =
+        event->pipe == JM_PIPE_S ? &watch->cores[event->core_index].scalar_runs : &watch->task_runs;
     jm_use use = use_by(event, event->instruction ? (int)event->instruction->op : JM_BY_TASK);
     use.loc = loc;
     if (jm_strays(place))
@@ -317,25 +333,40 @@ static void touch(void *group, const jm_event *event, const jm_stamp *issued, co
 static void end_task(void *group, const jm_event *event, const jm_stamp *issued)
 {
     jm_watch *watch = group;
-    close_runs(watch, event->pipe == JM_PIPE_S ? &watch->cores[event->core_index].scalar_runs : &watch->task_runs, issued);
+    close_runs(watch,
+               event->pipe == JM_PIPE_S ? &watch->cores[event->core_index].scalar_runs : &watch->task_runs,
+               issued);
 }
 
 /* ---- The scalar unit ---- */
 
-static jm_use scalar_use(const jm_watch *watch, const jm_scalar_access *access, jm_effect effect, int64_t base, jm_footprint bytes)
+static jm_use scalar_use(const jm_watch *watch, const jm_scalar_access *access, jm_effect effect,
+                         int64_t base, jm_footprint bytes)
 {
-    return (jm_use){bytes, 0, base, watch->cores[access->core_index].now + 1, access->buffer, access->loc, access->loc,
-                    JM_BY_SCALAR, (uint8_t)access->core_index, JM_PIPE_S, (uint8_t)jm_first_lane(access->core_index), (uint8_t)effect};
+    return (jm_use){bytes,
+                    0,
+                    base,
+                    watch->cores[access->core_index].now + 1,
+                    access->buffer,
+                    access->loc,
+                    access->loc,
+                    JM_BY_SCALAR,
+                    (uint8_t)access->core_index,
+                    JM_PIPE_S,
+                    (uint8_t)jm_first_lane(access->core_index),
+                    (uint8_t)effect};
 }
 
 /* Under the vendor's syncs an access to UB cannot race. It matters only if it makes the scalar unit wait. */
 static inline bool scalar_matters(const jm_watch *watch, const jm_scalar_access *access)
 {
-    if (access->memory == JM_GM || !watch->cores[access->core_index].has_vendor_sync || watch->shares_memories)
+    if (access->memory == JM_GM || !watch->cores[access->core_index].has_vendor_sync ||
+        watch->shares_memories)
         return may_race(watch, access->buffer);
     const jm_lane *lanes = &watch->lanes[jm_first_lane(access->core_index)];
     const int64_t *known = &lanes->clock.words[jm_first_lane(access->core_index)];
-    return lanes[1].trail.latest > known[1] || lanes[2].trail.latest > known[2] || lanes[3].trail.latest > known[3];
+    return lanes[1].trail.latest > known[1] || lanes[2].trail.latest > known[2] ||
+           lanes[3].trail.latest > known[3];
 }
 
 static void gather_scalar(jm_watch *watch, const jm_scalar_access *access, jm_effect effect)
@@ -384,8 +415,15 @@ static inline bool is_plainly_defined(const jm_watch *watch, const jm_scalar_acc
 static jm_place place_of(const jm_scalar_access *access, jm_effect effect, const jm_view *view)
 {
     int size = jm_size_of(access->buffer->dtype);
-    jm_place place = {.view = view, .effect = effect, .memory = access->memory, .base = access->base, .start = access->offset,
-                      .footprint = {access->offset, size, 0, 1}, .layers = 1, .end = access->offset + size, .is_inside = true};
+    jm_place place = {.view = view,
+                      .effect = effect,
+                      .memory = access->memory,
+                      .base = access->base,
+                      .start = access->offset,
+                      .footprint = {access->offset, size, 0, 1},
+                      .layers = 1,
+                      .end = access->offset + size,
+                      .is_inside = true};
     if (jm_strays(&place))
         jm_warn_of_overrun(access->core, &place, access->loc);
     return place;
@@ -429,7 +467,8 @@ static void issue(void *group, const jm_event *event, jm_stamp *keep)
     if (core->scalar_runs.count)
         close_runs(watch, &core->scalar_runs, NULL);
     jm_order_issue(watch, event, keep);
-    if (event->instruction && !event->instruction->is_generated && jm_ops[event->instruction->op].form == JM_FORM_SYNC)
+    if (event->instruction && !event->instruction->is_generated &&
+        jm_ops[event->instruction->op].form == JM_FORM_SYNC)
         jm_check_flag(watch, event);
 }
 
@@ -460,7 +499,8 @@ static bool read_origins(void *group, const jm_place *place, const jm_loc *loc, 
     return jm_load_origins(group, place, loc, false, origins);
 }
 
-static void write_origins(void *group, const jm_event *event, const jm_place *place, const jm_loc *loc, const jm_origin *origins)
+static void write_origins(void *group, const jm_event *event, const jm_place *place, const jm_loc *loc,
+                          const jm_origin *origins)
 {
     jm_record_write(group, event->core, place, loc, origins);
 }

@@ -55,7 +55,8 @@ void jm_order_signal(void *group, const jm_event *event, const jm_stamp *issued,
 {
     const jm_watch *watch = group;
     int lane = jm_lane_of(event->core_index, event->pipe), scalar = jm_first_lane(event->core_index);
-    const jm_stamp *own = &watch->lanes[lane].clock, *at_issue = issued ? issued : &watch->lanes[scalar].clock;
+    const jm_stamp *own = &watch->lanes[lane].clock,
+                   *at_issue = issued ? issued : &watch->lanes[scalar].clock;
     for (int i = 0; i < JM_CLOCK_WORDS; i++)
         out->words[i] = jm_max(own->words[i], at_issue->words[i]);
     learn(out, lane, 2 * event->number);

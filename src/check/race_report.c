@@ -25,7 +25,8 @@ static void note_use(jm_diag diag, const jm_use *use, const char *who)
     jm_text range = {0};
     jm_describe_range(&range, use->buffer, use->base, &use->bytes);
     const char *verb = use->effect == JM_READS ? "reads" : use->effect == JM_WRITES ? "writes" : "updates";
-    jm_note(diag, *use->loc, "%s%s%s %s %s", jm_pipe_name(use->pipe), *who ? " of " : "", who, verb, jm_text_string(&range));
+    jm_note(diag, *use->loc, "%s%s%s %s %s", jm_pipe_name(use->pipe), *who ? " of " : "", who, verb,
+            jm_text_string(&range));
     jm_text_free(&range);
 }
 
@@ -37,31 +38,40 @@ static void add_aliasing(jm_text *message, const jm_use *a, const jm_use *b)
 
 static void describe_in_core(jm_text *message, const jm_use *first, const jm_use *second, jm_verdict verdict)
 {
-    const char *name = second->buffer->name, *earlier = strcmp(noun_of(first), noun_of(second)) ? "the" : "an earlier";
+    const char *name = second->buffer->name,
+               *earlier = strcmp(noun_of(first), noun_of(second)) ? "the" : "an earlier";
     if (verdict == JM_SAME_BYTES)
-        jm_text_printf(message, "the %s and %s %s store the same bytes to `%s`", noun_of(second), earlier, noun_of(first), name);
+        jm_text_printf(message, "the %s and %s %s store the same bytes to `%s`", noun_of(second), earlier,
+                       noun_of(first), name);
     else if (first->effect == JM_READS)
-        jm_text_printf(message, "the %s may overwrite `%s` while %s %s is still reading it", noun_of(second), name, earlier, noun_of(first));
+        jm_text_printf(message, "the %s may overwrite `%s` while %s %s is still reading it", noun_of(second),
+                       name, earlier, noun_of(first));
     else if (second->effect & JM_READS)
-        jm_text_printf(message, "the %s may read `%s` before %s %s has filled it", noun_of(second), name, earlier, noun_of(first));
+        jm_text_printf(message, "the %s may read `%s` before %s %s has filled it", noun_of(second), name,
+                       earlier, noun_of(first));
     else
-        jm_text_printf(message, "the %s may write `%s` before %s %s has finished writing it", noun_of(second), name, earlier, noun_of(first));
+        jm_text_printf(message, "the %s may write `%s` before %s %s has finished writing it", noun_of(second),
+                       name, earlier, noun_of(first));
     add_aliasing(message, second, first);
 }
 
 /* If one of them reads, it is the second. */
-static void describe_across(jm_text *message, const jm_use *first, const char *first_core, const jm_use *second,
-                            const char *second_core, jm_verdict verdict)
+static void describe_across(jm_text *message, const jm_use *first, const char *first_core,
+                            const jm_use *second, const char *second_core, jm_verdict verdict)
 {
     const char *name = second->buffer->name;
     if (verdict == JM_SAME_BYTES)
         jm_text_printf(message, "%s and %s store the same bytes to `%s`", first_core, second_core, name);
     else if (verdict == JM_SHARED_LINE)
-        jm_text_printf(message, "scalar stores of %s and %s share a 64-byte line of `%s`, so one may undo the other", first_core, second_core, name);
+        jm_text_printf(message,
+                       "scalar stores of %s and %s share a 64-byte line of `%s`, so one may undo the other",
+                       first_core, second_core, name);
     else if (second->effect == JM_READS)
-        jm_text_printf(message, "%s may read `%s` before, while or after %s writes it", second_core, name, first_core);
+        jm_text_printf(message, "%s may read `%s` before, while or after %s writes it", second_core, name,
+                       first_core);
     else
-        jm_text_printf(message, "%s and %s write the same elements of `%s` in no fixed order", first_core, second_core, name);
+        jm_text_printf(message, "%s and %s write the same elements of `%s` in no fixed order", first_core,
+                       second_core, name);
     add_aliasing(message, second, first);
 }
 
@@ -76,10 +86,12 @@ static int free_id(uint64_t used, int ids)
 static bool has_flags_between(const jm_use *a, const jm_use *b)
 {
     unsigned pipes = JM_BIT(a->pipe) | JM_BIT(b->pipe);
-    return a->core != JM_CUBE_CORE || !(pipes & JM_BIT(JM_PIPE_S) || pipes == (JM_BIT(JM_PIPE_M) | JM_BIT(JM_PIPE_MTE3)));
+    return a->core != JM_CUBE_CORE ||
+           !(pipes & JM_BIT(JM_PIPE_S) || pipes == (JM_BIT(JM_PIPE_M) | JM_BIT(JM_PIPE_MTE3)));
 }
 
-static void spell_order_in_core(jm_text *fix, const jm_watch *watch, const jm_use *first, const jm_use *second)
+static void spell_order_in_core(jm_text *fix, const jm_watch *watch, const jm_use *first,
+                                const jm_use *second)
 {
     enum { USER_EVENT_IDS = 6 }; /* the manual reserves the last two */
     int id = free_id(watch->cores[first->core].used_ids[first->pipe][second->pipe], USER_EVENT_IDS);
@@ -113,7 +125,8 @@ static void spell_order_across(jm_text *fix, const jm_watch *watch, const jm_use
         jm_text_printf(fix, "T.set_cross_flag(\"%s\", %d%s)", from, id, mode == 1 ? ", 1" : "");
     jm_text_printf(fix, "; just before line %d, add ", second->statement->line);
     if (watch->launch->is_mainline)
-        jm_text_printf(fix, "T.ascend_cross_core_wait_flag(%d, \"PIPE_%s\", %d)", mode, jm_pipe_name(second->pipe), id);
+        jm_text_printf(fix, "T.ascend_cross_core_wait_flag(%d, \"PIPE_%s\", %d)", mode,
+                       jm_pipe_name(second->pipe), id);
     else
         jm_text_printf(fix, "T.wait_cross_flag(%d)", id);
     if (watch->used_cross_ids)
@@ -139,15 +152,20 @@ void jm_finish_fixes(jm_watch *watch)
 }
 
 /* For what no flag would mend. `share` is what a kernel divides its work by. */
-static bool fix_by_sharing_out(jm_diag diag, const jm_launch *launch, const jm_use *second, jm_verdict verdict, const char *share)
+static bool fix_by_sharing_out(jm_diag diag, const jm_launch *launch, const jm_use *second,
+                               jm_verdict verdict, const char *share)
 {
     if (verdict == JM_SAME_BYTES)
         jm_fix(diag, "the result is right, but the work is done twice: divide it by the %s", share);
     else if (verdict == JM_SHARED_LINE)
-        jm_fix(diag, "gather the values in UB and copy them out with T.copy, or give each core whole 64-byte lines");
+        jm_fix(
+            diag,
+            "gather the values in UB and copy them out with T.copy, or give each core whole 64-byte lines");
     else if (second->effect != JM_READS)
-        jm_fix(diag, "make the index depend on the %s; if the values should add up, zero the tensor first and use %s", share,
-               launch->is_mainline ? "T.set_atomic" : "T.tile.atomic_add");
+        jm_fix(
+            diag,
+            "make the index depend on the %s; if the values should add up, zero the tensor first and use %s",
+            share, launch->is_mainline ? "T.set_atomic" : "T.tile.atomic_add");
     else
         return false;
     return true;
@@ -162,10 +180,13 @@ static jm_severity severity_of(jm_verdict verdict)
 
 void jm_report_race(jm_watch *watch, const jm_use *other, const jm_use *use, jm_verdict verdict)
 {
-    bool is_in_core = other->core == use->core, is_swapped = is_in_core ? other->time > use->time : other->effect == JM_READS;
+    bool is_in_core = other->core == use->core,
+         is_swapped = is_in_core ? other->time > use->time : other->effect == JM_READS;
     const jm_use *first = is_swapped ? use : other, *second = is_swapped ? other : use;
-    const char *first_core = is_in_core ? "" : jm_core_label(first->core), *second_core = is_in_core ? "" : jm_core_label(second->core);
-    jm_diag diag = jm_core_report(watch->cores[second->core].core, severity_of(verdict), JM_RACE, second->loc, "%s", "");
+    const char *first_core = is_in_core ? "" : jm_core_label(first->core),
+               *second_core = is_in_core ? "" : jm_core_label(second->core);
+    jm_diag diag =
+        jm_core_report(watch->cores[second->core].core, severity_of(verdict), JM_RACE, second->loc, "%s", "");
     if (!diag.finding)
         return;
     jm_text message = {0};
@@ -179,10 +200,12 @@ void jm_report_race(jm_watch *watch, const jm_use *other, const jm_use *use, jm_
     note_use(diag, first, first_core);
 
     bool are_both_vectors = !is_in_core && first->core != JM_CUBE_CORE && second->core != JM_CUBE_CORE;
-    if ((are_both_vectors || verdict == JM_SHARED_LINE) && fix_by_sharing_out(diag, watch->launch, second, verdict, "Vector core's id"))
+    if ((are_both_vectors || verdict == JM_SHARED_LINE) &&
+        fix_by_sharing_out(diag, watch->launch, second, verdict, "Vector core's id"))
         return;
     if (!is_in_core && verdict == JM_SAME_BYTES) {
-        jm_fix(diag, "the result is right, but the work is done twice: put it in the scope of one kind of core");
+        jm_fix(diag,
+               "the result is right, but the work is done twice: put it in the scope of one kind of core");
         return;
     }
     jm_pending_fix race = {diag, *first, *second};
@@ -192,16 +215,19 @@ void jm_report_race(jm_watch *watch, const jm_use *other, const jm_use *use, jm_
 }
 
 JM_PRINTF(4, 5)
-static jm_diag add_finding(jm_findings *findings, jm_severity severity, const jm_loc *loc, const char *format, ...)
+static jm_diag add_finding(jm_findings *findings, jm_severity severity, const jm_loc *loc, const char *format,
+                           ...)
 {
     va_list args;
     va_start(args, format);
-    jm_diag diag = jm_findings_add(findings, (jm_witness){INT64_MAX, 0, 0}, severity, JM_RACE, loc, format, args);
+    jm_diag diag =
+        jm_findings_add(findings, (jm_witness){INT64_MAX, 0, 0}, severity, JM_RACE, loc, format, args);
     va_end(args);
     return diag;
 }
 
-void jm_report_block_race(const jm_launch *launch, jm_findings *findings, const jm_global_use *a, const jm_global_use *b, jm_verdict verdict)
+void jm_report_block_race(const jm_launch *launch, jm_findings *findings, const jm_global_use *a,
+                          const jm_global_use *b, jm_verdict verdict)
 {
     const jm_global_use *first = a->use.effect == JM_READS ? b : a, *second = first == a ? b : a;
     jm_diag diag = add_finding(findings, severity_of(verdict), second->use.loc, "%s", "");
@@ -210,15 +236,19 @@ void jm_report_block_race(const jm_launch *launch, jm_findings *findings, const 
     jm_text message = {0}, first_block = {0}, second_block = {0};
     jm_text_printf(&first_block, "block %" PRId64, first->block);
     jm_text_printf(&second_block, "block %" PRId64, second->block);
-    describe_across(&message, &first->use, jm_text_string(&first_block), &second->use, jm_text_string(&second_block), verdict);
+    describe_across(&message, &first->use, jm_text_string(&first_block), &second->use,
+                    jm_text_string(&second_block), verdict);
     jm_reword(diag, "%s", jm_text_string(&message));
     note_use(diag, &second->use, jm_text_string(&second_block));
     note_use(diag, &first->use, jm_text_string(&first_block));
     jm_seen_on(diag, "%s of %s and %s of %s", jm_core_label(first->use.core), jm_text_string(&first_block),
                jm_core_label(second->use.core), jm_text_string(&second_block));
     if (!fix_by_sharing_out(diag, launch, &second->use, verdict, "block's id"))
-        jm_fix(diag, "blocks run in no fixed order: read from a tensor that no block writes, use two kernels, or put %s between the two",
-               launch->is_mainline ? "T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait" : "T.sync_all()");
+        jm_fix(diag,
+               "blocks run in no fixed order: read from a tensor that no block writes, use two kernels, or "
+               "put %s between the two",
+               launch->is_mainline ? "T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait"
+                                   : "T.sync_all()");
     jm_text_free(&message);
     jm_text_free(&first_block);
     jm_text_free(&second_block);

@@ -63,7 +63,8 @@ static bool is_detailed(const jm_shadow *shadow, uint64_t block)
 static jm_origin *open_block(jm_watch *watch, jm_shadow *shadow, int64_t offset)
 {
     uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK, bit = UINT64_C(1) << block % 64;
-    if (!shadow->origins && !(shadow->origins = malloc(JM_SHADOW_WORDS * 64 * JM_SHADOW_BLOCK * sizeof(jm_origin)))) {
+    if (!shadow->origins &&
+        !(shadow->origins = malloc(JM_SHADOW_WORDS * 64 * JM_SHADOW_BLOCK * sizeof(jm_origin)))) {
         watch->out_of_memory = true;
         return NULL;
     }
@@ -72,13 +73,15 @@ static jm_origin *open_block(jm_watch *watch, jm_shadow *shadow, int64_t offset)
     if (is_defined || !is_detailed(shadow, block))
         for (int i = 0; i < JM_SHADOW_BLOCK; i++)
             origins[i] = is_defined ? 0 : UNWRITTEN;
-    atomic_store_explicit(&shadow->defined[block / 64], word_at(shadow->defined, block / 64) & ~bit, memory_order_relaxed);
+    atomic_store_explicit(&shadow->defined[block / 64], word_at(shadow->defined, block / 64) & ~bit,
+                          memory_order_relaxed);
     shadow->detailed[block / 64] |= bit;
     return origins;
 }
 
 /* Gives `count` elements of 1 << `shift` bytes, all within one block, these origins; NULL defines them. */
-static void put_in_block(jm_watch *watch, jm_shadow *shadow, int64_t offset, int64_t count, int shift, const jm_origin *origins)
+static void put_in_block(jm_watch *watch, jm_shadow *shadow, int64_t offset, int64_t count, int shift,
+                         const jm_origin *origins)
 {
     uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK;
     jm_origin any = 0;
@@ -99,11 +102,13 @@ static void put_in_block(jm_watch *watch, jm_shadow *shadow, int64_t offset, int
 
 static void define_range(jm_watch *watch, jm_shadow *shadow, int64_t begin, int64_t end)
 {
-    int64_t first = jm_min(end, (begin + JM_SHADOW_BLOCK - 1) & -JM_SHADOW_BLOCK), last = jm_max(first, end & -JM_SHADOW_BLOCK);
+    int64_t first = jm_min(end, (begin + JM_SHADOW_BLOCK - 1) & -JM_SHADOW_BLOCK),
+            last = jm_max(first, end & -JM_SHADOW_BLOCK);
     if (begin < first)
         put_in_block(watch, shadow, begin, first - begin, 0, NULL);
     if (first < last)
-        set_all(shadow->defined, (uint64_t)first / JM_SHADOW_BLOCK, (uint64_t)last / JM_SHADOW_BLOCK - 1, false);
+        set_all(shadow->defined, (uint64_t)first / JM_SHADOW_BLOCK, (uint64_t)last / JM_SHADOW_BLOCK - 1,
+                false);
     if (last < end)
         put_in_block(watch, shadow, last, end - last, 0, NULL);
 }
@@ -125,7 +130,8 @@ bool jm_is_all_defined(const jm_watch *watch, const jm_place *place)
             return true;
     } else if (jm_strays(place)) {
         return false;
-    } else if (all_set(bits, (uint64_t)place->footprint.begin >> shift, (uint64_t)(place->end - 1) >> shift)) {
+    } else if (all_set(bits, (uint64_t)place->footprint.begin >> shift,
+                       (uint64_t)(place->end - 1) >> shift)) {
         return true;
     }
     for (int64_t layer = 0; layer < place->layers; layer++) {
@@ -144,7 +150,8 @@ static void define_in_tensor(const jm_watched_tensor *tensor, const jm_place *pl
         if (!place->is_inside && !jm_clip_footprint(&bytes, 0, place->capacity))
             continue;
         for (int64_t i = 0, begin = bytes.begin; i < bytes.count; i++, begin += bytes.pitch)
-            set_all(tensor->defined, (uint64_t)begin >> tensor->unit_shift, (uint64_t)(begin + bytes.run - 1) >> tensor->unit_shift, true);
+            set_all(tensor->defined, (uint64_t)begin >> tensor->unit_shift,
+                    (uint64_t)(begin + bytes.run - 1) >> tensor->unit_shift, true);
     }
 }
 
@@ -155,7 +162,8 @@ void jm_define(jm_watch *watch, const jm_place *place)
         return;
     }
     jm_shadow *shadow = &watch->shadows[place->memory];
-    if (all_set(shadow->defined, (uint64_t)place->footprint.begin / JM_SHADOW_BLOCK, (uint64_t)(place->end - 1) / JM_SHADOW_BLOCK))
+    if (all_set(shadow->defined, (uint64_t)place->footprint.begin / JM_SHADOW_BLOCK,
+                (uint64_t)(place->end - 1) / JM_SHADOW_BLOCK))
         return;
     shadow->is_used = true;
     for (int64_t layer = 0; layer < place->layers; layer++) {
@@ -167,7 +175,8 @@ void jm_define(jm_watch *watch, const jm_place *place)
 
 /* ---- Element by element ---- */
 
-static jm_origin origin_for(jm_watch *watch, jm_cause cause, const jm_place *place, const jm_loc *loc, int64_t begin, int64_t end)
+static jm_origin origin_for(jm_watch *watch, jm_cause cause, const jm_place *place, const jm_loc *loc,
+                            int64_t begin, int64_t end)
 {
     size_t count = watch->sources.count;
     for (size_t i = 0; i < count; i++) {
@@ -177,7 +186,8 @@ static jm_origin origin_for(jm_watch *watch, jm_cause cause, const jm_place *pla
     }
     if (count == MOST_SOURCES || !JM_RESERVE(watch, watch->sources, count + 1))
         return 0;
-    watch->sources.items[count] = (jm_source){cause, place->view->buffer, loc, place->base, {begin, end - begin, 0, 1}};
+    watch->sources.items[count] =
+        (jm_source){cause, place->view->buffer, loc, place->base, {begin, end - begin, 0, 1}};
     return (jm_origin)++watch->sources.count;
 }
 
@@ -196,7 +206,10 @@ static walk start_walk(jm_watch *watch, const jm_place *place, bool by_bytes)
 {
     const jm_view *view = place->view;
     int shift = __builtin_ctz((unsigned)jm_size_of(view->buffer->dtype));
-    walk w = {.place = place, .shift = by_bytes ? 0 : shift, .cols = by_bytes ? view->cols << shift : view->cols, .row_offset = place->start};
+    walk w = {.place = place,
+              .shift = by_bytes ? 0 : shift,
+              .cols = by_bytes ? view->cols << shift : view->cols,
+              .row_offset = place->start};
     if (by_bytes || view->cols == 1 || (view->step == 1 && view->buffer->tiling.layout == JM_ROW_MAJOR))
         return w;
     if (!JM_RESERVE(watch, watch->column_offsets, view->cols)) {
@@ -223,9 +236,11 @@ static inline bool step(walk *w)
         return false;
     const int64_t *offsets = w->column_offsets;
     w->offset = w->row_offset + (offsets ? offsets[w->col] : w->col << w->shift);
-    int64_t most = jm_min(w->cols - w->col, jm_max(1, (JM_SHADOW_BLOCK - w->offset % JM_SHADOW_BLOCK) >> w->shift));
+    int64_t most =
+        jm_min(w->cols - w->col, jm_max(1, (JM_SHADOW_BLOCK - w->offset % JM_SHADOW_BLOCK) >> w->shift));
     w->count = offsets ? 1 : most;
-    while (offsets && w->count < most && offsets[w->col + w->count] == offsets[w->col] + (w->count << w->shift))
+    while (offsets && w->count < most &&
+           offsets[w->col + w->count] == offsets[w->col] + (w->count << w->shift))
         w->count++;
     return true;
 }
@@ -264,7 +279,8 @@ static bool is_stray(const jm_place *place, int64_t offset)
 }
 
 /* Replaces a stand-in by the origin that this read gives it. */
-static void name_origins(jm_watch *watch, const jm_place *place, const jm_loc *loc, bool by_bytes, jm_origin stand_in, jm_origin *origins)
+static void name_origins(jm_watch *watch, const jm_place *place, const jm_loc *loc, bool by_bytes,
+                         jm_origin stand_in, jm_origin *origins)
 {
     int64_t begin = INT64_MAX, end = 0, total = 0;
     for (walk w = start_walk(watch, place, by_bytes); step(&w); total += w.count) {
@@ -275,12 +291,14 @@ static void name_origins(jm_watch *watch, const jm_place *place, const jm_loc *l
             }
         }
     }
-    jm_origin origin = origin_for(watch, stand_in == STRAY ? JM_STRAY_READ : JM_NEVER_WRITTEN, place, loc, begin, end);
+    jm_origin origin =
+        origin_for(watch, stand_in == STRAY ? JM_STRAY_READ : JM_NEVER_WRITTEN, place, loc, begin, end);
     for (int64_t i = 0; i < total; i++)
         origins[i] = origins[i] == stand_in ? origin : origins[i];
 }
 
-bool jm_load_origins(jm_watch *watch, const jm_place *place, const jm_loc *loc, bool by_bytes, jm_origin *origins)
+bool jm_load_origins(jm_watch *watch, const jm_place *place, const jm_loc *loc, bool by_bytes,
+                     jm_origin *origins)
 {
     if (jm_is_all_defined(watch, place))
         return false;
@@ -321,7 +339,8 @@ static void put_in_tensor(jm_watch *watch, const walk *w, const jm_origin *origi
         uint64_t unit = (uint64_t)(w->offset + (i << w->shift)) >> tensor->unit_shift;
         if (origins[i]) {
             watch->scratch_origins.items[w->place->view->buffer->tensor] = origins[i];
-            atomic_fetch_and_explicit(&tensor->defined[unit / 64], ~(UINT64_C(1) << unit % 64), memory_order_relaxed);
+            atomic_fetch_and_explicit(&tensor->defined[unit / 64], ~(UINT64_C(1) << unit % 64),
+                                      memory_order_relaxed);
         }
     }
 }
@@ -334,7 +353,8 @@ void jm_store_origins(jm_watch *watch, const jm_place *place, bool by_bytes, con
         if (place->memory == JM_GM)
             put_in_tensor(watch, &w, origins + w.index);
         else
-            put_in_block(watch, &watch->shadows[place->memory], w.offset, w.count, w.shift, origins + w.index);
+            put_in_block(watch, &watch->shadows[place->memory], w.offset, w.count, w.shift,
+                         origins + w.index);
     }
 }
 
@@ -345,5 +365,6 @@ void jm_mark_stray_write(jm_watch *watch, const jm_place *place, const jm_loc *l
     for (walk w = start_walk(watch, place, false); step(&w);)
         for (int64_t i = 0; i < w.count; i++)
             if (is_stray(place, w.offset + (i << w.shift)))
-                put_in_block(watch, &watch->shadows[place->memory], w.offset + (i << w.shift), 1, w.shift, &origin);
+                put_in_block(watch, &watch->shadows[place->memory], w.offset + (i << w.shift), 1, w.shift,
+                             &origin);
 }

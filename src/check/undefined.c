@@ -19,7 +19,9 @@ static void fix_unwritten(jm_diag diag, const jm_launch *launch, const jm_placem
         jm_fix(diag, "start the sum afresh with %s=True in the first matrix multiply into `%s`",
                launch->is_mainline ? "clear_accum" : "init", buffer->name);
     else if (buffer->space == JM_GM)
-        jm_fix(diag, "the call allocates `%s` without clearing it: write it first, or pass in a tensor of zeros", buffer->name);
+        jm_fix(diag,
+               "the call allocates `%s` without clearing it: write it first, or pass in a tensor of zeros",
+               buffer->name);
     else if (buffer->space == JM_UB)
         jm_fix(diag, "use only the elements that were written, or first set all of them, as with %s(%s, 0)",
                launch->is_mainline ? "T.fill" : "T.tile.fill", buffer->name);
@@ -34,22 +36,26 @@ static int64_t elements_in(const jm_placement *buffer)
 
 static void fix_overrun(jm_diag diag, const jm_placement *buffer)
 {
-    jm_fix(diag, "keep counts and indices within the %" PRId64 " elements of `%s`, or make it larger", elements_in(buffer), buffer->name);
+    jm_fix(diag, "keep counts and indices within the %" PRId64 " elements of `%s`, or make it larger",
+           elements_in(buffer), buffer->name);
 }
 
-void jm_report_escape(jm_watch *watch, jm_core *core, jm_origin origin, const jm_loc *loc, const jm_placement *tensor)
+void jm_report_escape(jm_watch *watch, jm_core *core, jm_origin origin, const jm_loc *loc,
+                      const jm_placement *tensor)
 {
     size_t index = (origin & JM_SOURCE_MASK) - 1;
     if (index >= watch->sources.count)
         return;
     const jm_source *source = &watch->sources.items[index];
-    static const char *const messages[] = {[JM_NEVER_WRITTEN] = "is read before anything has written it, and the value",
+    static const char *const messages[] = {[JM_NEVER_WRITTEN] =
+                                               "is read before anything has written it, and the value",
                                            [JM_STRAY_READ] = "is read past its end, and what lies there",
                                            [JM_STRAY_WRITE] = "is written past its end, over data that then"};
     const char *quote = tensor ? "`" : "";
-    jm_diag diag = jm_core_report(core, JM_ERROR, source->cause == JM_NEVER_WRITTEN ? JM_UNINITIALIZED : JM_OUT_OF_BOUNDS,
-                                  source->loc, "`%s` %s %s%s%s%s", source->buffer->name, messages[source->cause],
-                                  tensor ? "reaches " : "decides a branch or an address", quote, tensor ? tensor->name : "", quote);
+    jm_diag diag = jm_core_report(
+        core, JM_ERROR, source->cause == JM_NEVER_WRITTEN ? JM_UNINITIALIZED : JM_OUT_OF_BOUNDS, source->loc,
+        "`%s` %s %s%s%s%s", source->buffer->name, messages[source->cause],
+        tensor ? "reaches " : "decides a branch or an address", quote, tensor ? tensor->name : "", quote);
     if (!diag.finding)
         return;
     if (source->cause == JM_NEVER_WRITTEN) {
@@ -67,8 +73,9 @@ void jm_warn_of_overrun(jm_core *core, const jm_place *place, const jm_loc *loc)
 {
     const jm_placement *buffer = place->view->buffer;
     const char *verb = place->effect & JM_WRITES ? "writes" : "reads";
-    jm_diag diag = jm_core_report(core, JM_WARNING, JM_OUT_OF_BOUNDS, loc, "this %s outside `%s`, though no result depended on it in this run",
-                                  verb, buffer->name);
+    jm_diag diag = jm_core_report(core, JM_WARNING, JM_OUT_OF_BOUNDS, loc,
+                                  "this %s outside `%s`, though no result depended on it in this run", verb,
+                                  buffer->name);
     if (!diag.finding)
         return;
     note_source(diag, &(jm_source){JM_STRAY_READ, buffer, loc, place->base, place->footprint}, verb, "");
@@ -82,7 +89,8 @@ static int64_t size_of(const jm_place *place)
     return place->view->rows * place->view->cols;
 }
 
-void jm_record_write(jm_watch *watch, jm_core *core, const jm_place *place, const jm_loc *loc, const jm_origin *origins)
+void jm_record_write(jm_watch *watch, jm_core *core, const jm_place *place, const jm_loc *loc,
+                     const jm_origin *origins)
 {
     const jm_placement *buffer = place->view->buffer;
     bool is_result = place->memory == JM_GM && !watch->launch->tensors[buffer->tensor].is_scratch;
@@ -193,7 +201,8 @@ static void follow(const jm_instruction *instruction, const jm_place *places, in
     enum { SELECT_BITS = 3 };
     switch (index == 0 ? JM_FORM_MAP : jm_ops[instruction->op].form) {
     case JM_FORM_MATMUL: {
-        bool is_a = index == 1, is_transposed = scalar_named(instruction, is_a ? "transpose_a" : "transpose_b");
+        bool is_a = index == 1,
+             is_transposed = scalar_named(instruction, is_a ? "transpose_a" : "transpose_b");
         if (index <= 2)
             follow_lines(dst, src.origins, fold(src, is_a != is_transposed), is_a);
         break;
