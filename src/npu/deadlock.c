@@ -127,7 +127,10 @@ static jm_diag explain_flag(const jm_event *wait)
     jm_spell_flag(&call, launch, "set", flag->from, flag->to, flag->id);
     if (flag->sets > flag->fired) {
         jm_note(diag, *set, "its set is queued behind another wait");
-        jm_fix(diag, "move one of the sets before the wait that holds up its pipe");
+        jm_fix(diag,
+               "if a loop sets the flag for its next trip, add %s before the loop; else move the set before "
+               "the wait that holds up its pipe",
+               jm_text_string(&call));
     } else if (near) {
         jm_note(diag, *near->set_loc, "this sets flag %d from %s to %s, which nothing has waited for",
                 near->id, jm_pipe_name((jm_pipe)near->from), jm_pipe_name((jm_pipe)near->to));
