@@ -158,6 +158,60 @@ JUMAR_API jumar_status jumar_launch(const jumar_program *program, const jumar_ar
 /* The instruction sets that this CPU can run, best first and separated by commas. */
 JUMAR_API const char *jumar_available_isas(void);
 
+/* ---- The CUDA engine. The library writes source and plans launches; the caller compiles and launches. ----
+ */
+
+/* A program as CUDA source for one kind of GPU. It is immutable, and must not outlive its program. */
+typedef struct jumar_cuda jumar_cuda;
+
+typedef struct jumar_cuda_options {
+    size_t size;
+    int32_t capability;   /* the GPU's compute capability; the default is 90, for which compile as sm_90a */
+    int32_t shared_bytes; /* the most shared memory that a thread block may have; by default an H100's */
+    int32_t may_alias;    /* for calls of which jumar_cuda_aliases is true */
+} jumar_cuda_options;
+
+typedef struct jumar_cuda_kernel {
+    const char *name;
+    int32_t threads;        /* of a thread block; 0 when the kernel has nothing to do */
+    int32_t shared_bytes;   /* dynamic */
+    int32_t is_cooperative; /* its thread blocks must be resident together */
+    int32_t is_watched;     /* after each launch, wait for it and call jumar_cuda_finish */
+} jumar_cuda_kernel;
+
+#define JUMAR_CUDA_ARGUMENT_BYTES 4096
+
+/* A kernel has two parameters: `arguments`, and the address of a workspace in GPU memory. Writing a non-zero
+ * 32-bit word to the start of a watched kernel's workspace stops it. */
+typedef struct jumar_cuda_launch {
+    int64_t thread_blocks; /* may be 0 */
+    int64_t workspace_bytes;
+    int64_t zeroed_bytes; /* at the workspace's start, to clear before the launch */
+    uint64_t arguments[JUMAR_CUDA_ARGUMENT_BYTES / 8];
+} jumar_cuda_launch;
+
+/* Refuses a program that the engine cannot map. `options` may be NULL. */
+JUMAR_API jumar_status jumar_cuda_emit(const jumar_program *program, const jumar_cuda_options *options,
+                                       jumar_cuda **cuda, jumar_report *report);
+JUMAR_API void jumar_cuda_free(jumar_cuda *cuda);
+/* C++17 that includes no header. Compile it with --fmad=false. */
+JUMAR_API const char *jumar_cuda_source(const jumar_cuda *cuda);
+/* The kernels, in the order of their launches; NULL after the last. */
+JUMAR_API const jumar_cuda_kernel *jumar_cuda_kernel_at(const jumar_cuda *cuda, size_t index);
+
+/* Whether a tensor that the program writes overlaps another argument. */
+JUMAR_API int jumar_cuda_aliases(const jumar_program *program, const jumar_arg *args, size_t count);
+/* The tensors are in GPU memory. `resident` is how many of the kernel's thread blocks fit on the GPU. */
+JUMAR_API jumar_status jumar_cuda_plan(const jumar_cuda *cuda, size_t kernel, const jumar_arg *args,
+                                       size_t count, int32_t resident, jumar_cuda_launch *launch,
+                                       jumar_report *report);
+/* Reports what a watched kernel printed, and why it stopped if it did. `read` copies `bytes` from `offset` of
+ * the workspace to host memory, and returns non-zero if it could not. */
+JUMAR_API jumar_status jumar_cuda_finish(const jumar_cuda *cuda, size_t kernel,
+                                         const jumar_cuda_launch *launch,
+                                         int (*read)(void *context, void *to, int64_t offset, int64_t bytes),
+                                         void *context, jumar_report *report);
+
 #ifdef __cplusplus
 }
 #endif

@@ -70,6 +70,14 @@ void jm_text_quote(jm_text *text, const char *string)
     jm_text_put(text, "\"");
 }
 
+void jm_text_truncate(jm_text *text, size_t length)
+{
+    if (length < text->length) {
+        text->length = length;
+        text->bytes[length] = '\0';
+    }
+}
+
 const char *jm_text_string(const jm_text *text)
 {
     return text->bytes ? text->bytes : "";

@@ -19,6 +19,8 @@ void jm_text_printf(jm_text *text, const char *format, ...) JM_PRINTF(2, 3);
 void jm_text_vprintf(jm_text *text, const char *format, va_list args) JM_PRINTF(2, 0);
 /* Appends a quoted literal that IR text, C and C++ all read back as `string`. */
 void jm_text_quote(jm_text *text, const char *string);
+/* Drops what was appended after the text had this length. */
+void jm_text_truncate(jm_text *text, size_t length);
 /* Never NULL. */
 const char *jm_text_string(const jm_text *text);
 void jm_text_free(jm_text *text);

@@ -116,6 +116,36 @@ class LaunchOptions(Structure):
     )
 
 
+class CudaOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("capability", c_int32),
+        ("shared_bytes", c_int32),
+        ("may_alias", c_int32),
+    )
+
+
+class CudaKernel(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("threads", c_int32),
+        ("shared_bytes", c_int32),
+        ("is_cooperative", c_int32),
+        ("is_watched", c_int32),
+    )
+
+
+class CudaLaunch(Structure):
+    _fields_ = (
+        ("thread_blocks", c_int64),
+        ("workspace_bytes", c_int64),
+        ("zeroed_bytes", c_int64),
+        ("arguments", c_uint64 * 512),
+    )
+
+
+CudaRead = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_int64, c_int64)
+
 # The result's type, then the arguments'. Handles, arrays and option structs all go as plain addresses.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "jumar_version": (c_char_p,),
@@ -138,6 +168,13 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "jumar_infer_shapes": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),
     "jumar_launch": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_available_isas": (c_char_p,),
+    "jumar_cuda_emit": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "jumar_cuda_free": (None, c_void_p),
+    "jumar_cuda_source": (c_char_p, c_void_p),
+    "jumar_cuda_kernel_at": (POINTER(CudaKernel), c_void_p, c_size_t),
+    "jumar_cuda_aliases": (c_int, c_void_p, c_void_p, c_size_t),
+    "jumar_cuda_plan": (c_int, c_void_p, c_size_t, c_void_p, c_size_t, c_int32, c_void_p, c_void_p),
+    "jumar_cuda_finish": (c_int, c_void_p, c_size_t, c_void_p, CudaRead, c_void_p, c_void_p),
 }
 
 

@@ -1,0 +1,182 @@
+"""Loads a program's kernels on torch's current GPU, and launches them on its current stream."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import threading
+import time
+from typing import Any
+
+from jumar.cuda.bindings import call, module
+from jumar.cuda.source import CudaSource, Target
+from jumar.errors import JumarRuntimeError
+from jumar.host.engine import deliver
+from jumar.native import Args, Program, Report, abi, lib
+
+_EAGER_SECONDS = 0.01  # of polling without sleep, for a kernel that the host must wait for
+
+
+@functools.cache
+def why_unavailable() -> str | None:
+    """One line that says why the engine cannot run here, or None when it can."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return "the CUDA engine needs an NVIDIA GPU, and torch finds none; use --engine cpu"
+    try:
+        module("driver")
+        call(module("nvrtc").nvrtcVersion)
+    except (ImportError, RuntimeError, OSError):
+        return "the CUDA engine needs cuda-bindings and NVRTC; install jumar[cuda], or use --engine cpu"
+    return None
+
+
+class _Gpu:
+    """A device, and the primary context that torch uses on it."""
+
+    def __init__(self, index: int) -> None:
+        driver = module("driver")
+        call(driver.cuInit, 0)
+        self._device = call(driver.cuDeviceGet, index)
+        self.context = call(driver.cuDevicePrimaryCtxRetain, self._device)
+        self.multiprocessors = self._attribute("MULTIPROCESSOR_COUNT")
+        capability = 10 * self._attribute("COMPUTE_CAPABILITY_MAJOR") + self._attribute(
+            "COMPUTE_CAPABILITY_MINOR"
+        )
+        self.target = Target(capability, self._attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"))
+
+    def _attribute(self, name: str) -> int:
+        driver = module("driver")
+        attribute = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(call(driver.cuDeviceGetAttribute, attribute, self._device))
+
+
+_gpu = functools.cache(_Gpu)
+
+
+class _Kernel:
+    """A loaded kernel."""
+
+    def __init__(self, source: CudaSource, index: int, loaded: Any, gpu: _Gpu) -> None:
+        driver = module("driver")
+        self.source, self.index, self.info = source, index, source.kernels[index]
+        self.function = call(driver.cuModuleGetFunction, loaded, self.info.name)
+        most_shared = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        call(driver.cuFuncSetAttribute, self.function, most_shared, self.info.shared_bytes)
+        self.resident: int = gpu.multiprocessors * call(
+            driver.cuOccupancyMaxActiveBlocksPerMultiprocessor,
+            self.function,
+            self.info.threads,
+            self.info.shared_bytes,
+        )
+
+    def plan(self, args: Args, report: Report) -> abi.CudaLaunch:
+        launch = abi.CudaLaunch()
+        status = lib.jumar_cuda_plan(
+            self.source.handle,
+            self.index,
+            args,
+            len(args),
+            self.resident,
+            ctypes.byref(launch),
+            report.handle,
+        )
+        if status:
+            deliver(report, status, self.source.program.name)
+        return launch
+
+    def run(self, launch: abi.CudaLaunch, stream: int, report: Report) -> None:
+        import torch
+
+        driver, info = module("driver"), self.info
+        # torch's allocator reuses this only in stream order, so it may be dropped while the kernel runs.
+        workspace = (
+            torch.empty(launch.workspace_bytes, dtype=torch.uint8, device="cuda")
+            if launch.workspace_bytes
+            else None
+        )
+        address = ctypes.c_uint64(0 if workspace is None else workspace.data_ptr())
+        if launch.zeroed_bytes:
+            call(driver.cuMemsetD8Async, address.value, 0, launch.zeroed_bytes, stream)
+        parameters = (ctypes.c_void_p * 2)(ctypes.addressof(launch.arguments), ctypes.addressof(address))
+        shape = (launch.thread_blocks, 1, 1, info.threads, 1, 1, info.shared_bytes)
+        if info.is_cooperative:
+            call(
+                driver.cuLaunchCooperativeKernel, self.function, *shape, stream, ctypes.addressof(parameters)
+            )
+        else:
+            call(driver.cuLaunchKernel, self.function, *shape, stream, ctypes.addressof(parameters), 0)
+        if info.is_watched:
+            _wait(stream, address.value)
+            self._finish(launch, address.value, report)
+
+    def _finish(self, launch: abi.CudaLaunch, workspace: int, report: Report) -> None:
+        def read(context: object, to: int, offset: int, size: int) -> int:
+            return int(module("driver").cuMemcpyDtoH(to, workspace + offset, size)[0])
+
+        status = lib.jumar_cuda_finish(
+            self.source.handle, self.index, ctypes.byref(launch), abi.CudaRead(read), None, report.handle
+        )
+        if status or not report.is_empty():
+            deliver(report, status, self.source.program.name)
+
+
+def _wait(stream: int, workspace: int) -> None:
+    """Wait for a watched kernel in a way that Ctrl-C can end, and then stop the kernel too."""
+    driver, start = module("driver"), time.monotonic()
+    try:
+        while driver.cuStreamQuery(stream)[0] == driver.CUresult.CUDA_ERROR_NOT_READY:
+            if time.monotonic() - start > _EAGER_SECONDS:
+                time.sleep(_EAGER_SECONDS / 10)
+    except BaseException:
+        side = call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+        call(driver.cuMemcpyHtoDAsync, workspace, b"\1\0\0\0", 4, side)
+        call(driver.cuStreamDestroy, side)
+        raise
+    finally:
+        call(driver.cuStreamSynchronize, stream)
+
+
+class _Module:
+    """A program's kernels on one GPU."""
+
+    def __init__(self, program: Program, gpu: _Gpu, may_alias: bool) -> None:
+        driver, source = module("driver"), CudaSource(program, gpu.target, may_alias)
+        loaded = call(driver.cuModuleLoadData, source.cubin())
+        self._unload = functools.partial(driver.cuModuleUnload, loaded)
+        self.kernels = [
+            _Kernel(source, index, loaded, gpu) for index, info in enumerate(source.kernels) if info.threads
+        ]
+
+    def __del__(self) -> None:
+        if hasattr(self, "_unload"):
+            self._unload()
+
+
+class CudaEngine:
+    """Computes a program's values on the GPU. Checks and timing come from the CPU engine alone."""
+
+    def __init__(self, program: Program) -> None:
+        if reason := why_unavailable():
+            raise JumarRuntimeError(reason)
+        self._program = program
+        self._modules: dict[tuple[int, bool], _Module] = {}
+        self._loading = threading.Lock()
+
+    def launch(self, args: Args) -> None:
+        import torch
+
+        device = torch.cuda.current_device()
+        call(module("driver").cuCtxSetCurrent, _gpu(device).context)
+        # Code that reorders accesses to different tensors would be wrong for tensors that overlap.
+        key = (device, bool(lib.jumar_cuda_aliases(self._program.handle, args, len(args))))
+        with self._loading:
+            if key not in self._modules:
+                self._modules[key] = _Module(self._program, _gpu(device), key[1])
+        kernels, report = self._modules[key].kernels, Report()
+        launches = [kernel.plan(args, report) for kernel in kernels]  # a refused call changes nothing
+        stream = torch.cuda.current_stream(device).cuda_stream
+        for kernel, launch in zip(kernels, launches, strict=True):
+            if launch.thread_blocks:
+                kernel.run(launch, stream, report)

@@ -1,0 +1,260 @@
+// The Cube core: accumulators in registers, and products on the tensor cores. It has eight warps.
+namespace jm
+{
+
+// An M by N tile in the tensor cores' arrangement. DOWN warps take strips of 16 rows in turn, and the
+// groups of that many divide the columns.
+template <class T, int M, int N, int DOWN> struct Accumulator {
+    using Element = T;
+    static constexpr int rows = M, cols = N, down = DOWN, across = 8 / DOWN;
+    static constexpr int strips = (M + 16 * DOWN - 1) / (16 * DOWN),
+                         tiles = (N + 8 * across - 1) / (8 * across);
+    T value[strips][tiles * 4];
+
+    static JM_INLINE u32 row(int strip)
+    {
+        return (strip * DOWN + Block<256>::rank() / 32 % DOWN) * 16 + Warp::rank() / 4;
+    }
+    static JM_INLINE u32 first_col(int tile)
+    {
+        return (Block<256>::rank() / 32 / DOWN * tiles + tile) * 8;
+    }
+
+    // Visits this thread's elements as pairs of neighbours in a row.
+    template <class F> JM_INLINE void pairs(F visit)
+    {
+#pragma unroll
+        for (int strip = 0; strip < strips; strip++)
+#pragma unroll
+            for (int i = 0; i < tiles * 4; i += 2)
+                visit(row(strip) + i % 4 * 4, first_col(i / 4) + Warp::rank() % 4 * 2, &value[strip][i]);
+    }
+    JM_INLINE void clear(u32 m = ~0u, u32 n = ~0u)
+    {
+        pairs([&](u32 r, u32 c, T *pair) {
+            for (int i = 0; i < 2; i++)
+                pair[i] = r < m && c + i < n ? T{} : pair[i];
+        });
+    }
+    // Keeps the compiler from moving a use of the registers across the start or the end of a product.
+    JM_INLINE void pin()
+    {
+        if constexpr (same<T, f32>)
+            pairs([](u32, u32, T *pair) { asm volatile("" : "+f"(pair[0]), "+f"(pair[1])::"memory"); });
+    }
+};
+
+template <class Combine, class D, class Acc> JM_INLINE void drain(D dst, Acc &acc, bool relu)
+{
+    using T = typename D::Element;
+    Carry<T> carry{relu};
+    acc.pin();
+    if (same<Combine, fn_copy> && dst.template is_packed<2>())
+        acc.pairs([&](u32 row, u32 col, auto *pair) {
+            if (row < dst.rows && col < dst.cols)
+                dst.template pack<2>(row, col) = {carry(pair[0]), carry(pair[1])};
+        });
+    else {
+        // A copy in local memory lets the checked path be a loop.
+        Acc copy = acc;
+#pragma unroll 1
+        for (int i = 0; i < Acc::strips * Acc::tiles * 4; i++) {
+            int strip = i / (Acc::tiles * 4), place = i % (Acc::tiles * 4);
+            u32 row = Acc::row(strip) + (place & 2) * 4,
+                col = Acc::first_col(place / 4) + Warp::rank() % 4 * 2 + i % 2;
+            if (row < dst.rows && col < dst.cols)
+                deposit<Combine>(dst, row, col, carry(copy.value[strip][place]));
+        }
+    }
+}
+
+// A factor, seen as lines along k: the rows of A, or the columns of B. Lines outside it are zeros.
+template <bool LINES_ARE_ROWS, class W> struct Factor {
+    using Element = typename W::Element;
+    using Layout = typename W::Layout;
+    static constexpr bool lines_are_rows = LINES_ARE_ROWS;
+    W window;
+
+    JM_INLINE u32 lines() const
+    {
+        return LINES_ARE_ROWS ? window.rows : window.cols;
+    }
+    JM_INLINE u32 depth() const
+    {
+        return LINES_ARE_ROWS ? window.cols : window.rows;
+    }
+    JM_INLINE Element get(u32 line, u32 k) const
+    {
+        if (line >= lines() || k >= depth())
+            return {};
+        return LINES_ARE_ROWS ? window.get(line, k) : window.get(k, line);
+    }
+    // Four bytes of a line as the tensor cores take them. They have no float8 before Hopper's own
+    // instructions, which round more coarsely, so it goes as float16.
+    template <class As> JM_INLINE u32 word(u32 line, u32 k) const
+    {
+        constexpr int N = 4 / sizeof(As);
+        if constexpr (LINES_ARE_ROWS && same<As, Element>)
+            if (window.template is_packed<N>())
+                return line < lines() && k < depth() ? bitcast<u32>(window.template pack<N>(line, k)) : 0;
+        Pack<As, N> elements;
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            elements.lane[i] = cast<As>(get(line, k + i));
+        return bitcast<u32>(elements);
+    }
+    JM_INLINE Factor part(u32 first, u32 count) const
+    {
+        Factor piece = *this;
+        piece.window.offset += first * (LINES_ARE_ROWS ? window.pitch : window.step);
+        (LINES_ARE_ROWS ? piece.window.rows : piece.window.cols) =
+            first < lines() ? min(count, lines() - first) : 0;
+        return piece;
+    }
+};
+
+template <bool LINES_ARE_ROWS, class W> JM_INLINE Factor<LINES_ARE_ROWS, W> factor(W window)
+{
+    return {window};
+}
+
+#define JM_MMA(shape, sum, input, constraint)                                    \
+    asm("mma.sync.aligned." shape ".row.col." sum "." input "." input "." sum    \
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"       \
+        : constraint(c[0]), constraint(c[1]), constraint(c[2]), constraint(c[3]) \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+
+template <class Input, class T> JM_INLINE void mma(T *c, const u32 *a, u32 b0, u32 b1)
+{
+    if constexpr (same<Input, f16>)
+        JM_MMA("m16n8k16", "f32", "f16", "+f");
+    else if constexpr (same<Input, bf16>)
+        JM_MMA("m16n8k16", "f32", "bf16", "+f");
+    else
+        JM_MMA("m16n8k32", "s32", "s8", "+r");
+}
+
+// Any layout, shape and dtype, warp by warp.
+struct WarpUnit {
+    template <class Input, class Acc, class A, class B>
+    static JM_INLINE void on_tensor_cores(Acc &acc, A a, B b)
+    {
+        constexpr u32 half = 16 / sizeof(Input);
+#pragma unroll 1
+        for (u32 first = 0; first < a.depth(); first += 2 * half) {
+            u32 k = first + Warp::rank() % 4 * (half / 4), left[Acc::strips][4];
+#pragma unroll
+            for (int i = 0; i < Acc::strips * 4; i++)
+                left[i / 4][i % 4] =
+                    a.template word<Input>(Acc::row(i / 4) + i % 2 * 8, k + i / 2 % 2 * half);
+#pragma unroll
+            for (int tile = 0; tile < Acc::tiles; tile++) {
+                u32 col = Acc::first_col(tile) + Warp::rank() / 4;
+                u32 b0 = b.template word<Input>(col, k), b1 = b.template word<Input>(col, k + half);
+#pragma unroll
+                for (int strip = 0; strip < Acc::strips; strip++)
+                    mma<Input>(&acc.value[strip][tile * 4], left[strip], b0, b1);
+            }
+        }
+    }
+
+    // The tensor cores would drop bits of float32.
+    template <class Acc, class A, class B> static JM_INLINE void exactly(Acc &acc, A a, B b)
+    {
+        using T = typename Acc::Element;
+#pragma unroll 1
+        for (u32 k = 0; k < a.depth(); k++)
+            acc.pairs([&](u32 row, u32 col, T *pair) {
+                for (int i = 0; i < 2; i++)
+                    pair[i] = multiply_add(cast<T>(a.get(row, k)), cast<T>(b.get(col + i, k)), pair[i]);
+            });
+    }
+
+    template <class Acc, class A, class B> static JM_INLINE void multiply(Acc &acc, A a, B b, bool init)
+    {
+        using T = typename Acc::Element;
+        using X = typename A::Element;
+        using Y = typename B::Element;
+        acc.pin();
+        if (init)
+            acc.clear(a.lines() < Acc::rows ? a.lines() : ~0u, b.lines() < Acc::cols ? b.lines() : ~0u);
+        if constexpr (same<X, Y> && (same<T, f32> ? same<X, f16> || same<X, bf16> : same<X, i8>))
+            on_tensor_cores<X>(acc, a, b);
+        else if constexpr (same<T, f32> && is_narrow<X> && is_narrow<Y> && sizeof(X) + sizeof(Y) == 2)
+            on_tensor_cores<f16>(acc, a, b);
+        else
+            exactly(acc, a, b);
+    }
+    static JM_INLINE void finish()
+    {
+    }
+};
+
+JM_INLINE void await_products()
+{
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+}
+
+// Hopper's products from shared memory, by groups of four warps, which complete later. The emitter writes
+// the Instruction, and chooses this unit only for constant shapes that start on its boundaries.
+template <class Instruction> struct GroupUnit {
+    template <class F> static JM_INLINE u64 describe(const F &factor, u32 line, u32 k)
+    {
+        using L = typename F::Layout;
+        constexpr u64 mode = L::bytes == 128 ? 1 : L::bytes == 64 ? 2 : 3;
+        constexpr u64 between_panels = L::height * L::bytes / 16, between_groups = 8 * L::bytes / 16;
+        const auto &window = factor.window;
+        u32 index = (window.is_inside() ? (u32)window.offset : 0) +
+                    (F::lines_are_rows ? line * (u32)window.pitch + k : k * (u32)window.pitch + line);
+        u32 address = __cvta_generic_to_shared(window.buffer.data + L::unswizzled(index));
+        return mode << 62 | between_groups << 32 | between_panels << 16 | address % (1 << 18) / 16;
+    }
+
+    template <class Acc, class A, class B> static JM_INLINE void multiply(Acc &acc, A a, B b, bool init)
+    {
+        u32 group = from_lane(Block<256>::rank() / 128, 0);
+        u32 row = Acc::down == 8 ? group * 64 : 0, col = Acc::down == 8 ? 0 : group * Acc::tiles * 8;
+        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll 16
+        for (u32 k = 0; k < a.depth(); k += 16)
+#pragma unroll
+            for (int strip = 0; strip < Acc::strips; strip++)
+                Instruction::run(acc.value[strip], describe(a, row + strip * Acc::down * 16, k),
+                                 describe(b, col, k), k > 0 || !init);
+        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+    }
+    static JM_INLINE void finish()
+    {
+        await_products();
+    }
+};
+
+// Shows this thread's writes to a GroupUnit.
+JM_INLINE void publish_factors()
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// For an accumulator that has to stay in memory: passes it through registers, a tile at a time.
+template <class Unit, class Acc, class C, class A, class B>
+JM_INLINE void multiply_in_memory(C c, A a, B b, bool init)
+{
+#pragma unroll 1
+    for (u32 top = 0; top < c.rows; top += Acc::rows)
+#pragma unroll 1
+        for (u32 left = 0; left < c.cols; left += Acc::cols) {
+            C tile(c.buffer, c.index(top, left), min(c.rows - top, Acc::rows), min(c.cols - left, Acc::cols),
+                   c.pitch, c.step);
+            Acc acc;
+            acc.pairs([&](u32 row, u32 col, auto *pair) {
+                for (int i = 0; i < 2; i++)
+                    pair[i] = init ? 0 : tile.get(row, col + i);
+            });
+            acc.pin();
+            Unit::multiply(acc, a.part(top, Acc::rows), b.part(left, Acc::cols), false);
+            Unit::finish();
+            drain<fn_copy>(tile, acc, false);
+        }
+}
+
+} // namespace jm

@@ -1,0 +1,290 @@
+// The regular forms: maps, transfers, bit masks and reductions. Each has a path that moves 16 bytes at a
+// time, and one that checks every element; constant windows leave only one of them in the code.
+namespace jm
+{
+
+template <class... W> __device__ constexpr int lanes_of()
+{
+    int widest = 1;
+    ((widest = sizeof(typename W::Element) > widest ? sizeof(typename W::Element) : widest), ...);
+    return 16 / widest;
+}
+
+template <class T, int N, class F, class... P> JM_INLINE Pack<T, N> lanewise(F fn, P... inputs)
+{
+    Pack<T, N> result;
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        result.lane[i] = fn(inputs.lane[i]...);
+    return result;
+}
+
+// Works forwards, as the chip does, when dst may overlap an input: a round's reads precede its writes.
+template <class Team, bool OVERLAPS, int UNROLL, class Compute, class Store>
+JM_INLINE void produce(u32 rows, u32 cols, Compute compute, Store store)
+{
+    if constexpr (OVERLAPS) {
+        for (u32 first = 0, count = bounded((i64)rows * cols); first < count; first += Team::size) {
+            u32 i = min(first + Team::rank(), count - 1), row = rows == 1 ? 0 : i / cols,
+                col = i - row * cols;
+            auto value = compute(row, col);
+            Team::meet();
+            if (first + Team::rank() < count)
+                store(row, col, value);
+        }
+    } else {
+        each<Team, UNROLL>(rows, cols, [&](u32 row, u32 col) { store(row, col, compute(row, col)); });
+    }
+}
+
+template <class Team, bool OVERLAPS, class F, class D, class... S>
+JM_INLINE void map(F fn, D dst, S... inputs)
+{
+    using T = typename D::Element;
+    constexpr int N = lanes_of<D, S...>();
+    if (dst.template is_packed<N>() && (inputs.template can_read<N>() && ...))
+        produce<Team, OVERLAPS, 4>(
+            dst.rows, dst.cols / N,
+            [&](u32 row, u32 col) { return lanewise<T, N>(fn, inputs.template read<N>(row, col * N)...); },
+            [&](u32 row, u32 col, Pack<T, N> value) { dst.template pack<N>(row, col * N) = value; });
+    else
+        produce<Team, OVERLAPS, 1>(
+            dst.rows, dst.cols, [&](u32 row, u32 col) { return fn(inputs.get(row, col)...); },
+            [&](u32 row, u32 col, T value) { dst.put(row, col, value); });
+}
+
+template <class To, Rounding R> struct Convert {
+    template <class From> JM_INLINE To operator()(From value) const
+    {
+        return convert<To, R>(value);
+    }
+};
+
+// A function of float32 between two other dtypes.
+template <class To, class Fn> struct Scaled {
+    template <class From> JM_INLINE To operator()(From value, f32 scale) const
+    {
+        return cast<To>(Fn()(cast<f32>(value), scale));
+    }
+};
+
+// What a transfer does to an element on its way.
+template <class To> struct Carry {
+    bool relu;
+    template <class From> JM_INLINE To operator()(From value) const
+    {
+        if (relu)
+            value = fn_relu()(value);
+        if constexpr (same<To, From>)
+            return value;
+        else
+            return convert<To, even>(value);
+    }
+};
+
+template <class Team, class Combine, class D, class S>
+JM_INLINE void transfer(D dst, S src, bool transpose, bool relu)
+{
+    Carry<typename D::Element> carry{relu};
+    if (transpose)
+        src = src.transposed();
+    if constexpr (same<Combine, fn_copy>)
+        map<Team, false>(carry, dst, src);
+    else
+        each<Team>(dst.rows, dst.cols,
+                   [&](u32 row, u32 col) { deposit<Combine>(dst, row, col, carry(src.get(row, col))); });
+}
+
+// ---- Copies from a tensor into shared memory, which complete later ----
+
+template <class Team, class D, class S> JM_INLINE void start_copy(D dst, S src, bool transpose)
+{
+    constexpr int N = lanes_of<D>();
+    if (transpose)
+        src = src.transposed();
+    if (dst.template is_packed<N>() && src.template is_packed<N>() && src.rows >= dst.rows &&
+        src.cols >= dst.cols)
+        each<Team, 16>(dst.rows, dst.cols / N, [&](u32 row, u32 col) {
+            u32 to = __cvta_generic_to_shared(&dst.template pack<N>(row, col * N));
+            asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to),
+                         "l"(&src.template pack<N>(row, col * N)));
+        });
+    else
+        each<Team>(dst.rows, dst.cols, [&](u32 row, u32 col) { dst.put(row, col, src.get(row, col)); });
+}
+
+// Where a window lies among the versions of its buffer, and the number of the copy that fills it.
+struct Span {
+    u32 first, last, copy;
+    template <class W> static JM_INLINE Span of(const W &window, decltype(W::buffer) whole)
+    {
+        constexpr u32 size = sizeof(typename W::Element);
+        u32 base = (u8 *)window.buffer.data - (u8 *)whole.data;
+        if (!window.is_inside())
+            return {0, ~0u, 0};
+        return {base + (u32)window.offset * size,
+                base + (u32)window.index(window.rows - 1, window.cols - 1) * size, 0};
+    }
+    JM_INLINE bool meets(Span other) const
+    {
+        return first <= other.last && other.first <= last;
+    }
+};
+
+// Keeps apart the parts of a buffer that is filled piece by piece, so that work on one piece overlaps the
+// copy into the next: this is what makes hand-written double buffering pay.
+struct Arrivals {
+    Span latest{}, earlier{};
+};
+
+struct Copies {
+    u32 started = 0, arrived = 0;
+
+    // The next group will fill this span.
+    JM_INLINE void expect(Arrivals &buffer, Span span)
+    {
+        if (buffer.earlier.copy > arrived)
+            buffer.earlier = {min(buffer.earlier.first, buffer.latest.first),
+                              max(buffer.earlier.last, buffer.latest.last), buffer.latest.copy};
+        else
+            buffer.earlier = buffer.latest;
+        buffer.latest = {span.first, span.last, started + 1};
+    }
+    JM_INLINE void close_group()
+    {
+        asm volatile("cp.async.commit_group;" ::: "memory");
+        started++;
+    }
+
+    // For this thread's groups, except the latest ones.
+    template <u32 LATEST> JM_INLINE void await_all_but()
+    {
+        asm volatile("cp.async.wait_group %0;" ::"n"(LATEST) : "memory");
+        arrived = max(arrived, started - LATEST);
+    }
+    JM_INLINE void await_all()
+    {
+        await_all_but<0>();
+    }
+    // True when it had to wait, and the threads must then meet.
+    JM_INLINE bool await(const Arrivals &buffer, Span span)
+    {
+        u32 needed = span.meets(buffer.latest)    ? buffer.latest.copy
+                     : span.meets(buffer.earlier) ? buffer.earlier.copy
+                                                  : 0;
+        if (needed <= arrived)
+            return false;
+        u32 later = started - needed;
+        later == 0   ? await_all()
+        : later == 1 ? await_all_but<1>()
+        : later == 2 ? await_all_but<2>()
+                     : await_all_but<3>();
+        return true;
+    }
+};
+
+// ---- Other forms ----
+
+template <class Team, class D, class S> JM_INLINE void broadcast(D dst, S src, i64 axis)
+{
+    map<Team, false>(fn_copy(), dst,
+                     S(src.buffer, src.offset, dst.rows, dst.cols, axis ? src.step : 0, axis ? 0 : src.step));
+}
+
+template <class Team, class D, class T> JM_INLINE void iota(D dst, T first, T step)
+{
+    using Wide = decltype(widen(first));
+    each<Team>(dst.rows, dst.cols, [&](u32 row, u32 col) {
+        dst.put(row, col, cast<T>(multiply_add((Wide)(row * dst.cols + col), widen(step), widen(first))));
+    });
+}
+
+template <class Team, bool OVERLAPS, class F, class D, class A, class B>
+JM_INLINE void compare(F test, D bits, A a, B b)
+{
+    constexpr u32 size = sizeof(typename D::Element);
+    auto bytes = view_as<u8>(bits);
+    produce<Team, OVERLAPS, 1>(
+        1, (a.cols + 8 * size - 1) / (8 * size) * size,
+        [&](u32, u32 byte) {
+            u32 value = 0;
+            for (u32 bit = 0, i = byte * 8; bit < 8 && i < a.cols; bit++, i++)
+                value |= test(a.get(0, i), b.get(0, i)) << bit;
+            return (u8)value;
+        },
+        [&](u32, u32 byte, u8 value) { bytes.put(0, byte, value); });
+}
+
+template <class Team, bool OVERLAPS, class D, class A, class B, class M>
+JM_INLINE void select(D dst, A a, B b, M bits)
+{
+    auto bytes = view_as<u8>(bits);
+    produce<Team, OVERLAPS, 1>(
+        1, dst.cols, [&](u32, u32 i) { return bytes.get(0, i / 8) >> i % 8 & 1 ? a.get(0, i) : b.get(0, i); },
+        [&](u32, u32 i, typename D::Element value) { dst.put(0, i, value); });
+}
+
+template <class T> JM_INLINE T from_lane(T value, u32 lane)
+{
+    if constexpr (sizeof(T) < 4)
+        return (T)__shfl_sync(~0u, (int)value, lane);
+    else
+        return __shfl_sync(~0u, value, lane);
+}
+
+// Folds each row with `width` neighbouring threads, a power of two that the row can keep busy.
+template <class Team, class F, class Fold, class Finish>
+JM_INLINE void fold_rows(F fn, u32 rows, u32 pieces, Fold fold, Finish finish)
+{
+    u32 width = 1 << (31 - __clz(max(1u, min(min(pieces, 32u), max(Team::size / max(rows, 1u), 8u)))));
+    for (u32 first = 0; first < rows; first += Team::size / width) {
+        u32 row = first + Team::rank() / width, piece = Team::rank() % width;
+        if (first + Team::rank() / 32 * 32 / width >= rows)
+            break;
+        auto total = fold(min(row, rows - 1), piece);
+#pragma unroll 4
+        for (u32 next = piece + width; next < pieces; next += width)
+            total = fn(total, fold(min(row, rows - 1), next));
+        for (u32 distance = width / 2; distance; distance /= 2)
+            total = fn(total, from_lane(total, Warp::rank() ^ distance));
+        if (piece == 0 && row < rows)
+            finish(row, total);
+    }
+}
+
+template <class Team, class F, class D, class S>
+JM_INLINE void reduce(F fn, D dst, S src, i64 axis, bool accumulate)
+{
+    using T = typename D::Element;
+    constexpr int N = lanes_of<S>();
+    auto finish = [&](u32 i, decltype(widen(T{})) total) {
+        dst.put(0, i, cast<T>(accumulate ? fn(widen(dst.get(0, i)), total) : total));
+    };
+    if (src.rows == 0 || src.cols == 0) {
+        f32 identity = bitcast<f32>(same<F, fn_add> ? 0 : same<F, fn_max> ? 0xff800000u : 0x7f800000u);
+        each<Team>(axis ? src.rows : src.cols, [&](u32 i) { finish(i, widen(cast<T>(identity))); });
+    } else if (axis == 0)
+        each<Team>(src.cols, [&](u32 col) {
+            auto total = widen(src.get(0, col));
+            for (u32 row = 1; row < src.rows; row++)
+                total = fn(total, widen(src.get(row, col)));
+            finish(col, total);
+        });
+    else if (src.template is_packed<N>())
+        fold_rows<Team>(
+            fn, src.rows, src.cols / N,
+            [&](u32 row, u32 piece) {
+                Pack<T, N> values = src.template pack<N>(row, piece * N);
+                auto total = widen(values.lane[0]);
+#pragma unroll
+                for (int i = 1; i < N; i++)
+                    total = fn(total, widen(values.lane[i]));
+                return total;
+            },
+            finish);
+    else
+        fold_rows<Team>(
+            fn, src.rows, src.cols, [&](u32 row, u32 col) { return widen(src.get(row, col)); }, finish);
+}
+
+} // namespace jm

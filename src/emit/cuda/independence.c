@@ -1,0 +1,96 @@
+/* Finds serial loops whose iterations can run side by side: in several thread blocks, since the chip has
+ * far fewer cores than a GPU needs blocks, or in the warps of one, when each iteration is a small row. */
+#include "emit/cuda/plan.h"
+
+enum { FEWEST_WARP_TRIPS = 8 };
+
+static bool is_sync_or_debug(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return jm_cu_has_form(stmt, JM_FORM_SYNC) || jm_cu_has_form(stmt, JM_FORM_DEBUG);
+}
+
+/* Each worker has its own copy of the buffers in `own_spaces`, and they share the rest. */
+static bool has_independent_memory(const jm_plan *plan, const jm_stmt *loop, unsigned own_spaces)
+{
+    jm_uses uses = jm_cu_all_uses(plan->module, loop);
+    bool *is_checked = JM_NEW_ARRAY(plan->module->arena, bool, plan->module->buffers.count);
+    JM_EACH (use, uses) {
+        const jm_buffer *buffer = use->ref->buffer;
+        if (!(use->effect & JM_WRITES) || is_checked[buffer->id])
+            continue;
+        is_checked[buffer->id] = true;
+        if (own_spaces & JM_BIT(buffer->space) ? !jm_cu_is_private(plan, loop, buffer->storage)
+                                               : !jm_cu_is_disjoint(plan, loop, buffer))
+            return false;
+        if (buffer->space == JM_GM && plan->target->may_alias)
+            return false;
+    }
+    return true;
+}
+
+/* `if t >= total: break`, where t only grows: every later iteration would leave there too. */
+static bool is_lasting_exit(const jm_plan *plan, const jm_stmt *loop, const jm_stmt *stmt)
+{
+    const jm_expr *test = stmt->value;
+    if (stmt->kind != JM_IF || stmt->otherwise.first || !stmt->body.first ||
+        stmt->body.first->kind != JM_BREAK || test->kind != JM_EXPR_CALL || test->fn < JM_FN_LT ||
+        test->fn > JM_FN_GE || jm_is_float(test->args[0]->dtype))
+        return false;
+    int larger = test->fn == JM_FN_LT || test->fn == JM_FN_LE;
+    jm_linear form = jm_linear_of(&plan->facts, test->args[larger]);
+    for (int i = 0; i < form.count; i++)
+        if (!jm_cu_is_invariant(plan, loop, form.terms[i].atom) &&
+            !jm_same_expr(form.terms[i].atom, jm_use(plan->module, loop->var)))
+            return false;
+    return jm_factor_of(&form, loop->var) >= 0 && jm_cu_is_invariant(plan, loop, test->args[!larger]);
+}
+
+static bool has_independent_control(const jm_plan *plan, const jm_stmt *loop)
+{
+    jm_block rest = loop->body;
+    while (rest.first && (rest.first->kind == JM_LET || is_lasting_exit(plan, loop, rest.first)))
+        rest.first = rest.first->next;
+    return !jm_cu_jumps_out(&rest) && !jm_cu_carries_cell(loop) &&
+           !jm_cu_find_in_stmt(loop, is_sync_or_debug, NULL);
+}
+
+static bool needs_whole_block(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return stmt->kind == JM_TASK || stmt->kind == JM_WHILE || stmt->loop == JM_PARALLEL ||
+           jm_cu_is_fetch(stmt) || jm_cu_is_product(stmt, NULL);
+}
+
+bool jm_cu_suits_warps(const jm_plan *plan, const jm_stmt *loop)
+{
+    int64_t trips = jm_cu_constant_trips(loop);
+    return plan->kind == JM_VECTOR && (trips < 0 || trips >= FEWEST_WARP_TRIPS) &&
+           jm_cu_find_in_stmt(loop, jm_cu_is_op, NULL) &&
+           !jm_cu_find_in_stmt(loop, needs_whole_block, NULL) && has_independent_control(plan, loop) &&
+           has_independent_memory(plan, loop, JM_BIT(JM_REGISTERS) | JM_BIT(JM_LOCAL));
+}
+
+/* Every thread block repeats what comes before the loop, so that may not reach outside the core, nor read
+ * what the loop writes. */
+void jm_cu_split(jm_plan *plan)
+{
+    const jm_stmt *loop = plan->body->last;
+    if (!loop || loop->kind != JM_FOR || jm_cu_constant_trips(loop) == 0 || jm_cu_constant_trips(loop) == 1 ||
+        jm_cu_find_in_block(plan->body, is_sync_or_debug, NULL))
+        return;
+    jm_uses inside = jm_cu_all_uses(plan->module, loop);
+    bool repeats_work = false;
+    for (const jm_stmt *stmt = plan->body->first; stmt != loop; stmt = stmt->next) {
+        jm_uses uses = jm_cu_all_uses(plan->module, stmt);
+        repeats_work |= uses.count > 0;
+        JM_EACH (use, uses)
+            if (use->ref->buffer->space == JM_GM &&
+                (use->effect | jm_cu_effects_on(&inside, use->ref->buffer)) & JM_WRITES)
+                return;
+    }
+    if (has_independent_control(plan, loop) && has_independent_memory(plan, loop, ~JM_BIT(JM_GM))) {
+        plan->split = loop;
+        plan->repeats_work = repeats_work;
+    }
+}

@@ -1,0 +1,288 @@
+/* Operations, form by form. A row that has an operand its form does not know here is refused. */
+#include "emit/cuda/emitter.h"
+
+#include <inttypes.h>
+
+void jm_cu_refuse_op(const jm_emitter *e, const jm_stmt *stmt, const char *where)
+{
+    jm_cu_refuse(e->module, stmt->loc, "the CUDA engine cannot run `%s`%s", jm_ops[stmt->op].text, where);
+}
+
+static void expect_operands(const jm_emitter *e, const jm_stmt *stmt, int from, const char *known)
+{
+    for (int i = from; i < stmt->arg_count; i++)
+        if (!strstr(known, jm_cu_format(e, " %s ", jm_operand_of(stmt->op, i)->name)))
+            jm_cu_refuse_op(e, stmt, "");
+}
+
+static const char *register_text(jm_emitter *e, const jm_ref *ref)
+{
+    const jm_buffer *buffer = ref->buffer;
+    return jm_cu_format(e, "register_at<%s>(%s, %s / %d)", jm_dtypes[buffer->dtype].text,
+                        jm_cu_buffer_name(e, buffer->storage), jm_cu_offset_text(e, ref),
+                        jm_cu_register_bytes(buffer->storage) / jm_size_of(buffer->dtype));
+}
+
+static const char *operand_text(jm_emitter *e, const jm_stmt *stmt, int index)
+{
+    const jm_arg *arg = &stmt->args[index];
+    if (arg->ref && jm_cu_storage_of(e->plan, arg->ref->buffer)->home == JM_IN_SIMD_REGISTERS)
+        return register_text(e, arg->ref);
+    if (!arg->ref && !arg->expr)
+        jm_cu_refuse_op(e, stmt, "");
+    return arg->ref ? jm_cu_window_text(e, arg->ref) : jm_cu_expr_text(e, arg->expr);
+}
+
+/* An operand that gives a value for each element. */
+static const char *input_text(jm_emitter *e, const jm_stmt *stmt, int index)
+{
+    jm_role role = jm_operand_of(stmt->op, index)->role;
+    if (role != JM_ROLE_MEMORY && role != JM_ROLE_MEMORY_OR_VALUE && role != JM_ROLE_VALUE &&
+        role != JM_ROLE_REAL)
+        jm_cu_refuse_op(e, stmt, "");
+    const char *text = operand_text(e, stmt, index);
+    return stmt->args[index].ref ? text : jm_cu_format(e, "Uniform(%s)", text);
+}
+
+/* The arguments of the operation's function: the operands from the second up to `end`, then a modified dst.
+ */
+static const char *inputs_text(jm_emitter *e, const jm_stmt *stmt, int end)
+{
+    const jm_op_info *row = &jm_ops[stmt->op];
+    bool reads_dst = row->operands[0].effect & JM_READS;
+    if (end - 1 + reads_dst != jm_fns[row->fn].arity)
+        jm_cu_refuse_op(e, stmt, "");
+    const char *text = "";
+    for (int i = 1; i < end; i++)
+        text = jm_cu_format(e, "%s, %s", text, input_text(e, stmt, i));
+    return reads_dst ? jm_cu_format(e, "%s, %s", text, operand_text(e, stmt, 0)) : text;
+}
+
+static const char *all_operands_text(jm_emitter *e, const jm_stmt *stmt)
+{
+    const char *text = operand_text(e, stmt, 0);
+    for (int i = 1; i < stmt->arg_count; i++)
+        text = jm_cu_format(e, "%s, %s", text, operand_text(e, stmt, i));
+    return text;
+}
+
+static const char *flag_text(jm_emitter *e, const jm_stmt *stmt, const char *name)
+{
+    const jm_arg *arg = jm_cu_arg_named(stmt, name);
+    return arg ? jm_cu_expr_text(e, arg->expr) : "false";
+}
+
+static int keyword_of(const jm_stmt *stmt, const char *name)
+{
+    const jm_arg *arg = jm_cu_arg_named(stmt, name);
+    return arg ? (int)arg->expr->value.i : 0;
+}
+
+/* Whether a result may land on an element that another thread has yet to read. */
+static const char *overlap_text(const jm_stmt *stmt)
+{
+    const jm_ref *dst = stmt->args[0].ref;
+    for (int i = 1; i < stmt->arg_count; i++) {
+        const jm_ref *src = stmt->args[i].ref;
+        if (src && jm_cu_share_bytes(dst->buffer, src->buffer) &&
+            !(jm_same_ref(dst, src) && !jm_cu_has_form(stmt, JM_FORM_COMPARE)))
+            return "true";
+    }
+    return "false";
+}
+
+static void emit_transfer(jm_emitter *e, const jm_stmt *stmt)
+{
+    static const char *const combinations[JM_COMBINE_COUNT] = {"fn_copy", "fn_add", "fn_max", "fn_min"};
+    expect_operands(e, stmt, 2, " transpose relu combine ");
+    const jm_buffer *source = stmt->args[1].ref->buffer;
+    const char *combine = combinations[keyword_of(stmt, "combine")], *dst = operand_text(e, stmt, 0);
+    if (jm_cu_storage_of(e->plan, source)->home == JM_IN_ACCUMULATOR) {
+        jm_cu_finish_products(e);
+        jm_cu_line(e, "drain<%s>(%s, %s, %s);", combine, dst, jm_cu_buffer_name(e, source),
+                   flag_text(e, stmt, "relu"));
+    } else {
+        jm_cu_line(e, "transfer<Team, %s>(%s, %s, %s, %s);", combine, dst, operand_text(e, stmt, 1),
+                   flag_text(e, stmt, "transpose"), flag_text(e, stmt, "relu"));
+    }
+}
+
+static void emit_fetch(jm_emitter *e, const jm_stmt *stmt)
+{
+    expect_operands(e, stmt, 2, " transpose ");
+    if (!e->is_ahead)
+        jm_cu_order_fetch(e, stmt);
+    jm_cu_line(e, "start_copy<Team>(%s, %s, %s);", operand_text(e, stmt, 0), operand_text(e, stmt, 1),
+               flag_text(e, stmt, "transpose"));
+    if (!e->is_ahead)
+        jm_cu_line(e, "copies.close_group();");
+}
+
+/* Defines the one form of Hopper's product that a statement needs: an asm statement must spell it out. */
+static const char *group_unit(jm_emitter *e, jm_dtype dtype, int cols, bool a_by_rows, bool b_by_rows)
+{
+    const char *type = jm_dtypes[dtype].text, *places = "", *outputs = "";
+    const char *name = jm_cu_format(e, "Product_%s_%d_%d%d", type, cols, a_by_rows, b_by_rows);
+    int count = cols / 2;
+    for (int i = 0; i < count; i++) {
+        places = jm_cu_format(e, "%s%s%%%d", places, i ? ", " : "", i);
+        outputs = jm_cu_format(e, "%s%s\"+f\"(c[%d])", outputs, i ? ", " : "", i);
+    }
+    const char *definition = jm_cu_format(
+        e,
+        "struct %s {\n    static JM_INLINE void run(f32 *c, u64 a, u64 b, int adds)\n    {\n"
+        "        asm volatile(\"{ .reg .pred p; setp.ne.b32 p, %%%d, 0; \"\n"
+        "            \"wgmma.mma_async.sync.aligned.m64n%dk16.f32.%s.%s {%s}, %%%d, %%%d, p, 1, 1, %d, %d; "
+        "}\"\n"
+        "            : %s\n            : \"l\"(a), \"l\"(b), \"r\"(adds));\n    }\n};\n",
+        name, count + 2, cols, type, type, places, count, count + 1, !a_by_rows, !b_by_rows, outputs);
+    bool is_new = true;
+    JM_EACH (known, e->preamble->definitions)
+        is_new &= strcmp(*known, definition) != 0;
+    if (is_new)
+        JM_PUSH(e->module->arena, e->preamble->definitions, definition);
+    return jm_cu_format(e, "GroupUnit<%s>", name);
+}
+
+static void emit_product(jm_emitter *e, const jm_stmt *stmt)
+{
+    expect_operands(e, stmt, 3, " transpose_a transpose_b init ");
+    bool transposes_a = keyword_of(stmt, "transpose_a"), transposes_b = keyword_of(stmt, "transpose_b");
+    const jm_buffer *c = stmt->args[0].ref->buffer;
+    jm_product shape = jm_cu_plan_product(e->plan, stmt);
+    const char *unit = "WarpUnit";
+    if (shape.uses_groups)
+        unit = group_unit(e, stmt->args[1].ref->buffer->dtype, (int)shape.cols * shape.warps_down / 8,
+                          !transposes_a, transposes_b);
+    const char *rest =
+        jm_cu_format(e, "factor<%d>(%s), factor<%d>(%s), %s", !transposes_a, operand_text(e, stmt, 1),
+                     transposes_b, operand_text(e, stmt, 2), flag_text(e, stmt, "init"));
+    bool is_in_registers = jm_cu_storage_of(e->plan, c)->home == JM_IN_ACCUMULATOR;
+    if (!shape.uses_groups || !is_in_registers)
+        jm_cu_finish_products(e);
+    if (is_in_registers)
+        jm_cu_line(e, "%s::multiply(%s, %s);", unit, jm_cu_buffer_name(e, c), rest);
+    else
+        jm_cu_line(e, "multiply_in_memory<%s, %s>(%s, %s);", unit, jm_cu_accumulator_type(e, c->dtype, shape),
+                   operand_text(e, stmt, 0), rest);
+    e->pending.is_multiplying |= shape.uses_groups && is_in_registers;
+}
+
+const char *jm_cu_accumulator_type(jm_emitter *e, jm_dtype dtype, jm_product shape)
+{
+    e->preamble->parts |= JM_BIT(JM_PART_MATRIX);
+    return jm_cu_format(e, "Accumulator<%s, %" PRId64 ", %" PRId64 ", %d>", jm_dtypes[dtype].text, shape.rows,
+                        shape.cols, shape.warps_down);
+}
+
+static void emit_conversion(jm_emitter *e, const jm_stmt *stmt)
+{
+    static const char *const roundings[JM_ROUNDING_COUNT] = {"even", "away", "down", "up", "inward", "odd"};
+    const char *type = jm_dtypes[stmt->args[0].ref->buffer->dtype].text;
+    jm_fn fn = jm_ops[stmt->op].fn;
+    expect_operands(e, stmt, 2, fn == JM_FN_COPY ? " rounding " : " scale ");
+    if (fn == JM_FN_COPY)
+        jm_cu_line(e, "map<Team, %s>(Convert<%s, %s>(), %s%s);", overlap_text(stmt), type,
+                   roundings[keyword_of(stmt, "rounding")], operand_text(e, stmt, 0),
+                   inputs_text(e, stmt, 2));
+    else
+        jm_cu_line(e, "map<Team, %s>(Scaled<%s, %s>(), %s%s);", overlap_text(stmt), type,
+                   jm_cu_function_text(e, fn), operand_text(e, stmt, 0),
+                   inputs_text(e, stmt, stmt->arg_count));
+}
+
+static void emit_lanewise(jm_emitter *e, const jm_stmt *stmt, const char *fn)
+{
+    int mask = jm_operand_named(stmt->op, "mask");
+    if (mask < 1 || jm_fns[jm_ops[stmt->op].fn].is_test || !jm_cu_runtime_has(e, JM_PART_SIMD, "map_lanes"))
+        jm_cu_refuse_op(e, stmt, "");
+    expect_operands(e, stmt, mask + 1, " merge ");
+    jm_cu_line(e, "map_lanes(%s(), %s, %s, %s%s);", fn, operand_text(e, stmt, 0), operand_text(e, stmt, mask),
+               flag_text(e, stmt, "merge"), inputs_text(e, stmt, mask));
+}
+
+/* These have a function each, of the operation's name and with its operands. */
+static void emit_by_name(jm_emitter *e, const jm_stmt *stmt, jm_runtime_part part)
+{
+    const char *name = jm_cu_format(e, "op_%s", jm_ops[stmt->op].text);
+    if (!jm_cu_runtime_has(e, part, jm_cu_format(e, " %s(", name)))
+        jm_cu_refuse_op(e, stmt, "");
+    jm_cu_line(e, "%s<Team>(%s);", name, all_operands_text(e, stmt));
+}
+
+static void emit_form(jm_emitter *e, const jm_stmt *stmt)
+{
+    const char *fn = jm_cu_function_text(e, jm_ops[stmt->op].fn);
+    switch (jm_ops[stmt->op].form) {
+    case JM_FORM_TRANSFER:
+        emit_transfer(e, stmt);
+        break;
+    case JM_FORM_MATMUL:
+        emit_product(e, stmt);
+        break;
+    case JM_FORM_MAP:
+        jm_cu_line(e, "map<Team, %s>(%s(), %s%s);", overlap_text(stmt), fn, operand_text(e, stmt, 0),
+                   inputs_text(e, stmt, stmt->arg_count));
+        break;
+    case JM_FORM_CONVERT:
+        emit_conversion(e, stmt);
+        break;
+    case JM_FORM_TRANSPOSE:
+        expect_operands(e, stmt, 2, "");
+        jm_cu_line(e, "transfer<Team, fn_copy>(%s, true, false);", all_operands_text(e, stmt));
+        break;
+    case JM_FORM_BROADCAST:
+        expect_operands(e, stmt, 2, " axis ");
+        jm_cu_line(e, "broadcast<Team>(%s);", all_operands_text(e, stmt));
+        break;
+    case JM_FORM_IOTA:
+        expect_operands(e, stmt, 1, " first step ");
+        jm_cu_line(e, "iota<Team>(%s);", all_operands_text(e, stmt));
+        break;
+    case JM_FORM_COMPARE:
+        jm_cu_line(e, "compare<Team, %s>(%s(), %s%s);", overlap_text(stmt), fn, operand_text(e, stmt, 0),
+                   inputs_text(e, stmt, stmt->arg_count));
+        break;
+    case JM_FORM_SELECT:
+        expect_operands(e, stmt, 3, " bits repeats ");
+        jm_cu_line(e, "select<Team, %s>(%s, %s, %s, %s);", overlap_text(stmt), operand_text(e, stmt, 0),
+                   input_text(e, stmt, 1), input_text(e, stmt, 2), operand_text(e, stmt, 3));
+        break;
+    case JM_FORM_REDUCE:
+        expect_operands(e, stmt, 2, " axis accumulate ");
+        jm_cu_line(e, "reduce<Team>(%s(), %s);", fn, all_operands_text(e, stmt));
+        break;
+    case JM_FORM_IRREGULAR:
+        emit_by_name(e, stmt, JM_PART_IRREGULAR);
+        break;
+    case JM_FORM_SIMD:
+        emit_by_name(e, stmt, JM_PART_SIMD);
+        break;
+    case JM_FORM_SIMT:
+        emit_by_name(e, stmt, JM_PART_SIMT);
+        break;
+    case JM_FORM_LANEWISE:
+        emit_lanewise(e, stmt, fn);
+        break;
+    default:
+        jm_cu_refuse_op(e, stmt, "");
+    }
+}
+
+void jm_cu_emit_op(jm_emitter *e, const jm_stmt *stmt)
+{
+    if (jm_cu_has_form(stmt, JM_FORM_SYNC) || jm_cu_has_form(stmt, JM_FORM_DEBUG)) {
+        jm_cu_emit_signal(e, stmt);
+    } else if ((e->level == JM_BY_THREAD) != jm_cu_has_form(stmt, JM_FORM_SIMT)) {
+        jm_cu_refuse_op(e, stmt, " in this kind of task");
+    } else if (jm_cu_is_fetch(stmt) &&
+               jm_cu_storage_of(e->plan, stmt->args[0].ref->buffer)->home == JM_IN_SHARED) {
+        emit_fetch(e, stmt);
+    } else {
+        jm_uses uses = jm_cu_own_uses(e->module, stmt);
+        jm_cu_order(e, &uses, false);
+        emit_form(e, stmt);
+        if (e->is_ahead)
+            jm_cu_line(e, "Team::meet();");
+    }
+}

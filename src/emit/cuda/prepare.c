@@ -1,0 +1,88 @@
+/* Makes each statement something that many threads can do at once.
+ *
+ * A core means program order, so its own flags and barriers go. Threads do not move in step, so nothing that
+ * an operation reads may be overwritten by it before every thread has looked. */
+#include "emit/cuda/plan.h"
+
+typedef struct place {
+    jm_plan *plan;
+    jm_block *block;
+    jm_stmt *stmt;
+    jm_uses uses;
+} place;
+
+static const jm_expr *hoist_load(void *context, const jm_expr *expr)
+{
+    place *at = context;
+    jm_module *module = at->plan->module;
+    if (expr->kind != JM_EXPR_LOAD || !(jm_cu_effects_on(&at->uses, expr->ref->buffer) & JM_WRITES ||
+                                        (at->plan->target->may_alias && expr->ref->buffer->space == JM_GM)))
+        return expr;
+    jm_stmt *let = jm_new_stmt(module, JM_LET, at->stmt->loc);
+    let->var = jm_new_var(module, expr->ref->buffer->name, JM_VAR_LET, expr->dtype, let->loc);
+    let->value = expr;
+    jm_insert_before(at->block, at->stmt, let);
+    return jm_use(module, let->var);
+}
+
+/* The element-by-element forms order their own reads and writes. */
+static bool reads_anywhere(const jm_stmt *stmt)
+{
+    return jm_cu_has_form(stmt, JM_FORM_TRANSPOSE) || jm_cu_has_form(stmt, JM_FORM_BROADCAST) ||
+           jm_cu_has_form(stmt, JM_FORM_REDUCE) || jm_cu_has_form(stmt, JM_FORM_IRREGULAR);
+}
+
+static jm_ref *flat(jm_module *module, jm_buffer *buffer)
+{
+    const jm_expr *count = jm_int(module, jm_element_count(buffer));
+    return jm_window(module, jm_whole(module, buffer), jm_int(module, 1), count, count);
+}
+
+static const jm_ref *snapshot(place *at, const jm_ref *source)
+{
+    jm_module *module = at->plan->module;
+    const jm_buffer *original = source->buffer;
+    jm_buffer *copy = jm_new_buffer(module, original->name, original->dtype, original->space, original->loc);
+    copy->rank = original->rank;
+    memcpy(copy->shape, original->shape, sizeof copy->shape);
+
+    jm_ref *everything = flat(module, source->buffer), *moved = jm_copy_ref(module, source);
+    everything->slot = source->slot;
+    jm_arg args[] = {{.ref = flat(module, copy)}, {.ref = everything}};
+    jm_insert_before(at->block, at->stmt, jm_new_op(module, JM_OP_MOVE, at->stmt->loc, 2, args));
+    moved->buffer = copy;
+    moved->slot = NULL;
+    return moved;
+}
+
+static void prepare_op(jm_plan *plan, jm_block *block, jm_stmt *stmt)
+{
+    place at = {plan, block, stmt, jm_cu_own_uses(plan->module, stmt)};
+    jm_rewrite_parts(&(jm_rewriter){.module = plan->module, .context = &at, .expr = hoist_load}, stmt);
+    for (int i = 1; reads_anywhere(stmt) && i < stmt->arg_count; i++)
+        if (stmt->args[i].ref && jm_cu_share_bytes(stmt->args[0].ref->buffer, stmt->args[i].ref->buffer))
+            stmt->args[i].ref = snapshot(&at, stmt->args[i].ref);
+}
+
+static void prepare(jm_plan *plan, jm_block *block)
+{
+    for (jm_stmt *stmt = block->first, *next; stmt; stmt = next) {
+        next = stmt->next;
+        prepare(plan, &stmt->body);
+        prepare(plan, &stmt->otherwise);
+        bool is_empty =
+            (stmt->kind == JM_IF || stmt->kind == JM_FOR) && !stmt->body.first && !stmt->otherwise.first;
+        bool is_inner_sync =
+            stmt->kind == JM_OP && (stmt->op == JM_OP_SET_FLAG || stmt->op == JM_OP_WAIT_FLAG ||
+                                    stmt->op == JM_OP_BARRIER || stmt->op == JM_OP_MEM_BAR);
+        if (is_empty || is_inner_sync || (stmt->kind == JM_OP && stmt->op == JM_OP_FLUSH_CACHE))
+            jm_remove(block, stmt);
+        else if (stmt->kind == JM_OP && !jm_cu_has_form(stmt, JM_FORM_SIMT))
+            prepare_op(plan, block, stmt);
+    }
+}
+
+void jm_cu_prepare(jm_plan *plan)
+{
+    prepare(plan, plan->body);
+}

@@ -1,0 +1,218 @@
+/* Questions about statements that several steps of the CUDA emitter ask. */
+#include "emit/cuda/plan.h"
+
+typedef struct collector {
+    jm_arena *arena;
+    const jm_stmt *stmt;
+    jm_uses uses;
+} collector;
+
+static bool enter(void *context, jm_stmt *stmt)
+{
+    ((collector *)context)->stmt = stmt;
+    return true;
+}
+
+static void collect(void *context, const jm_ref *ref, jm_effect effect)
+{
+    collector *found = context;
+    JM_PUSH(found->arena, found->uses, (jm_use_of){ref, effect, found->stmt});
+}
+
+jm_uses jm_cu_own_uses(jm_module *module, const jm_stmt *stmt)
+{
+    collector found = {module->arena, stmt, {0}};
+    jm_visit_parts(&(jm_visitor){.context = &found, .ref = collect}, stmt);
+    return found.uses;
+}
+
+jm_uses jm_cu_all_uses(jm_module *module, const jm_stmt *stmt)
+{
+    collector found = {module->arena, stmt, {0}};
+    jm_visit_stmt(&(jm_visitor){.context = &found, .stmt = enter, .ref = collect}, (jm_stmt *)stmt);
+    return found.uses;
+}
+
+jm_uses jm_cu_block_uses(jm_module *module, const jm_block *block)
+{
+    collector found = {module->arena, NULL, {0}};
+    jm_visit_block(&(jm_visitor){.context = &found, .stmt = enter, .ref = collect}, block);
+    return found.uses;
+}
+
+bool jm_cu_share_bytes(const jm_buffer *a, const jm_buffer *b)
+{
+    a = a->storage;
+    b = b->storage;
+    if (a == b)
+        return true;
+    if (a->space != b->space || !jm_is_on_chip(a->space) || a->address == JM_NO_ADDRESS ||
+        b->address == JM_NO_ADDRESS)
+        return false;
+    return a->address < b->address + b->versions * jm_version_bytes(b) &&
+           b->address < a->address + a->versions * jm_version_bytes(a);
+}
+
+jm_effect jm_cu_effects_on(const jm_uses *uses, const jm_buffer *buffer)
+{
+    unsigned effects = JM_NO_EFFECT;
+    JM_EACH (use, *uses)
+        if (jm_cu_share_bytes(use->ref->buffer, buffer))
+            effects |= use->effect & JM_MODIFIES;
+    return (jm_effect)effects;
+}
+
+const jm_stmt *jm_cu_find_in_block(const jm_block *block, jm_stmt_test *test, const void *context)
+{
+    const jm_stmt *found = NULL;
+    for (const jm_stmt *stmt = block->first; stmt && !found; stmt = stmt->next)
+        found = jm_cu_find_in_stmt(stmt, test, context);
+    return found;
+}
+
+const jm_stmt *jm_cu_find_in_stmt(const jm_stmt *stmt, jm_stmt_test *test, const void *context)
+{
+    const jm_stmt *found = test(stmt, context) ? stmt : jm_cu_find_in_block(&stmt->body, test, context);
+    return found ? found : jm_cu_find_in_block(&stmt->otherwise, test, context);
+}
+
+bool jm_cu_has_form(const jm_stmt *stmt, jm_form form)
+{
+    return stmt->kind == JM_OP && jm_ops[stmt->op].form == form;
+}
+
+bool jm_cu_is_op(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return stmt->kind == JM_OP;
+}
+
+bool jm_cu_is_product(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return jm_cu_has_form(stmt, JM_FORM_MATMUL);
+}
+
+bool jm_cu_jumps_out(const jm_block *block)
+{
+    for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
+        if (stmt->kind == JM_BREAK || stmt->kind == JM_CONTINUE ||
+            (stmt->kind == JM_IF && (jm_cu_jumps_out(&stmt->body) || jm_cu_jumps_out(&stmt->otherwise))))
+            return true;
+    return false;
+}
+
+bool jm_cu_declares(const jm_stmt *stmt, const void *var)
+{
+    return stmt->kind == JM_LET && stmt->var == var;
+}
+
+static bool assigns_outside(const jm_stmt *stmt, const void *loop)
+{
+    return stmt->kind == JM_ASSIGN && !jm_cu_find_in_stmt(loop, jm_cu_declares, stmt->var);
+}
+
+bool jm_cu_carries_cell(const jm_stmt *loop)
+{
+    return jm_cu_find_in_stmt(loop, assigns_outside, loop);
+}
+
+jm_arg *jm_cu_arg_named(const jm_stmt *stmt, const char *name)
+{
+    int index = jm_operand_named(stmt->op, name);
+    return index >= 0 && index < stmt->arg_count ? &stmt->args[index] : NULL;
+}
+
+const jm_expr *jm_cu_definition(const jm_plan *plan, const jm_var *var)
+{
+    const jm_stmt *let =
+        var->kind == JM_VAR_LET ? jm_cu_find_in_block(plan->body, jm_cu_declares, var) : NULL;
+    return let ? let->value : NULL;
+}
+
+int64_t jm_cu_constant_trips(const jm_stmt *loop)
+{
+    int64_t start, stop, trips;
+    if (!jm_is_const(loop->start, &start) || !jm_is_const(loop->value, &stop) ||
+        __builtin_sub_overflow(stop, start, &trips))
+        return -1;
+    return jm_max(trips, 0);
+}
+
+bool jm_cu_covers_buffer(const jm_ref *window)
+{
+    int64_t rows, cols, count = jm_element_count(window->buffer);
+    if (window->kind != JM_WINDOW || !jm_is_const(window->rows, &rows) || !jm_is_const(window->cols, &cols))
+        return false;
+    for (int d = 0; d < window->buffer->rank; d++)
+        if (!jm_equals(window->start[d], 0))
+            return false;
+    return cols > 0 && count % cols == 0 && rows == count / cols && jm_equals(window->step, 1) &&
+           (rows == 1 || jm_equals(window->pitch, cols));
+}
+
+int64_t jm_cu_simd_bytes(const jm_stmt *stmt)
+{
+    int64_t bytes, keep;
+    if (stmt->op == JM_OP_VST_FIRST)
+        return jm_size_of(stmt->args[1].ref->buffer->dtype);
+    if (stmt->op == JM_OP_VST_PACK && jm_is_const(jm_cu_arg_named(stmt, "bytes")->expr, &bytes) &&
+        jm_is_const(jm_cu_arg_named(stmt, "keep")->expr, &keep) && bytes > 0)
+        return JM_REGISTER_BYTES / bytes * keep;
+    return stmt->op == JM_OP_VLD || stmt->op == JM_OP_VST ? JM_REGISTER_BYTES : 0;
+}
+
+int jm_cu_register_bytes(const jm_buffer *storage)
+{
+    enum { MASK_BYTES = JM_REGISTER_BYTES / 8 };
+    bool is_mask = storage->dtype == JM_U8 && jm_buffer_tiling(storage).cols == MASK_BYTES;
+    return is_mask ? MASK_BYTES : JM_REGISTER_BYTES;
+}
+
+bool jm_cu_is_fetch(const jm_stmt *stmt)
+{
+    if (!jm_cu_has_form(stmt, JM_FORM_TRANSFER) || jm_cu_arg_named(stmt, "relu") ||
+        jm_cu_arg_named(stmt, "combine"))
+        return false;
+    const jm_buffer *dst = stmt->args[0].ref->buffer, *src = stmt->args[1].ref->buffer;
+    return src->space == JM_GM && dst->dtype == src->dtype;
+}
+
+void jm_cu_refuse(jm_module *module, jm_loc loc, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    jm_diag diag = jm_vreport(module->report, JM_FATAL, JM_INVALID, loc, format, args);
+    va_end(args);
+    jm_fix(diag, "run this kernel on the CPU engine, with --engine cpu");
+    jm_stop(module);
+}
+
+static bool binds(const jm_stmt *stmt, const void *var)
+{
+    return (stmt->kind == JM_LET || stmt->kind == JM_FOR) && stmt->var == var;
+}
+
+bool jm_cu_is_invariant(const jm_plan *plan, const jm_stmt *loop, const jm_expr *expr)
+{
+    if (expr->kind == JM_EXPR_LOAD || (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID))
+        return false;
+    if (expr->kind == JM_EXPR_VAR) {
+        const jm_stmt *binding = jm_cu_find_in_stmt(loop, binds, expr->var);
+        return expr->var->kind != JM_VAR_CELL &&
+               (!binding || (binding->kind == JM_LET && jm_cu_is_invariant(plan, loop, binding->value)));
+    }
+    for (int i = 0; i < expr->arg_count; i++)
+        if (!jm_cu_is_invariant(plan, loop, expr->args[i]))
+            return false;
+    return true;
+}
+
+bool jm_cu_is_fixed_before(const jm_stmt *loop, const jm_expr *expr)
+{
+    bool is_fixed =
+        jm_is_pure(expr) && !(expr->kind == JM_EXPR_VAR && jm_cu_find_in_stmt(loop, binds, expr->var));
+    for (int i = 0; i < expr->arg_count; i++)
+        is_fixed = is_fixed && jm_cu_is_fixed_before(loop, expr->args[i]);
+    return is_fixed;
+}

@@ -1,0 +1,210 @@
+/* Tasks. Parallel loops are shared among the block's threads, and a simd task is code for a warp.
+ *
+ * A simt task whose threads can differ may have more of them than the block does. Each GPU thread then runs
+ * several, statement by statement, and what they declare has a slot for each. */
+#include "emit/cuda/emitter.h"
+
+typedef struct nest {
+    const jm_stmt *loops[JUMAR_MAX_RANK];
+    int depth;
+    bool is_constant;
+} nest;
+
+static bool is_parallel(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return stmt->kind == JM_FOR && stmt->loop == JM_PARALLEL;
+}
+
+static bool may_follow(const jm_stmt *loop, const jm_expr *expr)
+{
+    if (!jm_is_pure(expr) || jm_mentions(expr, loop->var))
+        return true;
+    const jm_stmt *let =
+        expr->kind == JM_EXPR_VAR ? jm_cu_find_in_stmt(loop, jm_cu_declares, expr->var) : NULL;
+    bool follows = let && may_follow(loop, let->value);
+    for (int i = 0; i < expr->arg_count; i++)
+        follows = follows || may_follow(loop, expr->args[i]);
+    return follows;
+}
+
+/* A loop that comes back to the same element, such as a sum over it, only has a meaning in sequence. */
+static bool can_share(const jm_emitter *e, const jm_stmt *loop)
+{
+    if (!is_parallel(loop, NULL) || e->slots)
+        return is_parallel(loop, NULL);
+    jm_uses uses = jm_cu_all_uses(e->module, loop);
+    JM_EACH (use, uses)
+        if (use->effect & JM_WRITES && use->ref->buffer->space != JM_LOCAL &&
+            !jm_cu_has_form(use->stmt, JM_FORM_SIMT) && !may_follow(loop, jm_offset(e->module, use->ref)))
+            return false;
+    return !jm_cu_carries_cell(loop);
+}
+
+static nest find_nest(const jm_emitter *e, const jm_stmt *loop)
+{
+    nest found = {.is_constant = true};
+    int64_t total = 1;
+    for (;;) {
+        int64_t trips = jm_cu_constant_trips(loop);
+        found.loops[found.depth++] = loop;
+        found.is_constant &= trips >= 0 && !__builtin_mul_overflow(total, trips, &total) && total < INT32_MAX;
+        const jm_stmt *inner = loop->body.first;
+        while (inner && inner->kind == JM_LET && inner->var->kind == JM_VAR_LET)
+            inner = inner->next;
+        if (!inner || inner->next || found.depth == JUMAR_MAX_RANK || !can_share(e, inner) ||
+            !jm_cu_is_fixed_before(found.loops[0], inner->start) ||
+            !jm_cu_is_fixed_before(found.loops[0], inner->value))
+            return found;
+        loop = inner;
+    }
+}
+
+static bool draws(const jm_stmt *stmt, const void *unused)
+{
+    return jm_cu_is_op(stmt, unused) && stmt->op == JM_OP_PHILOX;
+}
+
+static void emit_nest(jm_emitter *e, const jm_stmt *loop, const char *first, const char *stride)
+{
+    nest loops = find_nest(e, loop);
+    const char *type = loops.is_constant ? "u32" : "u64", *total = "1";
+    jm_cu_line(e, "{");
+    for (int d = 0; d < loops.depth; d++) {
+        const jm_stmt *level = loops.loops[d];
+        jm_cu_line(e, "const %s extent_%d = max((i64)%s - (i64)%s, 0ll);", type, d,
+                   jm_cu_expr_text(e, level->value), jm_cu_expr_text(e, level->start));
+        total = d ? jm_cu_format(e, "%s * extent_%d", total, d) : "extent_0";
+    }
+    jm_cu_line(e, "#pragma unroll 4");
+    jm_cu_line(e, "for (%s round = 0; round < %s; round += %s) {", type, total, stride);
+    if (e->slots && jm_cu_find_in_stmt(loop, draws, NULL)) /* the chip gives a thread pairs of iterations */
+        first = jm_cu_format(e, "(%s %% (2 * %s) ? %s : 2 * %s - round / %s %% 2 * (%s - 1))", total, stride,
+                             first, first, stride, stride);
+    jm_cu_line(e, "const %s item = round + %s;", type, first);
+    jm_cu_line(e, "if (item >= %s) break;", total);
+    for (int d = 0; d < loops.depth; d++) {
+        const jm_stmt *level = loops.loops[d];
+        const char *index = "item";
+        for (int inner = loops.depth - 1; inner > d; inner--)
+            index = jm_cu_format(e, "%s / extent_%d", index, inner);
+        jm_cu_line(e, "const %s %s = %s + %s;", jm_dtypes[level->var->dtype].text,
+                   jm_cu_var_name(e, level->var), jm_cu_expr_text(e, level->start),
+                   d ? jm_cu_format(e, "%s %% extent_%d", index, d) : index);
+        for (const jm_stmt *stmt = level->body.first; d + 1 < loops.depth && stmt->next; stmt = stmt->next)
+            jm_cu_emit_stmt(e, stmt);
+    }
+    int slots = e->slots;
+    e->slots = 0; /* deeper parallel loops are this thread's alone */
+    jm_cu_emit_block(e, &loops.loops[loops.depth - 1]->body);
+    e->slots = slots;
+    jm_cu_line(e, "}");
+    jm_cu_line(e, "}");
+}
+
+void jm_cu_emit_share(jm_emitter *e, const jm_stmt *loop)
+{
+    emit_nest(e, loop, "thread_id", jm_cu_format(e, "%d", e->task->threads));
+}
+
+/* ---- Threads that differ ---- */
+
+typedef struct variance {
+    const jm_emitter *e;
+    bool differs;
+} variance;
+
+static void note_variance(void *context, const jm_expr *expr)
+{
+    variance *v = context;
+    v->differs |= (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID) ||
+                  (expr->kind == JM_EXPR_VAR && v->e->is_slotted[expr->var->id]) ||
+                  (expr->kind == JM_EXPR_LOAD && expr->ref->buffer->space == JM_LOCAL);
+}
+
+static bool differs(const jm_emitter *e, const jm_stmt *stmt)
+{
+    variance v = {e, false};
+    jm_visit_parts(&(jm_visitor){.context = &v, .expr = note_variance}, stmt);
+    return v.differs;
+}
+
+static bool has_own_state(const jm_stmt *stmt, const void *emitter)
+{
+    return differs(emitter, stmt) || (is_parallel(stmt, NULL) && jm_cu_carries_cell(stmt)) ||
+           (stmt->kind == JM_STORE && stmt->ref->buffer->space == JM_LOCAL) ||
+           (jm_cu_has_form(stmt, JM_FORM_SIMT) && stmt->op != JM_OP_ACCUMULATE);
+}
+
+static bool each_thread_acts(const jm_block *block)
+{
+    for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
+        if (jm_cu_has_form(stmt, JM_FORM_SIMT) ||
+            (!is_parallel(stmt, NULL) &&
+             (each_thread_acts(&stmt->body) || each_thread_acts(&stmt->otherwise))))
+            return true;
+    return false;
+}
+
+/* Whether the block takes a statement as one, so that barriers can stand inside it. */
+static bool is_collective(const jm_emitter *e, const jm_stmt *stmt)
+{
+    switch (stmt->kind) {
+    case JM_LET:
+        return stmt->var->kind == JM_VAR_LET && !differs(e, stmt);
+    case JM_OP:
+        return !jm_cu_has_form(stmt, JM_FORM_SIMT) && !jm_cu_has_form(stmt, JM_FORM_DEBUG) &&
+               !differs(e, stmt);
+    case JM_FOR:
+    case JM_WHILE:
+        return !is_parallel(stmt, NULL) && !differs(e, stmt) && !jm_cu_jumps_out(&stmt->body);
+    case JM_IF:
+        return !differs(e, stmt);
+    default:
+        return false;
+    }
+}
+
+static void emit_for_each_thread(jm_emitter *e, const jm_stmt *stmt)
+{
+    if (stmt->kind == JM_LET) {
+        e->is_slotted[stmt->var->id] = true;
+        jm_cu_line(e, "%s %s[%d];", jm_dtypes[stmt->var->dtype].text, jm_cu_var_name(e, stmt->var), e->slots);
+    }
+    jm_cu_line(e, "#pragma unroll");
+    jm_cu_line(e, "for (int slot = 0; slot < %d; slot++) {", e->slots);
+    jm_cu_line(e, "const i32 thread_id = slot * Team::size + Team::rank();");
+    jm_cu_line(e, "if (thread_id >= %d) break;", e->task->threads);
+    jm_cu_emit_stmt(e, stmt);
+    jm_cu_line(e, "}");
+}
+
+bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt)
+{
+    if (e->task->task == JM_TASK_SIMD && jm_cu_find_in_stmt(stmt, jm_cu_is_op, NULL))
+        return false;
+    if (e->slots ? is_collective(e, stmt) : !can_share(e, stmt))
+        return false;
+    jm_uses uses = jm_cu_all_uses(e->module, stmt);
+    jm_cu_order(e, &uses, false);
+    e->level = JM_BY_THREAD;
+    if (e->slots)
+        emit_for_each_thread(e, stmt);
+    else
+        emit_nest(e, stmt, "Team::rank()", "Team::size");
+    e->level = JM_BY_BLOCK;
+    return true;
+}
+
+void jm_cu_emit_task(jm_emitter *e, const jm_stmt *task)
+{
+    e->task = task;
+    if (task->task == JM_TASK_SIMT &&
+        (jm_cu_find_in_block(&task->body, has_own_state, e) || each_thread_acts(&task->body)))
+        e->slots = (int)jm_ceil_div(task->threads, e->kernel->threads);
+    jm_cu_line(e, "{");
+    jm_cu_emit_block(e, &task->body);
+    jm_cu_line(e, "}");
+    e->task = NULL;
+    e->slots = 0;
+}

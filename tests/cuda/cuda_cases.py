@@ -1,0 +1,585 @@
+"""Kernels, as tile IR, that between them use every form and each mechanism of the CUDA engine."""
+
+import dataclasses
+import re
+
+
+@dataclasses.dataclass
+class Case:
+    text: str
+    tolerance: float = 0  # relative to the largest value of each tensor; 0 asks for the same values
+    below: dict = dataclasses.field(default_factory=dict)  # integer tensors: a bound and a multiplier
+    values: dict = dataclasses.field(default_factory=dict)  # of scalars and symbols
+    shows: tuple = ()  # what the emitted kernel must hold
+    lacks: tuple = ()
+
+
+def module(tensors, body, grid=1, cores="cubes(0) vectors(1)", header="", dialect='adapter chip("a2")'):
+    """`tensors` is like "A: f32[4]; B: f32[4]". Each line gets its number as its position."""
+    declared = "\n".join(f"tensor %{tensor.strip()}" for tensor in tensors.split(";"))
+    scope = {"cubes(0)": "vector", "vectors(0)": "cube"}
+    kind = next((name for absent, name in scope.items() if absent in cores), None)
+    body = f"{kind} {{\n{body}\n}}" if kind else body
+    lines = f"{header}\n{declared}\nkernel grid({grid}) {cores} {{\n{body}\n}}".splitlines()
+    placed = (
+        line if line.strip()[:1] in ("", "}") else re.sub(r"( \{)?$", rf" @0:{number}\1", line, count=1)
+        for number, line in enumerate(lines, 3)
+    )
+    return f'module "case" tile {dialect} auto_sync reuse_memory\nfile "case.py"\n' + "\n".join(placed) + "\n"
+
+
+def copy(dst, src, pad=0, relu="false", transpose="false"):
+    return f"copy %{dst}, %{src}, {pad}, {relu}, {transpose}"
+
+
+def each_result(dtype, width, operations, inputs="ab", setup="", out=None, **options):
+    """Runs each operation into %d, which starts as %a, and keeps its result in a row of %D."""
+    out = out or dtype
+    lines = [f"buffer %{name}: {dtype}[{width}] ub\n{copy(name, name.upper())}" for name in inputs]
+    lines += [f"buffer %d: {out}[{width}] ub", setup]
+    for row, operation in enumerate(operations):
+        lines += [copy("d", f"D[{row}, 0]"), operation, copy(f"D[{row}, 0]", "d")]
+    tensors = [f"{name.upper()}: {dtype}[{width}]" for name in inputs] + [
+        f"D: {out}[{len(operations)}, {width}]"
+    ]
+    return module("; ".join(tensors + options.pop("more", [])), "\n".join(lines), **options)
+
+
+def gemm(m, n, k, tile, dtype="f16", ta=False, tb=False, out="f32", sum_type="f32", **options):
+    tm, tn, tk = tile
+    flip = {False: lambda x, y: f"{x}, {y}", True: lambda x, y: f"{y}, {x}"}
+    across = -(-n // tn)
+    body = f"""
+        buffer %a: {dtype}[{flip[ta](tm, tk)}] l1
+        buffer %b: {dtype}[{flip[tb](tk, tn)}] l1
+        buffer %c: {sum_type}[{tm}, {tn}] l0c
+        let %row: i32 = floordiv(block_id, {across}) * {tm}
+        let %col: i32 = floormod(block_id, {across}) * {tn}
+        for %k: i32 in 0, {-(-k // tk)} {{
+          {copy("a", f"A[{flip[ta]('%row', f'%k * {tk}')}]")}
+          {copy("b", f"B[{flip[tb](f'%k * {tk}', '%col')}]")}
+          gemm %c, %a, %b, {str(ta).lower()}, {str(tb).lower()}, %k == 0
+        }}
+        {copy("C[%row, %col]", "c")}"""
+    tensors = f"A: {dtype}[{flip[ta](m, k)}]; B: {dtype}[{flip[tb](k, n)}]; C: {out}[{m}, {n}]"
+    text = module(tensors, body, -(-m // tm) * across, CUBE)
+    return Case(text, 0 if dtype in ("i8", "f32") else 1e-5 if out == "f32" else 2e-3, **options)
+
+
+CUBE, MIXED, TWO_VECTORS = "cubes(1) vectors(0)", "cubes(1) vectors(2)", "cubes(0) vectors(2)"
+MAINLINE = 'mainline chip("950")'
+SPLIT, PREFETCH, GROUPS, WARPS = "at += header.parts", "await_all_but", "GroupUnit", "using Team = Warp"
+CASES = {}
+
+# ---- The regular forms ----
+
+CASES["exact maps"] = Case(
+    each_result(
+        "f16",
+        200,
+        [f"{name} %d, %a, %b" for name in ("add", "sub", "mul", "div", "max", "min", "mul_add")]
+        + [f"{name} %d, %a" for name in ("abs", "relu", "rint", "sqrt", "reciprocal", "move")]
+        + ["add %d, %d, 1.5", "leaky_relu %d, %a, 0.1", "clamp %d, %a, -0.5, 0.25", "fill %d, 3"]
+        + ["iota %d, 2, 0.5", "mul %d, %d, %d[7]", "move %d[0 +: 160], %d[16 +: 160]"],
+    )
+)
+CASES["integer maps"] = Case(
+    each_result(
+        "i16",
+        75,
+        [f"{name} %d, %a, %b" for name in ("add", "mul", "max", "and", "or", "xor", "shl", "shr")]
+        + ["not %d, %a", "abs %d, %a", "pow %d, %a, 3", "shr %d, %a, 2"],
+    )
+)
+CASES["routines"] = Case(
+    each_result(
+        "f32",
+        64,
+        [f"{name} %d, %a" for name in ("exp", "ln", "rsqrt", "sigmoid", "silu", "sin", "cos")]
+        + ["pow %d, %a, %b"],
+    ),
+    1e-6,
+)
+ROUNDINGS = ("even", "away", "floor", "ceil", "trunc", "odd")
+for source, target in [("f32", "f16"), ("f32", "i8"), ("f32", "f32"), ("i32", "f32"), ("f16", "f8e4m3")]:
+    CASES[f"cast {source} to {target}"] = Case(
+        each_result(
+            source, 96, [f"cast %d, %a, {mode}" for mode in ROUNDINGS], "a", "mul %a, %a, 12345", target
+        ).replace("12345", "1234567" if source == "i32" else "100")
+    )
+CASES["dequantize"] = Case(each_result("i32", 64, ["dequantize %d, %a, 0.37"], "a", out="f16"))
+CASES["bit masks"] = Case(
+    each_result(
+        "f32",
+        192,
+        [f"compare_{test} %m, %a, %b\nselect %d, %a, %b, %m, false" for test in ("lt", "ge", "ne")]
+        + ["compare_gt %m, %a, 0.5\nselect %d, %d, -1, %m, false"],
+        setup="buffer %m: u8[24] ub",
+    )
+)
+CASES["rows and columns"] = Case(
+    module(
+        "A: f32[70, 100]; R: f32[2, 96]; C: f32[3, 112]; T: f32[112, 32]; S: f32[70, 100]",
+        f"""
+        buffer %a: f32[32, 112] ub
+        buffer %wide: f32[32, 112] ub
+        buffer %t: f32[112, 32] ub
+        buffer %r: f32[32] ub
+        buffer %c: f32[112] ub
+        {copy("a", "A[block_id * 32, 0]", pad=-2)}
+        reduce_max %r, %a, 1, false
+        {copy("R[0, block_id * 32]", "r")}
+        for %i: i32 in 0, 32 {{
+          sub %a[%i, 0 +: 112], %a[%i, 0 +: 112], %r[%i]
+        }}
+        reduce_sum %r, %a, 1, true
+        {copy("R[1, block_id * 32]", "r")}
+        reduce_min %c, %a, 0, false
+        {copy("C[block_id, 0]", "c")}
+        broadcast %wide, %r, 1
+        add %a, %a, %wide
+        broadcast %wide, %c, 0
+        add %a, %a, %wide
+        {copy("S[block_id * 32, 0]", "a")}
+        transpose %t, %a
+        if block_id == 2 {{
+          {copy("T", "t")}
+        }}""",
+        3,
+    ),
+    1e-6,
+    shows=(WARPS,),
+)
+for dtype in ("f32", "f16", "i32"):
+    CASES[f"atomic {dtype}"] = Case(
+        module(
+            f"A: {dtype}[6, 5, 33]; S: {dtype}[5, 33]",
+            f"buffer %a: {dtype}[5, 33] ub\n{copy('a', 'A[block_id, 0, 0]')}\natomic_add %S, %a",
+            6,
+            TWO_VECTORS,
+        ),
+        {"f32": 1e-6, "f16": 5e-3, "i32": 0}[dtype],
+    )
+
+# ---- The irregular form ----
+
+OFFSETS = f"buffer %o: u32[512] ub\n{copy('o', 'O')}"
+CASES["gathers"] = Case(
+    each_result(
+        "f16",
+        512,
+        [
+            "gather %d, %a, %o, 6",
+            "gather_blocks %d, %a, %o, 2, 1, 16",
+            "gather_blocks %d, %a, %o, 3, 1, 4",
+            "bilinear %d, %a, %o, %b, 128, 2, true, 1, 128, 2",
+            "pick %d, %a, 1, 4",
+            "compress %d, %a, %b, true, 100, 1, 3, 8, 1",
+            "spread_blocks %d, %a, 3, 1, 8",
+            "fill_lanes %d, 7, 1234567, 3, 2, 4",
+            "gather %d, %d, %o, 0",
+            "shr %o, %o, 2\ngather_index %d, %a, %o\ngather %d, %b, %o, 0",
+        ],
+        setup=OFFSETS,
+        more=["O: u32[512]"],
+    ),
+    below={"O": (30, 32)},
+)
+CASES["repeats"] = Case(
+    each_result(
+        "f16",
+        512,
+        [f"block_{name} %d, %a, 100, 4, 1, 1, 8" for name in ("sum", "max", "min")]
+        + [f"repeat_max %d, %a, 90, 4, 1, 1, 8, {order}" for order in range(4)]
+        + ["repeat_min %d, %a, 128, 3, 2, 1, 8, 0", "repeat_sum %d, %a, 128, 4, 1, 1, 8"]
+        + ["strided_sum %d, %a, 50, 4, 8"],
+        "a",
+    ),
+    1e-4,
+)
+CASES["sorts"] = Case(
+    each_result(
+        "f32",
+        512,
+        [
+            "rint %a, %a\nsort %d, %a, 200, 224",
+            "sort %d, %b, 256, 10",
+            "sort32 %d, %a[0 +: 256], %o",
+            "sort32 %s, %a[0 +: 96], %o\nmerge %d, %s[0 +: 64], %s[64 +: 64], %s[128 +: 64]",
+            "fill_records %d, 130",
+        ],
+        setup=f"{OFFSETS}\nbuffer %s: f32[192] ub",
+        more=["O: u32[512]"],
+    ),
+    below={"O": (1000, 1)},
+)
+
+# ---- The Cube ----
+
+CASES["gemm"] = gemm(256, 512, 448, (128, 256, 64), out="f16", shows=(GROUPS, PREFETCH))
+CASES["gemm with tails"] = gemm(200, 150, 200, (64, 128, 64), "bf16", shows=(GROUPS, PREFETCH))
+CASES["gemm transposed"] = gemm(128, 96, 96, (128, 48, 32), ta=True, tb=True, shows=(GROUPS,))
+CASES["gemm in narrow panels"] = gemm(256, 96, 96, (256, 96, 48), shows=(GROUPS,))
+CASES["gemm by warps"] = gemm(40, 72, 100, (32, 48, 32), lacks=(GROUPS,))
+CASES["gemm int8"] = gemm(64, 64, 192, (64, 64, 64), "i8", tb=True, out="i32", sum_type="i32")
+CASES["gemm float32"] = gemm(32, 32, 64, (16, 32, 32), "f32")
+CASES["persistent gemm through L0"] = Case(
+    module(
+        "A: f16[384, 512]; B: f16[256, 512]; C: f32[384, 256]",
+        f"""
+        buffer %a: f16[2, 128, 128] l1
+        buffer %b: f16[2, 128, 128] l1
+        buffer %a0: f16[2, 128, 64] l0a
+        buffer %b0: f16[2, 64, 128] l0b
+        buffer %c: f32[128, 128] l0c
+        for %trip: i32 in 0, 3 {{
+          let %row: i32 = floordiv(%trip * 2 + block_id, 2) * 128
+          let %col: i32 = floormod(%trip * 2 + block_id, 2) * 128
+          {copy("a[0, 0 +: 128, 0 +: 128]", "A[%row, 0]")}
+          {copy("b[0, 0 +: 128, 0 +: 128]", "B[%col, 0]")}
+          for %k: i32 in 0, 4 {{
+            if %k < 3 {{
+              {copy("a[floormod(%k + 1, 2), 0 +: 128, 0 +: 128]", "A[%row, %k * 128 + 128]")}
+              {copy("b[floormod(%k + 1, 2), 0 +: 128, 0 +: 128]", "B[%col, %k * 128 + 128]")}
+            }}
+            for %h: i32 in 0, 2 {{
+              {copy("a0[%h, 0 +: 128, 0 +: 64]", "a[floormod(%k, 2), 0, %h * 64]")}
+              {copy("b0[%h, 0 +: 64, 0 +: 128]", "b[floormod(%k, 2), 0, %h * 64]", transpose="true")}
+              mma %c, %a0[%h, 0 +: 128, 0 +: 64], %b0[%h, 0 +: 64, 0 +: 128], false, false, %k + %h == 0
+            }}
+          }}
+          {copy("C[%row, %col]", "c", relu="true")}
+        }}""",
+        2,
+        CUBE,
+    ),
+    1e-5,
+    shows=(GROUPS, "copies.await(arrivals"),
+    lacks=("_a0(",),
+)
+CASES["accumulators in memory, L1 spilled"] = Case(
+    module(
+        "A: f16[2, 64, 768]; B: f16[768, 64]; C: f32[2, 64, 64]",
+        f"""
+        buffer %a: f16[2, 64, 768] l1
+        buffer %b: f16[768, 64] l1
+        buffer %c: f32[2, 64, 64] l0c
+        {copy("b", "B")}
+        for %i: i32 in 0, 2 {{
+          {copy("a[%i, 0 +: 64, 0 +: 768]", "A[%i, 0, 0]")}
+          gemm %c[%i, 0 +: 64, 0 +: 64], %a[%i, 0 +: 64, 0 +: 768], %b, false, false, true
+        }}
+        for %j: i32 in 0, 2 {{
+          {copy("C[%j, 0, 0]", "c[%j, 0 +: 64, 0 +: 64]")}
+        }}""",
+        1,
+        CUBE,
+    ),
+    1e-5,
+    shows=("multiply_in_memory", "(scratch + "),
+)
+
+# ---- Loops, tasks and memory ----
+
+
+def staged_add(compute, n="64 * 512", **options):
+    body = f"""
+        buffer %a: f32[512] ub versions(2)
+        buffer %b: f32[512] ub
+        buffer %c: f32[512] ub
+        for %step: i32 in 0, floordiv({n} + 2047, 2048) {{
+          let %first: i32 = (%step * 4 + block_id) * 512
+          {copy("a", "A[%first]")}
+          {copy("b", "B[%first]")}
+          {compute}
+          {copy("C[%first]", "c")}
+        }}"""
+    size = "%n" if "%n" in n else 64 * 512
+    return module(f"A: f32[{size}]; B: f32[{size}]; C: f32[{size}]", body, 4, **options)
+
+
+CASES["split, with a symbol"] = Case(
+    staged_add("add %c, %a, %b", "%n", header="symbol %n: i32"), values={"n": 30001}, shows=(SPLIT,)
+)
+CASES["split simt"] = Case(
+    staged_add(
+        "task simt(2048) {\nfor %i: i32 in 0, 512 parallel {\n%c[%i] = %a[%i] + %b[%i]\n}\n}",
+        dialect=MAINLINE,
+    ),
+    shows=(SPLIT,),
+)
+CASES["split simd"] = Case(
+    staged_add(
+        """task simd {
+          buffer %all: u8[32] registers
+          buffer %x: f32[64] registers
+          buffer %y: f32[64] registers
+          pset %all, 4, 64
+          for %i: i32 in 0, 8 {
+            vld %x, %a[%i * 64]
+            vld %y, %b[%i * 64]
+            vadd %x, %x, %y, %all, false
+            vst %c[%i * 64], %x, %all
+          }
+        }""",
+        dialect=MAINLINE,
+    ),
+    shows=(SPLIT, WARPS),
+)
+CASES["a running sum is not split"] = Case(
+    staged_add("if %step == 0 {\nfill %c, 0\n}\nmul_add %c, %a, %b"), lacks=(SPLIT,)
+)
+CASES["overlapping stores are not split"] = Case(
+    staged_add("add %c, %a, %b").replace("%C[%first]", "%C[block_id * 8192 + %step * 256]"), lacks=(SPLIT,)
+)
+CASES["scalars and elements"] = Case(
+    module(
+        "A: f32[16, 48]; I: i32[16]; B: f32[16, 48]; N: i32[4]",
+        f"""
+        buffer %a: f32[16, 48] ub
+        buffer %b: f32[16, 48] ub
+        buffer %order: i32[16] ub
+        {copy("order", "I")}
+        for %r: i32 in 0, 16 {{
+          {copy("a[%r, 0 +: 48]", "A[%order[%r], 0]")}
+        }}
+        for %i: i32 in 0, 16 parallel {{
+          for %j: i32 in 0, 48 parallel {{
+            %b[%i, %j] = select(%j < %i, %a[%i, %j] * %scale, %a[15 - %i, 47 - %j] + f32(floormod(%i - 9, 4)))
+          }}
+        }}
+        for %k: i32 in 1, 48 {{
+          %b[3, %k] = %b[3, %k] + %b[3, %k - 1]
+        }}
+        cell %n: i32 = 0
+        while %n < 100 {{
+          %n = %n + 1 + %I[floormod(%n, 16)]
+          if %n > 60 {{
+            break
+          }}
+        }}
+        %N[1] = %n
+        %N[2] = %N[1] * 2
+        {copy("B", "b")}""",
+        header="scalar %scale: f32",
+    ),
+    below={"I": (16, 1)},
+    values={"scale": 0.3},
+)
+CASES["pinned buffers"] = Case(
+    module(
+        "A: f32[4096]; B: f16[4096]; W: u32[64]",
+        f"""
+        buffer %a: f32[4096] ub at(1024)
+        buffer %half: f16[4096] ub at(1024)
+        buffer %words: u32[64] ub at(2048)
+        {copy("a", "A")}
+        cast %half, %a, even
+        {copy("B", "half")}
+        {copy("W", "words")}""",
+    ).replace(" reuse_memory", "")
+)
+CASES["spilled buffers"] = Case(
+    module(
+        "A: f32[600, 20000]; B: f32[600, 20000]",
+        "\n".join(f"buffer %x{i}: f32[20000] ub" for i in range(4))
+        + f"""
+        for %twice: i32 in 0, 2 {{
+          {copy("x0", "A[block_id, 0]")}
+          abs %x1, %x0
+          add %x2, %x1, 1
+          mul %x3, %x2, %x2
+          {copy("B[block_id, 0]", "x3")}
+        }}""",
+        600,
+    ),
+    shows=("(scratch + ",),
+)
+CASES["stray accesses"] = Case(
+    module(
+        "A: f32[4, 64]; B: f32[4, 64]; I: i32[4]",
+        f"""
+        buffer %a: f32[64] ub
+        {copy("a", "A[0, 0]")}
+        %B[0, 0] = %A[%I[0] + 4, 0] + %A[-1, 63]
+        %B[4, 0] = 5
+        %B[-1, 63] = 5
+        {copy("B[-1, 0]", "a")}""",
+    ).replace(" auto_sync", " auto_sync no_guards"),
+    below={"I": (1 << 20, 1)},
+)
+CASES["threads"] = Case(
+    module(
+        "A: i32[1500]; B: i32[6, 1500]; S: i32[8]",
+        """
+        buffer %u: i32[1500] ub
+        task simt(1500) {
+          buffer %own: i32[2] local
+          buffer %bits: u32[1] local
+          cell %x: i32 = %A[thread_id]
+          %u[thread_id] = %x
+          %x = %x + %u[1499 - thread_id]
+          %B[0, thread_id] = %x
+          warp_reduce %own[0], %x, max
+          shuffle %own[1], %x, 3
+          %B[1, thread_id] = %own[0]
+          %B[2, thread_id] = %own[1]
+          ballot %bits[0], %x > 0
+          %B[3, thread_id] = %bits[0]
+          philox %bits[0], 77, thread_id, 5
+          %B[4, thread_id] = %bits[0]
+          accumulate %S[0], %x, add
+          for %i: i32 in 0, 1500 parallel {
+            accumulate %S[1 + floormod(%i, 7)], %u[%i], min
+          }
+        }""",
+        dialect=MAINLINE,
+    )
+)
+
+
+def simd_case(dtype, lanes, operations):
+    registers = "".join(f"buffer %{name}: {dtype}[{lanes}] registers\n" for name in "xyzw")
+    masks = "".join(f"buffer %{name}: u8[32] registers\n" for name in ("all", "some", "m"))
+    others = "buffer %h: f16[128] registers\nbuffer %n: i32[64] registers\nbuffer %k: u32[64] registers\n"
+    start = """pset %all, 1, 256\nvld %x, %a[0]\nvld %y, %b[0]\nvcmp_lt %some, %x, %y, %all
+        vld %k, %o[0]\nvld %z, %d[0]\n"""
+    body = "".join(
+        f"{operation}\n" + ("" if "%e[" in operation else f"vst %e[{row}, 0], %z, %all\n")
+        for row, operation in enumerate(text.replace("ROW", str(row)) for row, text in enumerate(operations))
+    )
+    task = f"task simd {{\n{registers}{masks}{others}{start}{body}}}"
+    results = f"{dtype}[{len(operations)}, {lanes}]"
+    setup = f"{OFFSETS}\nbuffer %e: {results} ub\n{copy('e', 'E')}"
+    text = each_result(
+        dtype,
+        2 * lanes,
+        [f"{task}\n{copy('E', 'e')}"],
+        setup=setup,
+        more=["O: u32[512]", f"E: {results}"],
+        dialect=MAINLINE,
+    )
+    return Case(text, below={"O": (8, 8)})
+
+
+SIMD_ANY = [
+    "vmul %z, %x, %y, %some, false",
+    "vsub %z, %x, 2, %some, true",
+    "vsel %z, %x, %y, %some",
+    "vlane %z, %x, %some, true",
+    "vci %z, 3, true",
+    "vintlv %w, %z, %x, %y, 4",
+    "vdintlv %z, %w, %x, %y, 2",
+    "vsqz %z, %x, %some",
+    "vcadd %z, %x, %some, 8",
+    "vcadd %z, %x, %all, 2",
+    "vcmax %z, %x, %some, 256",
+    "pevery %m, 12\npxor %m, %m, %some, %all\nvmov %z, %x, %m, false",
+    "vld_spread %z, %a[0], 4, 64, 1, false",
+    "vld_spread %z, %a[0], 2, 2, 1, true",
+    "vst_first %e[ROW, 0], %y",
+    "vst_pack %e[ROW, 0], %y, %some, 4, 2",
+    "vst_blocks %e[ROW, 0], %y, %some, 1",
+    "pst %e[ROW, 0], %some, 2",
+    "pld %m, %b[0], 2, 1\nvmov %z, %x, %m, false",
+]
+CASES["simd float32"] = simd_case(
+    "f32",
+    64,
+    [
+        *SIMD_ANY,
+        "vcvt %h, %x, %some, 1, odd, true\nvcvt %z, %h, %all, 1, even, false",
+        "vcvt %n, %x, %all, 0, floor, true\nvcvt %z, %n, %all, 0, even, false",
+        "vselr %z, %x, %k",
+        "vgather %z, %a[0], %some, %k",
+        "vscatter %e[ROW, 0], %x, %some, %k",
+        "vflush %z, %x",
+    ],
+)
+CASES["simd int16"] = simd_case(
+    "i16",
+    128,
+    [*SIMD_ANY, "vunpack %n, %x, true\nvpack %z, %n, true", "vusqz %z, %some", "vshl %z, %x, 3, %all, false"],
+)
+
+# ---- Several cores ----
+
+CASES["cube and vectors take turns"] = Case(
+    module(
+        "A: f16[150, 64, 64]; W: f32[150, 64, 64]; H: f16[150, 64, 64]",
+        f"""
+        cube {{
+          buffer %a: f16[64, 64] l1
+          buffer %c: f32[64, 64] l0c
+          {copy("a", "A[block_id, 0, 0]")}
+          for %i: i32 in 0, 3 {{
+            gemm %c, %a, %a, false, true, true
+            {copy("W[block_id, 0, 0]", "c")}
+            set_cross_flag fix, 0, 2
+            wait_cross_flag s, 1
+            {copy("a", "H[block_id, 0, 0]")}
+          }}
+        }}
+        vector {{
+          buffer %w: f32[32, 64] ub
+          buffer %h: f16[32, 64] ub
+          for %j: i32 in 0, 3 {{
+            wait_cross_flag s, 0
+            {copy("w", "W[block_id, vector_id * 32, 0]")}
+            mul %w, %w, 0.02
+            cast %h, %w, even
+            {copy("H[block_id, vector_id * 32, 0]", "h")}
+            set_cross_flag mte3, 1, 2
+          }}
+        }}""",
+        150,
+        MIXED,
+    ),
+    5e-3,
+)
+for name, meet in {
+    "sync_all": "sync_all false",
+    "a flag to all blocks": "set_cross_flag mte3, 3, 0\nwait_cross_flag s, 3",
+    "a flag between vector cores": "set_cross_flag mte3, 3, 1\nwait_cross_flag s, 3",
+}.items():
+    other = "block_id, 1 - vector_id" if "between" in name else "floormod(block_id + 7, 20), 1 - vector_id"
+    CASES[name] = Case(
+        module(
+            "A: i32[20, 2, 64]",
+            f"""
+            buffer %a: i32[64] ub
+            for %i: i32 in 0, 20 {{
+              {copy("a", f"A[{other}, 0]")}
+              add %a, %a, block_id + %i
+              barrier all
+              {meet}
+              {copy("A[block_id, vector_id, 0]", "a")}
+              {meet}
+            }}""",
+            20,
+            TWO_VECTORS,
+        )
+    )
+CASES["printing"] = Case(
+    module(
+        "A: f16[16, 32]",
+        f"""
+        printf "block %d core %d: \\"*/%%\\n", block_id, vector_id
+        cube {{
+          buffer %l: f16[16, 32] l1
+          {copy("l", "A")}
+          dump %l, 1, 40
+        }}
+        vector {{
+          buffer %pad: f16[64] ub
+          buffer %a: f16[2, 32] ub
+          fill %pad, 1
+          {copy("a", "A[vector_id, 0]")}
+          dump %a, 2, 6, 2, 4
+          dump %A[3, 0 +: 32], 3, 5
+          printf "%f %x %p %p", %a[1, 1], -1, %a, %pad
+        }}""",
+        3,
+        MIXED,
+    )
+)
