@@ -35,13 +35,13 @@ def reduce(
     whole, target = as_area(buffer, "buffer"), as_area(out, "out")
     axis = _axis(whole, dim)
     source = whole if real_shape is None else _corner(whole, real_shape)
-    if len(source.shape) == 3:
-        source = _first_tile(source, target, axis)
-    elif len(source.shape) == 2:
-        _check_result(source.shape[1 - axis], target, None if real_shape is None else whole.shape[1])
-    else:
-        _check_result(1, target, None)
-    operate(reduce_type, target, source, axis, not clear)
+    rank = len(source.shape)
+    if rank < 3:
+        is_padded = rank == 2 and real_shape is not None
+        _check_result(
+            source.shape[1 - axis] if rank == 2 else 1, target, whole.shape[1] if is_padded else None
+        )
+    operate(reduce_type, target, _tiles(source, target, axis) if rank == 3 else source, axis, not clear)
 
 
 def reduce_sum(
@@ -135,12 +135,14 @@ def _corner(source: Buffer | Region, real_shape: object) -> Buffer | Region:
     return Region(source.buffer, source.starts, tuple(shape))
 
 
-def _first_tile(source: Buffer | Region, target: Buffer | Region, axis: int) -> Buffer | Region:
-    """Only the last two extents count, unless `out` plainly has a place for every row of every tile."""
+def _tiles(source: Buffer | Region, target: Buffer | Region, axis: int) -> Region | str:
+    """Only the first tile counts, unless `out` plainly has a place for every row of every tile."""
     tiles, rows, columns = source.shape
-    if differ(tiles, 1) and axis == 1 and known(target.size - tiles * rows) == 0:
+    _, height, pitch = source.buffer.shape
+    if differ(tiles, 1):
         current().warn("upstream reduces only the first tile of a 3-D source", "reduce one tile at a time")
-        return source
+        if axis == 1 and known(target.size - tiles * rows) == 0 and known(height - rows) == 0:
+            return source.window(tiles * rows, columns, pitch)
     return Region(source.buffer, source.starts, (1, rows, columns))
 
 

@@ -138,10 +138,6 @@ def Parallel(
     annotations: object = None,
 ) -> Loop:
     """Nested loops whose iterations are independent, so that the Vector unit can run many at once."""
-    if len(extents) > 2 and current().dialect.is_interpreted:
-        current().warn(
-            "upstream refuses a T.Parallel of three or more dimensions", "make the outer ones T.serial"
-        )
     return _nest("T.Parallel", extents, "parallel")
 
 
