@@ -194,7 +194,7 @@ typedef struct jumar_cuda_launch {
 JUMAR_API jumar_status jumar_cuda_emit(const jumar_program *program, const jumar_cuda_options *options,
                                        jumar_cuda **cuda, jumar_report *report);
 JUMAR_API void jumar_cuda_free(jumar_cuda *cuda);
-/* C++17 that includes no header. Compile it with --fmad=false. */
+/* C++17 that includes no header. Compile it with --fmad=false -default-device. */
 JUMAR_API const char *jumar_cuda_source(const jumar_cuda *cuda);
 /* The kernels, in the order of their launches; NULL after the last. */
 JUMAR_API const jumar_cuda_kernel *jumar_cuda_kernel_at(const jumar_cuda *cuda, size_t index);

@@ -2,7 +2,8 @@
 
 import jumar
 import torch
-from jumar.host.engine import create_engine, deliver
+from jumar.cuda import CudaEngine
+from jumar.host.engine import CpuEngine, deliver
 from jumar.native import Arg, Program, Report
 
 GUARD = 256  # bytes on each side
@@ -49,7 +50,7 @@ def run(program, case, engine, same=()):
         arg.data, arg.bytes, arg.rank = raw.data_ptr() + GUARD, len(raw) - 2 * GUARD, len(shape)
         arg.shape[: len(shape)] = shape
     with jumar.override(check=False), jumar.collect():
-        create_engine(engine, program).launch(args)
+        {"cpu": CpuEngine, "cuda": CudaEngine}[engine](program).launch(args)
 
     results = {}
     for param in program.params:

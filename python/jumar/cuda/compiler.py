@@ -27,7 +27,7 @@ def cache_folder() -> Path:
 
 def cubin_of(source: str, architecture: str) -> bytes:
     # Like the CPU engine, the GPU fuses a multiplication and an addition only where the kernel says so.
-    options = ["--std=c++17", "--fmad=false", f"--gpu-architecture={architecture}"]
+    options = ["--std=c++17", "--fmad=false", "-default-device", f"--gpu-architecture={architecture}"]
     version = call(module("nvrtc").nvrtcVersion)
     path = cache_folder() / hashlib.sha256(f"{version} {options}\n{source}".encode()).hexdigest()
     cubin = _read(path)
