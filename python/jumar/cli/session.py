@@ -43,7 +43,7 @@ class Session:
         report.run.listeners.append(self._keep_saved)
         if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
             signal.signal(signal.SIGTERM, self._on_signal)
-        os._exit = self._on_hard_exit  # type: ignore[assignment]
+        os._exit = self._on_hard_exit
         try:
             run_script()
         except SystemExit:
