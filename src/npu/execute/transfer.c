@@ -6,86 +6,36 @@ enum { COLD_BYTES = 16 << 20 };
 
 static int64_t extent_from_end(const jm_placement *buffer, int back)
 {
-    return buffer->rank >= back ? buffer->shape[buffer->rank - back] : 1;
+    return buffer->rank >= back ? jm_max(1, buffer->shape[buffer->rank - back]) : 1;
 }
 
-/* A fractal buffer's tile from the element at `offset` on, which counts as if it were row-major. */
-static jm_matrix tile_from(const jm_placement *buffer, uint8_t *base, int64_t offset)
-{
-    int64_t rows = extent_from_end(buffer, 2), cols = extent_from_end(buffer, 1), line = offset / cols;
-    base += line / rows * buffer->tiling.rows * buffer->tiling.cols * jm_size_of(buffer->dtype);
-    return jm_matrix_from(jm_tiled_matrix(base, buffer->dtype, &buffer->tiling), line % rows, offset % cols);
-}
-
-/* False for a view that is not a rectangle of one fractal tile. */
-static bool find_matrix(const jm_op_job *job, int index, jm_matrix *matrix)
+/* In fractals a view is a rectangle of one tile, whose corner its offset names as if it were row-major. */
+static bool find_fractals(const jm_op_job *job, int index, jm_matrix *matrix)
 {
     const jm_view *view = jm_view_of(job, index);
     const jm_placement *buffer = view->buffer;
-    if (buffer->tiling.layout == JM_ROW_MAJOR) {
+    int64_t rows = extent_from_end(buffer, 2), cols = extent_from_end(buffer, 1), line = view->offset / cols;
+    int64_t tile = line / rows * buffer->tiling.rows * buffer->tiling.cols * jm_size_of(buffer->dtype);
+    *matrix = jm_tiled_matrix(job->bases[index] + tile, buffer->dtype, &buffer->tiling);
+    matrix->rows.start = line % rows;
+    matrix->cols.start = view->offset % cols;
+    return ((view->step == 1 || view->cols == 1) && (view->pitch == cols || view->rows == 1)) ||
+           jm_reject(job, "needs a rectangle in the last two dimensions of `%s`, which lies in fractals", buffer->name);
+}
+
+/* An operand, or its transpose, of at least this shape. */
+static bool find_matrix(const jm_op_job *job, int index, bool transposes, int64_t rows, int64_t cols, jm_matrix *matrix)
+{
+    bool is_usable = jm_covers(job, index, transposes ? cols : rows, transposes ? rows : cols);
+    if (jm_view_of(job, index)->buffer->tiling.layout == JM_ROW_MAJOR) {
         jm_host_view window = jm_window_of(job, index);
         *matrix = jm_matrix_of(&window);
-        return true;
+    } else if (!find_fractals(job, index, matrix)) {
+        return false;
     }
-    int64_t cols = extent_from_end(buffer, 1);
-    *matrix = tile_from(buffer, job->bases[index], view->offset);
-    return (view->step == 1 || view->cols == 1) && (view->pitch == cols || view->rows == 1) &&
-           matrix->cols.start + view->cols <= cols &&
-           matrix->rows.start + view->rows <= extent_from_end(buffer, 2);
-}
-
-/* Moves any view of a fractal buffer to or from a dense window, a piece of a row at a time. */
-static void move_pieces(const jm_op_job *job, int index, const jm_host_view *dense, bool writes_view)
-{
-    const jm_view *view = jm_view_of(job, index);
-    for (int64_t r = 0; r < dense->rows; r++) {
-        for (int64_t c = 0, length; c < dense->cols; c += length) {
-            jm_matrix tile =
-                tile_from(view->buffer, job->bases[index], view->offset + r * view->pitch + c * view->step);
-            jm_matrix piece = jm_matrix_from(jm_matrix_of(dense), r, c);
-            length = view->step == 1
-                         ? jm_min(dense->cols - c, extent_from_end(view->buffer, 1) - tile.cols.start)
-                         : 1;
-            job->tiles->copy(writes_view ? &tile : &piece, writes_view ? &piece : &tile, 1, length);
-        }
-    }
-}
-
-/* The operand as a matrix, or else a dense stand-in for it, which `finish` writes back. */
-typedef struct matrix_operand {
-    jm_matrix matrix;
-    jm_host_view stand_in;
-} matrix_operand;
-
-static matrix_operand begin(jm_op_job *job, int index, bool is_read)
-{
-    const jm_view *view = jm_view_of(job, index);
-    matrix_operand operand;
-    operand.stand_in.data = NULL;
-    if (!find_matrix(job, index, &operand.matrix)) {
-        operand.stand_in = jm_new_window(job, view->buffer->dtype, view->rows, view->cols);
-        operand.matrix = jm_matrix_of(&operand.stand_in);
-        if (is_read)
-            move_pieces(job, index, &operand.stand_in, false);
-    }
-    return operand;
-}
-
-static void finish(const jm_op_job *job, const matrix_operand *dst)
-{
-    if (dst->stand_in.data)
-        move_pieces(job, 0, &dst->stand_in, true);
-}
-
-static jm_matrix source(jm_op_job *job, int index, bool transposes)
-{
-    jm_matrix matrix = begin(job, index, true).matrix;
-    return transposes ? jm_transposed(matrix) : matrix;
-}
-
-static bool covers(const jm_op_job *job, int index, bool transposes, int64_t rows, int64_t cols)
-{
-    return jm_covers(job, index, transposes ? cols : rows, transposes ? rows : cols);
+    if (transposes)
+        *matrix = jm_transposed(*matrix);
+    return is_usable;
 }
 
 /* A store to GM that computes on the way. It goes in bands that stay in the first-level cache. */
@@ -125,13 +75,11 @@ static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
                       : op == JM_OP_STORE ? jm_int_of(job, 2)
                                           : JM_REPLACE;
     jm_scalar value;
-    jm_matrix src;
+    jm_matrix dst, src;
     if (op == JM_OP_FILL_L1) {
         value = jm_value_of(job, 1, view->buffer->dtype);
         src = jm_strided_matrix(&value, view->buffer->dtype, 0, 0);
-    } else if (covers(job, 1, transposes, view->rows, view->cols)) {
-        src = source(job, 1, transposes);
-    } else {
+    } else if (!find_matrix(job, 1, transposes, view->rows, view->cols, &src)) {
         return;
     }
 
@@ -140,10 +88,8 @@ static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
     } else if (jm_size_of(src.dtype) != jm_size_of(view->buffer->dtype)) {
         jm_reject(job, "cannot convert %s to %s", jm_dtype_name(src.dtype),
                   jm_dtype_name(view->buffer->dtype));
-    } else {
-        matrix_operand dst = begin(job, 0, false);
-        job->tiles->copy(&dst.matrix, &src, view->rows, view->cols);
-        finish(job, &dst);
+    } else if (find_matrix(job, 0, false, view->rows, view->cols, &dst)) {
+ job->tiles->copy(&dst, &src, view->rows, view->cols);
     }
 }
 
@@ -194,16 +140,10 @@ void jm_execute_matmul(jm_op_job *job)
                     .init = jm_int_of(job, 5)};
     if (!can_multiply(job, 1) || !can_multiply(job, 2))
         return;
-    if (gemm.k == 0) {
+    if (gemm.k == 0)
         gemm.a = gemm.b = jm_strided_matrix(job->free, jm_dtype_of(job, 1), 0, 0);
-    } else if (covers(job, 1, transposes_a, gemm.m, gemm.k) && covers(job, 2, transposes_b, gemm.k, gemm.n)) {
-        gemm.a = source(job, 1, transposes_a);
-        gemm.b = source(job, 2, transposes_b);
-    } else {
+    else if (!find_matrix(job, 1, transposes_a, gemm.m, gemm.k, &gemm.a) || !find_matrix(job, 2, transposes_b, gemm.k, gemm.n, &gemm.b))
         return;
-    }
-    matrix_operand sums = begin(job, 0, !gemm.init);
-    gemm.c = sums.matrix;
-    job->tiles->gemm(&gemm, jm_take(job, JM_GEMM_SCRATCH_BYTES));
-    finish(job, &sums);
+    if (find_matrix(job, 0, false, gemm.m, gemm.n, &gemm.c))
+        job->tiles->gemm(&gemm, jm_take(job, JM_GEMM_SCRATCH_BYTES));
 }
