@@ -152,10 +152,9 @@ static void test_cube(jm_dtype dtype, jm_dtype sum, jm_dtype out)
     jm_operand a0 = tiles_in(JM_ZZ, dtype, 1, M, K), b0 = tiles_in(JM_ZN, dtype, 1, K, N),
                c0 = tiles_in(JM_ACC, sum, 1, M, N);
     RUN(FILL_L1, window(l1, 0, M, K, K, 1), value(dtype, 5));
- CHECK(FINDING(FILL_L1, window(l1, 0, 2, K, M * K, 1), value(dtype, 0)) == JM_INVALID);
+    CHECK(FINDING(FILL_L1, window(l1, 0, 2, K, M * K, 1), value(dtype, 0)) == JM_INVALID);
     RUN(LOAD_L1, window(l1, M * K, 3, K, K, 1), window(a, 0, 3, K, K, 1), integer(false));
-    RUN(LOAD_L1, window(l1, (M + 3) * K, M - 3, K, K, 1), window(a, 3 * K, M - 3, K, K, 1),
-        integer(false));
+    RUN(LOAD_L1, window(l1, (M + 3) * K, M - 3, K, K, 1), window(a, 3 * K, M - 3, K, K, 1), integer(false));
     EXPECT(l1, 2 * M * K, i < M * K ? 5 : get(a, i - M * K));
     RUN(LOAD_L1, b1, b, integer(false));
     RUN(LOAD_L0, a0, a1, integer(false));

@@ -72,7 +72,7 @@ static double reference(jm_fn fn, jm_dtype dtype, double a, double b, double c)
 }
 
 /* The error allowed in float32, in ulps. The functions not listed are correctly rounded. */
-static const double ulps[JM_FN_COUNT] = {[JM_FN_EXP] = 1,     [JM_FN_EXP2] = 1,    [JM_FN_LN] = 1,
+static const double ulps[JM_FN_COUNT] = {[JM_FN_EXP] = 1,     [JM_FN_EXP2] = 1,      [JM_FN_LN] = 1,
                                          [JM_FN_LOG2] = 0.51, [JM_FN_POW] = 0.52,    [JM_FN_RSQRT] = 1.5,
                                          [JM_FN_SIN] = 0.51,  [JM_FN_COS] = 0.51,    [JM_FN_TANH] = 1.5,
                                          [JM_FN_ERF] = 1.2,   [JM_FN_SIGMOID] = 2.5, [JM_FN_SILU] = 2.5};

@@ -20,11 +20,13 @@ static bool find_fractals(const jm_op_job *job, int index, jm_matrix *matrix)
     matrix->rows.start = line % rows;
     matrix->cols.start = view->offset % cols;
     return ((view->step == 1 || view->cols == 1) && (view->pitch == cols || view->rows == 1)) ||
-           jm_reject(job, "needs a rectangle in the last two dimensions of `%s`, which lies in fractals", buffer->name);
+           jm_reject(job, "needs a rectangle in the last two dimensions of `%s`, which lies in fractals",
+                     buffer->name);
 }
 
 /* An operand, or its transpose, of at least this shape. */
-static bool find_matrix(const jm_op_job *job, int index, bool transposes, int64_t rows, int64_t cols, jm_matrix *matrix)
+static bool find_matrix(const jm_op_job *job, int index, bool transposes, int64_t rows, int64_t cols,
+                        jm_matrix *matrix)
 {
     bool is_usable = jm_covers(job, index, transposes ? cols : rows, transposes ? rows : cols);
     if (jm_view_of(job, index)->buffer->tiling.layout == JM_ROW_MAJOR) {
@@ -89,7 +91,7 @@ static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
         jm_reject(job, "cannot convert %s to %s", jm_dtype_name(src.dtype),
                   jm_dtype_name(view->buffer->dtype));
     } else if (find_matrix(job, 0, false, view->rows, view->cols, &dst)) {
- job->tiles->copy(&dst, &src, view->rows, view->cols);
+        job->tiles->copy(&dst, &src, view->rows, view->cols);
     }
 }
 
@@ -142,7 +144,8 @@ void jm_execute_matmul(jm_op_job *job)
         return;
     if (gemm.k == 0)
         gemm.a = gemm.b = jm_strided_matrix(job->free, jm_dtype_of(job, 1), 0, 0);
-    else if (!find_matrix(job, 1, transposes_a, gemm.m, gemm.k, &gemm.a) || !find_matrix(job, 2, transposes_b, gemm.k, gemm.n, &gemm.b))
+    else if (!find_matrix(job, 1, transposes_a, gemm.m, gemm.k, &gemm.a) ||
+             !find_matrix(job, 2, transposes_b, gemm.k, gemm.n, &gemm.b))
         return;
     if (find_matrix(job, 0, false, gemm.m, gemm.n, &gemm.c))
         job->tiles->gemm(&gemm, jm_take(job, JM_GEMM_SCRATCH_BYTES));
