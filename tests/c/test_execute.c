@@ -173,6 +173,16 @@ static void test_cube(jm_dtype dtype, jm_dtype sum, jm_dtype out)
                   integer(true)) == JM_INVALID);
 }
 
+static void test_vector_work_on_fractals(void)
+{
+    reset();
+    jm_operand a = series(tiles_in(JM_NZ, JM_F16, 1, 20, 40), 0, 1), b = series(buffer(JM_F16, 20, 40), 0, 1);
+    RUN(MUL_ADD, a, b, value(JM_F16, -2));
+    EXPECT(a, 800, -i);
+    RUN(REDUCE_MAX, window(b, 0, 1, 20, 0, 1), a, integer(1), integer(false));
+    EXPECT(b, 20, -40 * i);
+}
+
 enum { THREADS = 3, ADDITIONS = 600 };
 
 static void *add_many_times(void *operands)
@@ -228,6 +238,7 @@ int main(void)
         test_cube(JM_F16, JM_F32, JM_F16);
         test_cube(JM_F32, JM_F32, JM_F32);
         test_cube(JM_I8, JM_I32, JM_I32);
+        test_vector_work_on_fractals();
         test_refusals();
     }
     test_atomics(JM_F16);

@@ -86,6 +86,17 @@ static bool has_sane_sizes(const jm_op_job *job)
     return true;
 }
 
+/* Irregular instructions count in storage order, whatever the layout. */
+static bool needs_rows(const jm_op_job *job)
+{
+    if (job->info->pipe != JM_PIPE_V || job->info->form == JM_FORM_IRREGULAR)
+        return false;
+    for (int i = 0; i < job->instruction->operand_count; i++)
+        if (jm_is_in_fractals(jm_view_of(job, i)))
+            return true;
+    return false;
+}
+
 void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *const *bases,
                 const jm_tile_library *tiles, void *scratch)
 {
@@ -108,6 +119,10 @@ void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *c
         access, instruction, info, bases, tiles, scratch, (uint8_t *)scratch + JM_EXECUTE_SCRATCH_BYTES};
     if (!(info->dtypes & JM_BIT(jm_dtype_of(&job, 0))))
         jm_reject(&job, "does not work on %s", jm_dtype_name(jm_dtype_of(&job, 0)));
-    else if (!jm_is_empty(jm_view_of(&job, 0)) && has_sane_sizes(&job))
+    else if (jm_is_empty(jm_view_of(&job, 0)) || !has_sane_sizes(&job))
+        return;
+    else if (needs_rows(&job))
+        jm_execute_in_rows(&job, forms[info->form]);
+    else
         forms[info->form](&job);
 }

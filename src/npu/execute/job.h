@@ -52,6 +52,11 @@ static inline bool jm_is_empty(const jm_view *view)
     return view->rows <= 0 || view->cols <= 0;
 }
 
+static inline bool jm_is_in_fractals(const jm_view *view)
+{
+    return view->buffer && view->buffer->tiling.layout != JM_ROW_MAJOR && !jm_is_empty(view);
+}
+
 /* Whether its elements are consecutive. */
 static inline bool jm_is_flat(const jm_view *view)
 {
@@ -118,6 +123,9 @@ jm_dtype jm_working_dtype(jm_dtype dtype);
 void jm_fold(jm_op_job *job, void *result, jm_dtype dtype, const void *data, int64_t count);
 /* dst = fn(dst, src), atomically for each element. */
 void jm_combine_atomically(jm_op_job *job, jm_fn fn, const jm_host_view *dst, const uint8_t *src);
+
+/* Runs a Vector form on row-major copies of the operands that lie in fractals. */
+void jm_execute_in_rows(jm_op_job *job, void (*form)(jm_op_job *));
 
 /* One for each form. */
 void jm_execute_transfer(jm_op_job *job);

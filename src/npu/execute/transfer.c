@@ -102,8 +102,8 @@ static bool try_rows(const jm_op_job *job)
     if (op != JM_OP_LOAD && !(op == JM_OP_STORE && jm_int_of(job, 2) == JM_REPLACE))
         return false;
     const jm_view *dst = jm_view_of(job, 0), *src = jm_view_of(job, 1);
-    if (dst->step != 1 || src->step != 1 || !jm_are_alike(dst, src) ||
-        dst->buffer->tiling.layout != JM_ROW_MAJOR || src->buffer->tiling.layout != JM_ROW_MAJOR)
+    if (dst->step != 1 || src->step != 1 || !jm_are_alike(dst, src) || jm_is_in_fractals(dst) ||
+        jm_is_in_fractals(src))
         return false;
     int64_t size = jm_size_of(dst->buffer->dtype),
             joined = jm_is_flat(dst) && jm_is_flat(src) ? dst->rows : 1;
@@ -122,6 +122,36 @@ void jm_execute_transfer(jm_op_job *job)
 {
     if (!try_rows(job))
         transfer_matrix(job);
+}
+
+void jm_execute_in_rows(jm_op_job *job, void (*form)(jm_op_job *))
+{
+    jm_instruction instruction = *job->instruction;
+    jm_operand operands[JM_MAX_OPERANDS];
+    jm_placement buffers[JM_MAX_OPERANDS];
+    jm_matrix fractals[JM_MAX_OPERANDS], rows[JM_MAX_OPERANDS];
+    uint8_t *bases[JM_MAX_OPERANDS];
+    for (int i = 0; i < instruction.operand_count; i++) {
+        operands[i] = instruction.operands[i];
+        jm_view *view = &operands[i].view;
+        bases[i] = view->buffer ? job->bases[i] : NULL;
+        if (!jm_is_in_fractals(view))
+            continue;
+        if (!find_fractals(job, i, &fractals[i]))
+            return;
+        jm_host_view copy = jm_new_window(job, view->buffer->dtype, view->rows, view->cols);
+        rows[i] = jm_matrix_of(&copy);
+        job->tiles->copy(&rows[i], &fractals[i], view->rows, view->cols);
+        buffers[i] = *view->buffer;
+        buffers[i].tiling.layout = JM_ROW_MAJOR;
+        *view = (jm_view){&buffers[i], 0, 0, view->rows, view->cols, view->cols, 1};
+        bases[i] = copy.data;
+    }
+    instruction.operands = operands;
+    form(&(jm_op_job){job->access, &instruction, job->info, bases, job->tiles, job->free, job->end});
+    const jm_view *dst = jm_view_of(job, 0);
+    if (jm_is_in_fractals(dst))
+        job->tiles->copy(&fractals[0], &rows[0], dst->rows, dst->cols);
 }
 
 static bool can_multiply(const jm_op_job *job, int index)
