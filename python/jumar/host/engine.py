@@ -84,10 +84,10 @@ class CpuEngine:
     """The virtual NPU."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self.program = program
 
     def launch(self, args: Args) -> None:
-        chosen, launcher, program = settings.current(), _idle.launcher, self._program
+        chosen, launcher, program = settings.current(), _idle.launcher, self.program
         if launcher is None or launcher.settings is not chosen:
             launcher = _Launcher(chosen)
         _idle.launcher = None  # one that an exception leaves half used is not used again
