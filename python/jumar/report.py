@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from jumar import spool
 from jumar.errors import caller_location
 from jumar.findings import Finding, KernelError
 
@@ -34,6 +35,10 @@ class Log:
         self.findings: list[Finding] = []
         self.listeners: list[Callable[[Finding], None]] = []
         self._sites: set[tuple[object, ...]] = set()
+        self.renew_lock()
+
+    def renew_lock(self) -> None:
+        """A forked child needs its own, since another thread may have held the parent's."""
         self._lock = threading.RLock()
 
     def add(self, finding: Finding) -> None:
@@ -87,7 +92,9 @@ def _show_unless_raised(finding: Finding) -> None:
 
 run = Log()
 """The whole process's log, which `--json` writes out."""
-run.listeners.append(_show_unless_raised)
+run.listeners += [_show_unless_raised, spool.send]
+
+os.register_at_fork(after_in_child=run.renew_lock)
 
 _log = contextvars.ContextVar("jumar_log", default=run)
 

@@ -11,7 +11,7 @@ import types
 from collections.abc import Callable
 from typing import NoReturn
 
-from jumar import report
+from jumar import report, spool
 from jumar.cli import UsageError, formats, script
 from jumar.errors import JumarError, is_ours
 from jumar.findings import Finding, findings_of
@@ -39,6 +39,7 @@ class Session:
 
     def run(self, run_script: Callable[[], None]) -> int:
         self._is_running = True
+        self._spool = spool.create()
         # Saving at each new finding leaves a report even after a crash or SIGKILL.
         report.run.listeners.append(self._keep_saved)
         if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
@@ -80,6 +81,9 @@ class Session:
         if not self._is_running or os.getpid() != self._process:
             return False
         self._is_running = False
+        report.run.listeners.clear()  # other processes have printed their own findings
+        for finding in spool.drain(self._spool):
+            report.run.add(finding)
         try:
             self._save()
         except OSError as error:
@@ -93,8 +97,8 @@ class Session:
         for finding in log.findings:
             if finding.is_fatal and finding.site not in self._raised:  # the script caught its exception
                 report.show(finding)
+        report.write(sys.stdout, "")
         if self._fails_on_errors or log.findings:
-            report.write(sys.stdout, "")
             report.write(sys.stderr, f"jumar: {formats.summary(log)}\n")
 
     def _at_exit(self) -> None:

@@ -1,0 +1,147 @@
+"""The benchmarks: what each measures, and its target."""
+
+import dataclasses
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import jumar
+import kernels
+import tilelang
+import torch
+import work
+
+ROUNDS = 7
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """`measure` returns the figure that is held against `target`, and the times behind it as text."""
+
+    name: str
+    measure: Callable[[], tuple[float, str]]
+    unit: str
+    target: float
+    is_ceiling: bool = False
+    needs: str = ""  # "gpu" or "large"
+
+
+def seconds(call, settings):
+    with jumar.override(**settings):
+        torch.npu.synchronize()
+        start = time.perf_counter()
+        call()
+        torch.npu.synchronize()
+        return time.perf_counter() - start
+
+
+def interleaved(*sides):
+    """The median time of each (call, settings). They take turns, so that noise falls on all alike."""
+    rounds = [[seconds(*side) for side in sides] for _ in range(ROUNDS + 1)]
+    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
+
+
+def against_torch(make, peer, check=False):
+    job = make()
+    ours, theirs = interleaved((job.kernel, {"check": check}), (job.peer, {}))
+    return theirs / ours, f"{ours * 1e3:.2f} ms; {peer} {theirs * 1e3:.2f} ms"
+
+
+def slowdown(make, slow, fast):
+    """How much longer the work takes under one set of settings than under another."""
+    job = make()
+    longer, shorter = interleaved((job.kernel, slow), (job.kernel, fast))
+    return longer / shorter, f"{longer * 1e3:.2f} ms with {slow}; {shorter * 1e3:.2f} ms with {fast}"
+
+
+def compile_time(jitted, *arguments):
+    def build():
+        tilelang.compile(jitted.get_tir(*arguments), pass_configs=jitted.pass_configs)
+
+    return interleaved((build, {}))[0] * 1e3, "to trace and compile"
+
+
+def launch_time(calls=2000):
+    job = work.count_up(1)
+
+    def repeat():
+        for _ in range(calls):
+            job.kernel()
+
+    return interleaved((repeat, {"check": False}))[0] / calls * 1e6, "for a call that allocates its output"
+
+
+def instruction_rate(steps=2_000_000):
+    (taken,) = interleaved((work.count_up(steps).kernel, {"check": False, "threads": 1}))
+    return steps / taken / 1e6, "adds of 64 elements, on one thread"
+
+
+def in_new_process(code):
+    """The number that some Python prints."""
+    folder = Path(__file__).parent
+    return float(subprocess.check_output([sys.executable, "-c", code], cwd=folder))
+
+
+def import_time():
+    code = "import time, torch; t = time.perf_counter(); import tilelang.language; print(time.perf_counter() - t)"
+    return statistics.median(in_new_process(code) for _ in range(3)) * 1e3, "on top of torch, with a dialect"
+
+
+def peak_megabytes(check, n=2**30):
+    """This process's peak memory after one add. The operands are one tensor, to need only 8 GB."""
+    x = torch.ones(n, device="npu")
+    with jumar.override(check=check):
+        work.adder("simt", n)(x, x)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def checker_memory():
+    on, off = (in_new_process(f"import rows; print(rows.peak_megabytes({check}))") for check in (True, False))
+    return on - off, f"peaks of {on:.0f} MB checked and {off:.0f} MB unchecked, for an add of 2^30"
+
+
+def speed(name, make, peer, target, check=False, needs=""):
+    return Row(name, partial(against_torch, make, peer, check), "x", target, needs=needs)
+
+
+def checker_cost(name, make, target):
+    measure = partial(slowdown, make, {"check": True}, {"check": False})
+    return Row(f"checker-{name}", measure, "x", target, is_ceiling=True)
+
+
+MAINLINE = ("simt", "simd")
+STYLES = ("adapter", *MAINLINE)
+ADD, MATMUL = "torch.add(out=)", "fp32 torch.matmul"
+THREADS = partial(slowdown, work.gemm, {"check": False, "threads": 1}, {"check": False, "threads": 2})
+
+ROWS = [
+    *(speed(f"add-{style}", partial(work.add, style), ADD, 0.7) for style in STYLES),
+    *(speed(f"fresh-add-{s}", partial(work.add, s, peer_allocates=True), "a + b", 2) for s in STYLES),
+    *(speed(name, partial(work.by_rows, name), "torch", 1) for name in ("softmax", "rmsnorm", "gelu")),
+    *(speed(f"gemm-{d}", partial(work.gemm, d), MATMUL, 0.85) for d in ("float16", "bfloat16", "int8")),
+    speed("gemm-relu", partial(work.gemm, "bfloat16", (256, 7168, 2048), relu=True), MATMUL, 0.85),
+    speed("attention", work.attention, "fp32 scaled_dot_product_attention", 0.5),
+    *(speed(f"checked-add-{s}", partial(work.add, s), ADD, 0.5, check=True) for s in MAINLINE),
+    speed("checked-gemm", work.gemm, MATMUL, 0.6, check=True),
+    Row("two-threads", THREADS, "x", 1.8),
+    Row("compile-gemm", partial(compile_time, kernels.gemm, 2048, 2048, 2048), "ms", 20, is_ceiling=True),
+    Row("compile-attention", partial(compile_time, kernels.attention, 8, 2048), "ms", 100, is_ceiling=True),
+    Row("launch", launch_time, "us", 30, is_ceiling=True),
+    Row("instructions", instruction_rate, "M/s", 10),
+    Row("import", import_time, "ms", 150, is_ceiling=True),
+    checker_cost("add", partial(work.add, "simt"), 1.3),
+    checker_cost("softmax", partial(work.by_rows, "softmax"), 1.3),
+    checker_cost("gemm", work.gemm, 1.3),
+    checker_cost("attention", work.attention, 1.3),
+    checker_cost("scalar-loops", work.running_sum, 3),
+    Row("checker-memory", checker_memory, "MB", 200, is_ceiling=True, needs="large"),
+    *(speed(f"gpu-add-{s}", partial(work.add, s, 2**30), ADD, 0.9, needs="gpu") for s in MAINLINE),
+    speed(
+        "gpu-gemm", partial(work.gemm, shape=(4096,) * 3, peer_dtype=torch.half), "cuBLAS", 0.2, needs="gpu"
+    ),
+]
