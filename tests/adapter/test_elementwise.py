@@ -121,6 +121,10 @@ def test_an_index_vector(dtype):
     assert_equal(result, torch.arange(-7, 89).view(3, 32))
 
 
+def test_a_buffer_of_one_element_is_a_scalar():
+    assert_equal(on_tiles(T.tile.fill, torch.zeros(4, 8), torch.tensor([2.5]))[0], torch.full((4, 8), 2.5))
+
+
 def test_slices_as_operands():
     out, a = sample(torch.float32, 4, 32), sample(torch.float32, 4, 32, seed=1)
 

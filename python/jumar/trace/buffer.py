@@ -68,6 +68,11 @@ class Area:
     def size(self) -> Index:
         return product(self.shape)
 
+    @property
+    def only_element(self) -> Element | None:
+        """An area of one element stands for it where a scalar is needed."""
+        return Element(self.buffer, self.starts) if known(self.size) == 1 else None
+
     def window(self, rows: Index, columns: Index, pitch: Index, step: Index = 1) -> str:
         """The operand whose element [r, c] lies r * pitch + c * step elements after this one's first."""
         sizes = (rows, columns, pitch) if known(step) == 1 else (rows, columns, pitch, step)

@@ -271,6 +271,8 @@ def as_expr(value: object) -> Expr:
         raise JumarValueError(f"{value} does not fit in 64 bits", "write it as a float")
     if isinstance(value, numbers.Real):
         return constant(float(value), F32)
+    if isinstance(element := getattr(value, "only_element", None), Expr):
+        return element
     fix = getattr(value, "instead_of_scalar", "pass a number, an expression or one element of a buffer")
     raise JumarTypeError(f"a scalar is needed here, but this is {describe(value)}", fix)
 
