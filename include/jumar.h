@@ -155,6 +155,10 @@ typedef struct jumar_launch_options {
 JUMAR_API jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, size_t count,
                                     const jumar_launch_options *options, jumar_report *report);
 
+/* dst[i] = function(src[i]) on float32, with the bits that a kernel gets. `function` is a name from IR
+ * text, such as exp. Returns 0, having done nothing, when there is no such function of one argument. */
+JUMAR_API int jumar_apply(const char *function, float *dst, const float *src, int64_t count);
+
 /* The instruction sets that this CPU can run, best first and separated by commas. */
 JUMAR_API const char *jumar_available_isas(void);
 

@@ -2,6 +2,7 @@
  * between memories becomes a copy, independent iterations become a task, and the rest a serial loop. */
 #include "pass/build.h"
 #include "pass/pass.h"
+#include "pass/region.h"
 
 enum { MAX_LOOPS = 8 };
 
@@ -93,6 +94,25 @@ static bool emit_copy(const nest *self, jm_builder out, const jm_stmt *store)
     return true;
 }
 
+/* The Cube core's memories are out of any loop's reach, but one value everywhere is a fill. */
+static bool emit_cube_fill(const nest *self, jm_builder out, const jm_stmt *store)
+{
+    jm_space space = store->ref->buffer->space;
+    const jm_ref *region = space == JM_L1 || space == JM_L0C ? swept_region(self, store->ref) : NULL;
+    if (!region || jm_row_dimension(region) != region->buffer->rank - 2 || self->depth > 2 ||
+        varies(self, store->value) || jm_reads_memory(store->value))
+        return false;
+    jm_fix(jm_warn(out.module, out.loc,
+                   "the chip cannot store single elements into %s, so `%s` would not be filled there",
+                   jm_space_name(space), region->buffer->name),
+           "%s",
+           space == JM_L0C ? "pass init=True to the first product instead"
+                           : "copy the values from a tensor instead");
+    jm_emit_op(out, space == JM_L1 ? JM_OP_FILL_L1 : JM_OP_FILL_L0C,
+               JM_ARGS({.ref = jm_matrix_window(out.module, region)}, {.expr = store->value}));
+    return true;
+}
+
 /* ---- Independence ---- */
 
 typedef struct survey {
@@ -162,7 +182,7 @@ static void survey_ref(void *context, const jm_ref *ref, jm_effect effect)
 {
     (void)effect;
     survey *self = context;
-    self->is_independent &= ref->buffer->space != JM_LOCAL;
+    self->is_independent &= ref->buffer->space == JM_GM || ref->buffer->space == JM_UB;
     JM_EACH (store, self->stores)
         if ((*store)->buffer->storage == ref->buffer->storage && !jm_same_ref(*store, ref))
             self->is_independent = false;
@@ -249,7 +269,7 @@ static void emit_nest(const jm_facts *facts, jm_builder out, jm_stmt *loop)
     jm_stmt *store = self.body->first;
     bool is_store = store && store->kind == JM_STORE && !store->next;
     out.loc = is_store ? store->loc : loop->loc;
-    if (is_store && emit_copy(&self, out, store))
+    if (is_store && (emit_copy(&self, out, store) || emit_cube_fill(&self, out, store)))
         return;
     jm_append(out.block, loop);
     if (!is_independent(&self)) {

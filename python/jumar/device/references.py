@@ -19,6 +19,7 @@ from jumar.device import rng
 from jumar.device.dtypes import FLOAT8, NARROW_FLOATS
 from jumar.device.hooks import Kernel
 from jumar.device.storage import allocate
+from jumar.native import lib
 
 PIECE = 1 << 24  # the most elements that one widened temporary holds
 
@@ -157,6 +158,18 @@ def _attention(native: Kernel, q: Tensor, k: Tensor, v: Tensor, *rest: Any, **op
     return out
 
 
+def _as_kernels_do(function: bytes, native: Kernel, x: Tensor, **options: Any) -> Any:
+    """On the chip torch and a kernel use the same unit, and scripts count on getting the same bits."""
+    if not x.is_cpu or x.dtype not in (torch.float32, torch.float16, torch.bfloat16):
+        return native(x, **options)
+    source = x.float().contiguous()
+    result = allocate(x.shape, torch.float32)
+    lib.jumar_apply(function, result.data_ptr(), source.data_ptr(), x.numel())
+    if "out" in options:
+        return options["out"].resize_(x.shape).copy_(result)
+    return result.to(x.dtype) if x.is_contiguous() else torch.empty_like(x).copy_(result)
+
+
 def _with_long_target(position: int, native: Kernel, *args: Any, **options: Any) -> Any:
     """The chip takes int32 class labels, where torch insists on int64."""
     target = args[position].long() if args[position].dtype == torch.int32 else args[position]
@@ -178,6 +191,8 @@ _REFERENCES: dict[str, Kernel] = {
     "bmm": functools.partial(_product, 3),
     "baddbmm": functools.partial(_product, 3),
     "mv": _matrix_vector,
+    "exp": functools.partial(_as_kernels_do, b"exp"),
+    "log": functools.partial(_as_kernels_do, b"ln"),
     "convolution": _convolution,
     "convolution_backward": _convolution_backward,
     "scaled_dot_product_attention": _attention,

@@ -78,7 +78,7 @@ static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
                                           : JM_REPLACE;
     jm_scalar value;
     jm_matrix dst, src;
-    if (op == JM_OP_FILL_L1) {
+    if (jm_ops[op].form == JM_FORM_MAP) {
         value = jm_value_of(job, 1, view->buffer->dtype);
         src = jm_strided_matrix(&value, view->buffer->dtype, 0, 0);
     } else if (!find_matrix(job, 1, transposes, view->rows, view->cols, &src)) {
