@@ -88,7 +88,7 @@ def in_new_process(code):
 
 
 def import_time():
-    code = "import time, torch; t = time.perf_counter(); import tilelang.language; print(time.perf_counter() - t)"
+    code = "import torch; from time import time; t = time(); import tilelang.language; print(time() - t)"
     return statistics.median(in_new_process(code) for _ in range(3)) * 1e3, "on top of torch, with a dialect"
 
 

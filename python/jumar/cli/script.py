@@ -12,10 +12,8 @@ import types
 import zipfile
 from collections.abc import Callable
 
-import jumar
 from jumar.cli import UsageError
-
-_COMPAT = os.path.join(os.path.dirname(jumar.__file__), "compat")
+from jumar.shadow import COMPAT
 
 
 class _CompatFinder:
@@ -24,14 +22,14 @@ class _CompatFinder:
     @staticmethod
     def find_spec(name: str, path: object, target: object = None) -> importlib.machinery.ModuleSpec | None:
         if name in ("tilelang", "torch_npu"):
-            return importlib.machinery.PathFinder.find_spec(name, [_COMPAT])
+            return importlib.machinery.PathFinder.find_spec(name, [COMPAT])
         return None
 
 
 def _set_path(first: str) -> None:
     """Replace the entry that python made for the `jumar` command with the script's."""
     is_safe = getattr(sys.flags, "safe_path", sys.flags.isolated)
-    sys.path[: 0 if is_safe else 1] = [_COMPAT] if is_safe else [first, _COMPAT]
+    sys.path[: 0 if is_safe else 1] = [COMPAT] if is_safe else [first, COMPAT]
     sys.meta_path.insert(0, _CompatFinder)
 
 

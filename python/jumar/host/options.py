@@ -78,10 +78,12 @@ class Options:
         if not isinstance(options.pass_configs, Mapping | None):
             fix = "write pass_configs={tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True}"
             raise JumarTypeError(f"pass_configs is a {type(options.pass_configs).__name__}, not a dict", fix)
-        for key in options.pass_configs or ():
-            if _key_text(key) not in _KEYS:
-                _warn_of_unknown("pass_configs key", _key_text(key), _KEYS)
-        return options
+        given = options.pass_configs or {}
+        unknown = [key for key in given if _key_text(key) not in _KEYS]
+        for key in unknown:
+            _warn_of_unknown("pass_configs key", _key_text(key), _KEYS)
+        kept = {key: value for key, value in given.items() if key not in unknown}
+        return dataclasses.replace(options, pass_configs=kept) if unknown else options
 
     def module_options(self, dialect: str) -> list[str]:
         """The words that follow the chip on the IR's first line."""

@@ -111,6 +111,12 @@ def find_chip(name: str) -> Chip | None:
     return Chip(_text(info.family), _text(info.name), *sizes)
 
 
+def _shortest_name(model: str) -> str:
+    """The family's name, for the model that it stands for."""
+    chip = find_chip(model)
+    return chip.family if chip and find_chip(chip.family) == chip else model
+
+
 def available_isas() -> list[str]:
     """The instruction sets that this CPU can run, best first."""
     return _text(lib.jumar_available_isas()).split(",")
@@ -145,7 +151,7 @@ class Program:
         self._free = lib.jumar_program_free
         self.handle = handle
         self.name = _text(lib.jumar_program_name(handle))
-        self.chip = _text(lib.jumar_program_chip(handle))
+        self.chip = _shortest_name(_text(lib.jumar_program_chip(handle)))
         count = lib.jumar_program_param_count(handle)
         self.params = tuple(_param(lib.jumar_program_param(handle, index).contents) for index in range(count))
 

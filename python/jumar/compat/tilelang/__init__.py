@@ -3,23 +3,32 @@
 import importlib
 from types import ModuleType
 
-from jumar.host.autotune import autotune
-from jumar.host.cache import (
-    clear_cache,
-    disable_cache,
-    enable_cache,
-    get_cache_dir,
-    is_cache_enabled,
-    set_cache_dir,
-)
-from jumar.host.helpers import DataType, cdiv, next_power_of_2, set_log_level
-from jumar.host.options import PassConfigKey
-from jumar.host.platform import activate
-from jumar.host.profiler import Profiler
-from jumar.host.tensors import TensorSupplyType
+from jumar.shadow import import_real
 
-from tilelang.engine import lower
-from tilelang.jit import JITKernel, compile, jit  # the function takes the module's name, as upstream's does
+if not import_real(__name__):
+    from jumar.host.autotune import autotune
+    from jumar.host.cache import (
+        clear_cache,
+        disable_cache,
+        enable_cache,
+        get_cache_dir,
+        is_cache_enabled,
+        set_cache_dir,
+    )
+    from jumar.host.helpers import DataType, cdiv, next_power_of_2, set_log_level
+    from jumar.host.options import PassConfigKey
+    from jumar.host.platform import activate
+    from jumar.host.profiler import Profiler
+    from jumar.host.tensors import TensorSupplyType
+
+    from tilelang.engine import lower
+    from tilelang.jit import (  # the function takes the module's name, as upstream's does
+        JITKernel,
+        compile,
+        jit,
+    )
+
+    activate()
 
 __all__ = [
     "DataType",
@@ -52,6 +61,3 @@ def __getattr__(name: str) -> ModuleType:
         if error.name != f"{__name__}.{name}":
             raise
     raise AttributeError(f"Jumar's tilelang has no `{name}`")
-
-
-activate()

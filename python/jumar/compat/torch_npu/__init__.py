@@ -2,11 +2,14 @@
 
 import sys
 
-from jumar.device import fused, npu
-from jumar.host.platform import activate
+from jumar.shadow import import_real
 
-activate()
+if not import_real(__name__):
+    from jumar.device import fused, npu
+    from jumar.host.platform import activate
 
-__all__ = ["npu", *fused.OPERATORS]
-__getattr__ = fused.lookup
-sys.modules["torch_npu.npu"] = npu
+    activate()
+
+    __all__ = ["npu", *fused.OPERATORS]
+    __getattr__ = fused.lookup
+    sys.modules["torch_npu.npu"] = npu
