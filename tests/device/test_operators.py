@@ -145,3 +145,9 @@ def test_autocast():
         assert (product.dtype, product.softmax(0).dtype, (x + x).dtype) == (torch.bfloat16, x.dtype, x.dtype)
     with torch.npu.amp.autocast():
         assert_close(functional.linear(x, x), (2 * x).half())
+
+
+def test_an_assigned_integer_wraps():
+    bits = torch.zeros(2, dtype=torch.int8, device="npu")
+    bits[0], bits[1] = 255, -5
+    assert bits.tolist() == [-1, -5]

@@ -176,6 +176,14 @@ def _with_long_target(position: int, native: Kernel, *args: Any, **options: Any)
     return native(*args[:position], target, *args[position + 1 :], **options)
 
 
+def _fill(native: Kernel, x: Tensor, value: Any) -> Any:
+    """The chip wraps an integer that does not fit, as in `int8_tensor[0] = 255`, where torch refuses it."""
+    if type(value) is int and x.dtype in _INTEGERS:
+        info = torch.iinfo(x.dtype)
+        value = (value - info.min) % (1 << info.bits) + info.min
+    return native(x, value)
+
+
 def _dropout(native: Kernel, x: Tensor, p: float, train: bool | None) -> Any:
     """Draw from the device's generator, which torch's kernel has no argument for."""
     if train is False or p == 1:
@@ -199,6 +207,7 @@ _REFERENCES: dict[str, Kernel] = {
     "nll_loss_forward": functools.partial(_with_long_target, 1),
     "nll_loss_backward": functools.partial(_with_long_target, 2),
     "one_hot": functools.partial(_with_long_target, 0),
+    "fill_": _fill,
     "native_dropout": _dropout,
 }
 
