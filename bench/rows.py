@@ -109,6 +109,10 @@ def speed(name, make, peer, target, check=False, needs=""):
     return Row(name, partial(against_torch, make, peer, check), "x", target, needs=needs)
 
 
+def on_gpu(name, *rest):
+    return speed(f"gpu-{name}", *rest, needs="gpu")
+
+
 def checker_cost(name, make, target):
     measure = partial(slowdown, make, {"check": True}, {"check": False})
     return Row(f"checker-{name}", measure, "x", target, is_ceiling=True)
@@ -140,8 +144,20 @@ ROWS = [
     checker_cost("attention", work.attention, 1.3),
     checker_cost("scalar-loops", work.running_sum, 3),
     Row("checker-memory", checker_memory, "MB", 200, is_ceiling=True, needs="large"),
-    *(speed(f"gpu-add-{s}", partial(work.add, s, 2**30), ADD, 0.9, needs="gpu") for s in MAINLINE),
-    speed(
-        "gpu-gemm", partial(work.gemm, shape=(4096,) * 3, peer_dtype=torch.half), "cuBLAS", 0.2, needs="gpu"
+    *(on_gpu(f"add-{style}", partial(work.add, style, 2**30), ADD, 0.95) for style in STYLES),
+    *(
+        on_gpu(name, partial(work.by_rows, name, 16384, 8192), "torch", 0.8)
+        for name in ("softmax", "rmsnorm")
+    ),
+    *(
+        on_gpu(f"gemm-{d}-{n}", partial(work.gemm, d, (n, n, n), peer_dtype=getattr(torch, d)), "cuBLAS", 0.6)
+        for d in ("float16", "bfloat16")
+        for n in (4096, 8192)
+    ),
+    on_gpu(
+        "attention",
+        partial(work.attention, 8, 8192, peer_dtype=torch.half),
+        "scaled_dot_product_attention",
+        0.15,
     ),
 ]

@@ -41,11 +41,11 @@ def run(row):
         with jumar.collect() as findings:
             figure, detail = row.measure()
     except Exception as error:
-        print(f"{row.name:<21} broken: {error}", flush=True)
+        print(f"{row.name:<24} broken: {error}", flush=True)
         return False
     is_met = figure <= row.target if row.is_ceiling else figure >= row.target
     target = f"{'<=' if row.is_ceiling else '>='} {row.target:g}"
-    print(f"{row.name:<21}{figure:8.2f} {row.unit:<4}{target:<8}{'met' if is_met else 'MISSED':<7}{detail}")
+    print(f"{row.name:<24}{figure:8.2f} {row.unit:<4}{target:<8}{'met' if is_met else 'MISSED':<7}{detail}")
     errors = [finding for finding in findings if finding.is_error]
     print(*(f"{error}\n" for error in errors), sep="", end="", flush=True)
     return not errors

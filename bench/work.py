@@ -33,15 +33,16 @@ def add(style, n=2**26, peer_allocates=False):
     return checked(adder(style, n), (a, b), lambda: torch.add(x, y, out=out))
 
 
-def by_rows(name, size=4096):
+def by_rows(name, rows=4096, cols=4096):
     peer = {
         "softmax": lambda x: torch.softmax(x, -1),
-        "rmsnorm": lambda x: functional.rms_norm(x, (size,), eps=1e-6),
+        "rmsnorm": lambda x: functional.rms_norm(x, (cols,), eps=1e-6),
         "gelu": lambda x: functional.gelu(x, approximate="tanh"),
     }[name]
-    x = torch.randn(size, size, device="npu")
+    x = torch.randn(rows, cols, device="npu")
     plain = backing(x)
-    return checked(kernels.by_rows(getattr(kernels, name), size, size), (x,), lambda: peer(plain))
+    kernel = kernels.by_rows(getattr(kernels, name), rows, cols, tile_rows=16384 // cols)
+    return checked(kernel, (x,), lambda: peer(plain))
 
 
 def gemm(dtype="float16", shape=(2048, 2048, 2048), relu=False, peer_dtype=torch.float32):
@@ -53,9 +54,9 @@ def gemm(dtype="float16", shape=(2048, 2048, 2048), relu=False, peer_dtype=torch
     return checked(kernels.gemm(m, n, k, dtype, relu), (a, b), peer, tolerance=2e-2)
 
 
-def attention(heads=8, length=2048, depth=128):
+def attention(heads=8, length=2048, depth=128, peer_dtype=torch.float32):
     inputs = [torch.randn(heads, length, depth).half().npu() for _ in range(3)]
-    wide = [backing(tensor).float()[None] for tensor in inputs]
+    wide = [backing(tensor).to(peer_dtype)[None] for tensor in inputs]
     kernel = kernels.attention(heads, length, depth)
     return checked(kernel, inputs, lambda: functional.scaled_dot_product_attention(*wide)[0], tolerance=1e-2)
 

@@ -68,6 +68,15 @@ template <class Combine, class D, class Acc> JM_INLINE void drain(D dst, Acc &ac
     }
 }
 
+#define JM_LOAD_2(order)                                                             \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2" order ".shared.b16 {%0, %1}, [%2];" \
+                 : "=r"(words[0]), "=r"(words[1])                                    \
+                 : "r"(from))
+#define JM_LOAD_4(order)                                                                     \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])            \
+                 : "r"(from))
+
 // A factor, seen as lines along k: the rows of A, or the columns of B. Lines outside it are zeros.
 template <bool LINES_ARE_ROWS, class W> struct Factor {
     using Element = typename W::Element;
@@ -102,6 +111,30 @@ template <bool LINES_ARE_ROWS, class W> struct Factor {
         for (int i = 0; i < N; i++)
             elements.lane[i] = cast<As>(get(line, k + i));
         return bitcast<u32>(elements);
+    }
+    // Whether `total` lines can be read eight at a time, by load().
+    template <class As> JM_INLINE bool is_loadable(u32 total) const
+    {
+        return same<As, Element> && (LINES_ARE_ROWS || sizeof(As) == 2) && __isShared(window.buffer.data) &&
+               window.template is_packed<16 / sizeof(Element)>() && lines() >= total &&
+               depth() * sizeof(As) % 32 == 0;
+    }
+    // The words for 32 bytes of k, of 16 lines (COUNT 4) or of 8 (COUNT 2).
+    template <int COUNT> JM_INLINE void load(u32 *words, u32 line, u32 k) const
+    {
+        u32 quarter = Warp::rank() / 8 % COUNT, within = Warp::rank() % 8;
+        line += COUNT == 4 ? quarter % 2 * 8 : 0;
+        k += quarter * 2 / COUNT * (16 / sizeof(Element));
+        u32 from = __cvta_generic_to_shared(LINES_ARE_ROWS ? &window.template pack<1>(line + within, k)
+                                                           : &window.template pack<1>(k + within, line));
+        if constexpr (COUNT == 4 && LINES_ARE_ROWS)
+            JM_LOAD_4("");
+        else if constexpr (COUNT == 4)
+            JM_LOAD_4(".trans");
+        else if constexpr (LINES_ARE_ROWS)
+            JM_LOAD_2("");
+        else
+            JM_LOAD_2(".trans");
     }
     JM_INLINE Factor part(u32 first, u32 count) const
     {
@@ -140,20 +173,29 @@ struct WarpUnit {
     static JM_INLINE void on_tensor_cores(Acc &acc, A a, B b)
     {
         constexpr u32 half = 16 / sizeof(Input);
+        bool loads_a = a.template is_loadable<Input>(Acc::strips * Acc::down * 16);
+        bool loads_b = b.template is_loadable<Input>(Acc::tiles * Acc::across * 8);
 #pragma unroll 1
         for (u32 first = 0; first < a.depth(); first += 2 * half) {
-            u32 k = first + Warp::rank() % 4 * (half / 4), left[Acc::strips][4];
+            u32 k = first + Warp::rank() % 4 * (half / 4), left[Acc::strips][4], right[2];
 #pragma unroll
             for (int i = 0; i < Acc::strips * 4; i++)
-                left[i / 4][i % 4] =
-                    a.template word<Input>(Acc::row(i / 4) + i % 2 * 8, k + i / 2 % 2 * half);
+                if (!loads_a)
+                    left[i / 4][i % 4] =
+                        a.template word<Input>(Acc::row(i / 4) + i % 2 * 8, k + i / 2 % 2 * half);
+                else if (i % 4 == 0)
+                    a.template load<4>(left[i / 4], Acc::row(i / 4) / 16 * 16, first);
 #pragma unroll
             for (int tile = 0; tile < Acc::tiles; tile++) {
-                u32 col = Acc::first_col(tile) + Warp::rank() / 4;
-                u32 b0 = b.template word<Input>(col, k), b1 = b.template word<Input>(col, k + half);
+                if (loads_b && b.depth() >= a.depth())
+                    b.template load<2>(right, Acc::first_col(tile), first);
+                else
+                    for (int i = 0; i < 2; i++)
+                        right[i] =
+                            b.template word<Input>(Acc::first_col(tile) + Warp::rank() / 4, k + i * half);
 #pragma unroll
                 for (int strip = 0; strip < Acc::strips; strip++)
-                    mma<Input>(&acc.value[strip][tile * 4], left[strip], b0, b1);
+                    mma<Input>(&acc.value[strip][tile * 4], left[strip], right[0], right[1]);
             }
         }
     }

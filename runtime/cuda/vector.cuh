@@ -19,17 +19,17 @@ template <class T, int N, class F, class... P> JM_INLINE Pack<T, N> lanewise(F f
     return result;
 }
 
-// Works forwards, as the chip does, when dst may overlap an input: a round's reads precede its writes.
+// When dst may overlap an input, each round's reads precede its writes, and rounds go in the safe direction.
 template <class Team, bool OVERLAPS, int UNROLL, class Compute, class Store>
-JM_INLINE void produce(u32 rows, u32 cols, Compute compute, Store store)
+JM_INLINE void produce(u32 rows, u32 cols, Compute compute, Store store, bool backwards = false)
 {
     if constexpr (OVERLAPS) {
-        for (u32 first = 0, count = bounded((i64)rows * cols); first < count; first += Team::size) {
-            u32 i = min(first + Team::rank(), count - 1), row = rows == 1 ? 0 : i / cols,
-                col = i - row * cols;
+        for (u32 done = 0, count = bounded((i64)rows * cols); done < count; done += Team::size) {
+            u32 turn = min(done + Team::rank(), count - 1), i = backwards ? count - 1 - turn : turn;
+            u32 row = rows == 1 ? 0 : i / cols, col = i - row * cols;
             auto value = compute(row, col);
             Team::meet();
-            if (first + Team::rank() < count)
+            if (done + Team::rank() < count)
                 store(row, col, value);
         }
     } else {
@@ -37,20 +37,49 @@ JM_INLINE void produce(u32 rows, u32 cols, Compute compute, Store store)
     }
 }
 
+// Whether writing dst from its start on would overwrite elements of the input before they are read.
+template <class D, class B> JM_INLINE bool overtakes(const D &dst, const Window<B> &input)
+{
+    u8 *first = (u8 *)(dst.buffer.data + dst.offset), *start = (u8 *)(input.buffer.data + input.offset);
+    u8 *end = (u8 *)(input.buffer.data + input.index(dst.rows - 1, dst.cols - 1) + 1);
+    return first < end &&
+           (first > start || (first == start && sizeof(*dst.buffer.data) > sizeof(*input.buffer.data)));
+}
+
+template <class D, class T> JM_INLINE bool overtakes(const D &, const Uniform<T> &)
+{
+    return false;
+}
+
 template <class Team, bool OVERLAPS, class F, class D, class... S>
 JM_INLINE void map(F fn, D dst, S... inputs)
 {
     using T = typename D::Element;
     constexpr int N = lanes_of<D, S...>();
+    bool backwards = OVERLAPS && (overtakes(dst, inputs) || ...);
     if (dst.template is_packed<N>() && (inputs.template can_read<N>() && ...))
         produce<Team, OVERLAPS, 4>(
             dst.rows, dst.cols / N,
             [&](u32 row, u32 col) { return lanewise<T, N>(fn, inputs.template read<N>(row, col * N)...); },
-            [&](u32 row, u32 col, Pack<T, N> value) { dst.template pack<N>(row, col * N) = value; });
+            [&](u32 row, u32 col, Pack<T, N> value) { dst.template pack<N>(row, col * N) = value; },
+            backwards);
     else
         produce<Team, OVERLAPS, 1>(
             dst.rows, dst.cols, [&](u32 row, u32 col) { return fn(inputs.get(row, col)...); },
-            [&](u32 row, u32 col, T value) { dst.put(row, col, value); });
+            [&](u32 row, u32 col, T value) { dst.put(row, col, value); }, backwards);
+}
+
+// The same for the N elements from number piece * N on, which lie in one row.
+template <int N, class F, class D, class... S> JM_INLINE void map_piece(u32 piece, F fn, D dst, S... inputs)
+{
+    u32 row = dst.rows == 1 ? 0 : piece * N / dst.cols, col = piece * N - row * dst.cols;
+    if (dst.template is_packed<N>() && (inputs.template can_read<N>() && ...))
+        dst.template pack<N>(row, col) =
+            lanewise<typename D::Element, N>(fn, inputs.template read<N>(row, col)...);
+    else
+#pragma unroll 1
+        for (u32 i = col; i < col + N; i++)
+            dst.put(row, i, fn(inputs.get(row, i)...));
 }
 
 template <class To, Rounding R> struct Convert {
@@ -185,10 +214,10 @@ struct Copies {
 
 // ---- Other forms ----
 
-template <class Team, class D, class S> JM_INLINE void broadcast(D dst, S src, i64 axis)
+// The source of a broadcast, as a window of dst's shape.
+template <class D, class S> JM_INLINE S spread(D dst, S src, i64 axis)
 {
-    map<Team, false>(fn_copy(), dst,
-                     S(src.buffer, src.offset, dst.rows, dst.cols, axis ? src.step : 0, axis ? 0 : src.step));
+    return {src.buffer, src.offset, dst.rows, dst.cols, axis ? src.step : 0, axis ? 0 : src.step};
 }
 
 template <class Team, class D, class T> JM_INLINE void iota(D dst, T first, T step)
@@ -232,21 +261,35 @@ template <class T> JM_INLINE T from_lane(T value, u32 lane)
         return __shfl_sync(~0u, value, lane);
 }
 
-// Folds each row with `width` neighbouring threads, a power of two that the row can keep busy.
+__shared__ u64 warp_totals[32];
+
+// Folds each row with `width` neighbouring threads: a power of two that the row can keep busy, and a whole
+// number of warps when rows are few and long.
 template <class Team, class F, class Fold, class Finish>
 JM_INLINE void fold_rows(F fn, u32 rows, u32 pieces, Fold fold, Finish finish)
 {
-    u32 width = 1 << (31 - __clz(max(1u, min(min(pieces, 32u), max(Team::size / max(rows, 1u), 8u)))));
+    u32 useful = min(pieces < 256 ? min(pieces, 32u) : pieces / 4, max(Team::size / rows, 8u));
+    u32 width = 1 << (31 - __clz(useful));
     for (u32 first = 0; first < rows; first += Team::size / width) {
         u32 row = first + Team::rank() / width, piece = Team::rank() % width;
-        if (first + Team::rank() / 32 * 32 / width >= rows)
+        if (width <= 32 && first + Team::rank() / 32 * 32 / width >= rows)
             break;
         auto total = fold(min(row, rows - 1), piece);
 #pragma unroll 4
         for (u32 next = piece + width; next < pieces; next += width)
             total = fn(total, fold(min(row, rows - 1), next));
-        for (u32 distance = width / 2; distance; distance /= 2)
+        for (u32 distance = min(width, 32u) / 2; distance; distance /= 2)
             total = fn(total, from_lane(total, Warp::rank() ^ distance));
+        if (Team::size > 32 && width > 32) {
+            auto *totals = (decltype(total) *)warp_totals;
+            Team::meet();
+            if (Warp::rank() == 0)
+                totals[Team::rank() / 32] = total;
+            Team::meet();
+            total = totals[(Team::rank() - piece) / 32 + Warp::rank() % (width / 32)];
+            for (u32 distance = width / 64; distance; distance /= 2)
+                total = fn(total, from_lane(total, Warp::rank() ^ distance));
+        }
         if (piece == 0 && row < rows)
             finish(row, total);
     }

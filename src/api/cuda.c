@@ -9,6 +9,7 @@
 enum {
     H100_CAPABILITY = 90,
     H100_SHARED_BYTES = 227 << 10,
+    RUNTIME_SHARED_BYTES = 1 << 10, /* what runtime/cuda declares itself, with alignment */
     ALIGNMENT = 256,
     MOST_LOG_BYTES = 256 << 20,
     /* How often a split loop should fill the GPU: short thread blocks even out, but each repeats what comes
@@ -26,7 +27,8 @@ static void emit(jumar_cuda *cuda, const jumar_cuda_options *options, jumar_repo
         longjmp(*cuda->arena.escape, JUMAR_REFUSED);
     }
     jm_cuda_target target = {options->capability ? options->capability : H100_CAPABILITY,
-                             options->shared_bytes ? options->shared_bytes : H100_SHARED_BYTES,
+                             (options->shared_bytes ? options->shared_bytes : H100_SHARED_BYTES) -
+                                 RUNTIME_SHARED_BYTES,
                              options->may_alias};
     jm_module *module = cuda->module = jm_parse(&cuda->arena, report, core_ir->bytes, core_ir->length);
     cuda->kernels = jm_emit_cuda(&cuda->source, &cuda->working_text, module, &target);

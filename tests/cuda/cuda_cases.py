@@ -150,6 +150,30 @@ CASES["rows and columns"] = Case(
     1e-6,
     shows=(WARPS,),
 )
+CASES["softmax of long rows"] = Case(
+    module(
+        "A: f16[6, 4096]; B: f16[6, 4096]",
+        f"""
+        buffer %h: f16[3, 4096] ub
+        buffer %x: f32[3, 4096] ub
+        buffer %y: f32[3, 4096] ub
+        buffer %r: f32[3] ub
+        {copy("h", "A[block_id * 3, 0]")}
+        cast %x, %h, even
+        reduce_max %r, %x, 1, false
+        broadcast %y, %r, 1
+        sub %x, %x, %y
+        exp %x, %x
+        reduce_sum %r, %x, 1, false
+        broadcast %y, %r, 1
+        div %y, %x, %y
+        cast %h, %y, even
+        {copy("B[block_id * 3, 0]", "h")}""",
+        2,
+    ),
+    1e-3,
+    shows=("map_piece<4>",),
+)
 for dtype in ("f32", "f16", "i32"):
     CASES[f"atomic {dtype}"] = Case(
         module(
@@ -220,6 +244,8 @@ CASES["gemm"] = gemm(256, 512, 448, (128, 256, 64), out="f16", shows=(GROUPS, PR
 CASES["gemm with tails"] = gemm(200, 150, 200, (64, 128, 64), "bf16", shows=(GROUPS, PREFETCH))
 CASES["gemm transposed"] = gemm(128, 96, 96, (128, 48, 32), ta=True, tb=True, shows=(GROUPS,))
 CASES["gemm in narrow panels"] = gemm(256, 96, 96, (256, 96, 48), shows=(GROUPS,))
+CASES["gemm on half a panel"] = gemm(128, 128, 128, (64, 64, 64), shows=(GROUPS,))
+CASES["gemm by warps, transposed"] = gemm(64, 128, 64, (32, 64, 32), ta=True, lacks=(GROUPS,))
 CASES["gemm by warps"] = gemm(40, 72, 100, (32, 48, 32), lacks=(GROUPS,))
 CASES["gemm int8"] = gemm(64, 64, 192, (64, 64, 64), "i8", tb=True, out="i32", sum_type="i32")
 CASES["gemm float32"] = gemm(32, 32, 64, (16, 32, 32), "f32")
@@ -376,7 +402,10 @@ CASES["pinned buffers"] = Case(
         {copy("a", "A")}
         cast %half, %a, even
         {copy("B", "half")}
-        {copy("W", "words")}""",
+        {copy("W", "words")}
+        cast %a, %half, even
+        move %a[8 +: 4000], %a[0 +: 4000]
+        {copy("A", "a")}""",
     ).replace(" reuse_memory", "")
 )
 CASES["spilled buffers"] = Case(

@@ -58,7 +58,13 @@ def backing_type() -> str:
         return "cpu"
     with warnings.catch_warnings():  # the engine reports a missing GPU, in its own words
         warnings.simplefilter("ignore")
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        if not torch.cuda.is_available():
+            return "cpu"
+    # References on npu tensors sum in float32, as the Cube does. By default torch cuts corners on a GPU.
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+    torch.backends.cudnn.allow_tf32 = False
+    return "cuda"
 
 
 def allocate(shape: Sequence[int], dtype: torch.dtype) -> Tensor:

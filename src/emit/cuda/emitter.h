@@ -48,6 +48,7 @@ typedef struct jm_emitter {
     const jm_stmt *task;
     int slots;        /* in a simt task whose threads differ: how many of them each GPU thread runs; else 0 */
     bool *is_slotted; /* by variable id: it has a value for each of those */
+    int run_lanes;    /* in a run of operations, the elements that a thread takes at a time; else 0 */
     jm_pending pending;
     bool is_rehearsal; /* the text will be thrown away */
     bool is_ahead;     /* prefetched copies, which need no ordering but their loop's */
@@ -79,6 +80,8 @@ bool jm_cu_add_pending(jm_emitter *e, const jm_pending *more);
 /* Writes whatever must come before these accesses, and then counts them as pending. `is_solo`: the team's
  * first thread makes them all. */
 void jm_cu_order(jm_emitter *e, const jm_uses *uses, bool is_solo);
+/* The same for operations that need no order among themselves. */
+void jm_cu_order_together(jm_emitter *e, const jm_stmt *first, const jm_stmt *end);
 /* Orders a copy that completes later, and notes that it has been started. */
 void jm_cu_order_fetch(jm_emitter *e, const jm_stmt *fetch);
 void jm_cu_finish_products(jm_emitter *e);
@@ -99,6 +102,8 @@ bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt);
 /* One simt thread's share of a nest of parallel loops. */
 void jm_cu_emit_share(jm_emitter *e, const jm_stmt *loop);
 void jm_cu_emit_op(jm_emitter *e, const jm_stmt *stmt);
+/* Returns the statement after it. */
+const jm_stmt *jm_cu_emit_run(jm_emitter *e, const jm_stmt *first, jm_run_of_ops run);
 const char *jm_cu_accumulator_type(jm_emitter *e, jm_dtype dtype, jm_product shape);
 /* Syncs between cores, and the operations of the debug form. */
 void jm_cu_emit_signal(jm_emitter *e, const jm_stmt *stmt);

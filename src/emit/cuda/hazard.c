@@ -78,16 +78,6 @@ void jm_cu_settle(jm_emitter *e)
     jm_cu_meet(e);
 }
 
-static bool overlap(const jm_plan *plan, int a, int b)
-{
-    const jm_cuda_buffer *x = &plan->buffers.items[a], *y = &plan->buffers.items[b];
-    if (a == b || x->home != y->home)
-        return a == b;
-    if (x->home == JM_IN_TENSOR)
-        return plan->target->may_alias;
-    return x->offset < y->offset + y->bytes && y->offset < x->offset + x->bytes;
-}
-
 static bool is_in_memory(const jm_plan *plan, const jm_buffer *buffer)
 {
     jm_home home = jm_cu_storage_of(plan, buffer)->home;
@@ -116,7 +106,7 @@ static unsigned conflicts_of(const jm_emitter *e, const jm_use_of *use, bool is_
         kinds |= READ | FETCHING_FROM | (is_solo ? 0 : SOLO_READ);
     int own = use->ref->buffer->storage->id;
     for (int id = 0; id < e->plan->buffers.count; id++)
-        if (e->pending.accesses[id] && overlap(e->plan, id, own))
+        if (e->pending.accesses[id] && jm_cu_overlap(e->plan, id, own))
             conflicts |= e->pending.accesses[id] & kinds & ~(by_span && id == own ? FETCHING_INTO : 0u);
     return conflicts;
 }
@@ -157,6 +147,18 @@ void jm_cu_order(jm_emitter *e, const jm_uses *uses, bool is_solo)
     await_conflicts(e, uses, is_solo);
     JM_EACH (use, *uses)
         mark(e, use, is_solo ? SOLO_READ : READ, is_solo ? SOLO_WRITTEN : WRITTEN);
+}
+
+void jm_cu_order_together(jm_emitter *e, const jm_stmt *first, const jm_stmt *end)
+{
+    for (int is_marking = 0; is_marking < 2; is_marking++)
+        for (e->stmt = first; e->stmt != end; e->stmt = e->stmt->next) {
+            jm_uses uses = jm_cu_own_uses(e->module, e->stmt);
+            if (!is_marking)
+                await_conflicts(e, &uses, false);
+            for (int i = 0; is_marking && i < uses.count; i++)
+                mark(e, &uses.items[i], READ, WRITTEN);
+        }
 }
 
 void jm_cu_order_fetch(jm_emitter *e, const jm_stmt *fetch)

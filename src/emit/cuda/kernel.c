@@ -8,17 +8,23 @@
 
 enum { OLDEST_CAPABILITY = 80, MOST_THREADS = 1024 };
 
+static bool is_in_fractals(const jm_emitter *e, const jm_buffer *buffer)
+{
+    return jm_cu_storage_of(e->plan, buffer)->is_exact ||
+           (buffer->space == JM_UB && buffer->layout != JM_ROW_MAJOR);
+}
+
 static const char *layout_text(const jm_emitter *e, const jm_buffer *buffer)
 {
     const jm_cuda_buffer *storage = jm_cu_storage_of(e->plan, buffer);
-    jm_tiling tile = jm_buffer_tiling(buffer);
+    jm_tiling tile = jm_cu_tile_of(buffer);
     const char *shape = jm_cu_format(e, "%" PRId64 ", %" PRId64, jm_max(tile.rows, 1), jm_max(tile.cols, 1));
     if (storage->panel_bytes)
         return jm_cu_format(e, "Panels<%s, %s, %d>", jm_dtypes[buffer->dtype].text, shape,
                             storage->panel_bytes);
-    if (!storage->is_exact)
+    if (!is_in_fractals(e, buffer))
         return "RowMajor";
-    jm_layout layout = e->module->chip->architecture->layout[buffer->space];
+    jm_layout layout = jm_cu_chip_layout(e->plan, buffer);
     int c0 = jm_tiling_of(layout, buffer->dtype, 0, 0).c0;
     return jm_cu_format(e, "Fractals<%s, %d, %d, %d, %d>", shape, layout == JM_ZN ? c0 : 16,
                         layout == JM_ZN ? 16 : c0, layout == JM_NZ || layout == JM_ACC, layout == JM_ZN);
@@ -28,10 +34,10 @@ static void declare_in_memory(jm_emitter *e, const jm_buffer *buffer)
 {
     const jm_cuda_buffer *storage = jm_cu_storage_of(e->plan, buffer);
     int64_t size = storage->reach / jm_size_of(buffer->dtype);
-    if (storage->panel_bytes || storage->is_exact) {
+    if (storage->panel_bytes || is_in_fractals(e, buffer)) {
         /* Whole tiles, as many as there is room for. */
-        jm_tiling tile = jm_buffer_tiling(buffer);
-        jm_layout layout = storage->is_exact ? e->module->chip->architecture->layout[buffer->space] : JM_NZ;
+        jm_tiling tile = jm_cu_tile_of(buffer);
+        jm_layout layout = storage->panel_bytes ? JM_NZ : jm_cu_chip_layout(e->plan, buffer);
         jm_tiling padded = jm_tiling_of(layout, buffer->dtype, tile.rows, tile.cols);
         size = jm_min(size / jm_max(padded.rows * padded.cols, 1) * tile.rows * tile.cols,
                       jm_element_count(buffer));

@@ -78,17 +78,17 @@ static int keyword_of(const jm_stmt *stmt, const char *name)
     return arg ? (int)arg->expr->value.i : 0;
 }
 
-/* Whether a result may land on an element that another thread has yet to read. */
 static const char *overlap_text(const jm_stmt *stmt)
 {
-    const jm_ref *dst = stmt->args[0].ref;
-    for (int i = 1; i < stmt->arg_count; i++) {
-        const jm_ref *src = stmt->args[i].ref;
-        if (src && jm_cu_share_bytes(dst->buffer, src->buffer) &&
-            !(jm_same_ref(dst, src) && !jm_cu_has_form(stmt, JM_FORM_COMPARE)))
-            return "true";
-    }
-    return "false";
+    return jm_cu_may_overlap(stmt) ? "true" : "false";
+}
+
+/* An operation that applies `fn` element by element, by itself or as one of a run. */
+static void emit_map(jm_emitter *e, const jm_stmt *stmt, const char *fn, const char *inputs)
+{
+    const char *call = e->run_lanes ? jm_cu_format(e, "map_piece<%d>(piece, ", e->run_lanes)
+                                    : jm_cu_format(e, "map<Team, %s>(", overlap_text(stmt));
+    jm_cu_line(e, "%s%s(), %s%s);", call, fn, operand_text(e, stmt, 0), inputs);
 }
 
 static void emit_transfer(jm_emitter *e, const jm_stmt *stmt)
@@ -101,6 +101,8 @@ static void emit_transfer(jm_emitter *e, const jm_stmt *stmt)
         jm_cu_finish_products(e);
         jm_cu_line(e, "drain<%s>(%s, %s, %s);", combine, dst, jm_cu_buffer_name(e, source),
                    flag_text(e, stmt, "relu"));
+    } else if (e->run_lanes) {
+        emit_map(e, stmt, combine, inputs_text(e, stmt, 2));
     } else {
         jm_cu_line(e, "transfer<Team, %s>(%s, %s, %s, %s);", combine, dst, operand_text(e, stmt, 1),
                    flag_text(e, stmt, "transpose"), flag_text(e, stmt, "relu"));
@@ -182,13 +184,11 @@ static void emit_conversion(jm_emitter *e, const jm_stmt *stmt)
     jm_fn fn = jm_ops[stmt->op].fn;
     expect_operands(e, stmt, 2, fn == JM_FN_COPY ? " rounding " : " scale ");
     if (fn == JM_FN_COPY)
-        jm_cu_line(e, "map<Team, %s>(Convert<%s, %s>(), %s%s);", overlap_text(stmt), type,
-                   roundings[keyword_of(stmt, "rounding")], operand_text(e, stmt, 0),
-                   inputs_text(e, stmt, 2));
+        emit_map(e, stmt, jm_cu_format(e, "Convert<%s, %s>", type, roundings[keyword_of(stmt, "rounding")]),
+                 inputs_text(e, stmt, 2));
     else
-        jm_cu_line(e, "map<Team, %s>(Scaled<%s, %s>(), %s%s);", overlap_text(stmt), type,
-                   jm_cu_function_text(e, fn), operand_text(e, stmt, 0),
-                   inputs_text(e, stmt, stmt->arg_count));
+        emit_map(e, stmt, jm_cu_format(e, "Scaled<%s, %s>", type, jm_cu_function_text(e, fn)),
+                 inputs_text(e, stmt, stmt->arg_count));
 }
 
 static void emit_lanewise(jm_emitter *e, const jm_stmt *stmt, const char *fn)
@@ -221,8 +221,7 @@ static void emit_form(jm_emitter *e, const jm_stmt *stmt)
         emit_product(e, stmt);
         break;
     case JM_FORM_MAP:
-        jm_cu_line(e, "map<Team, %s>(%s(), %s%s);", overlap_text(stmt), fn, operand_text(e, stmt, 0),
-                   inputs_text(e, stmt, stmt->arg_count));
+        emit_map(e, stmt, fn, inputs_text(e, stmt, stmt->arg_count));
         break;
     case JM_FORM_CONVERT:
         emit_conversion(e, stmt);
@@ -233,7 +232,7 @@ static void emit_form(jm_emitter *e, const jm_stmt *stmt)
         break;
     case JM_FORM_BROADCAST:
         expect_operands(e, stmt, 2, " axis ");
-        jm_cu_line(e, "broadcast<Team>(%s);", all_operands_text(e, stmt));
+        emit_map(e, stmt, fn, jm_cu_format(e, ", spread(%s)", all_operands_text(e, stmt)));
         break;
     case JM_FORM_IOTA:
         expect_operands(e, stmt, 1, " first step ");
@@ -253,6 +252,9 @@ static void emit_form(jm_emitter *e, const jm_stmt *stmt)
         jm_cu_line(e, "reduce<Team>(%s(), %s);", fn, all_operands_text(e, stmt));
         break;
     case JM_FORM_IRREGULAR:
+        for (int i = 0; i < stmt->arg_count; i++)
+            if (stmt->args[i].ref && stmt->args[i].ref->buffer->layout != JM_ROW_MAJOR)
+                jm_cu_refuse_op(e, stmt, " on a buffer in fractals");
         emit_by_name(e, stmt, JM_PART_IRREGULAR);
         break;
     case JM_FORM_SIMD:
@@ -285,4 +287,19 @@ void jm_cu_emit_op(jm_emitter *e, const jm_stmt *stmt)
         if (e->is_ahead)
             jm_cu_line(e, "Team::meet();");
     }
+}
+
+const jm_stmt *jm_cu_emit_run(jm_emitter *e, const jm_stmt *first, jm_run_of_ops run)
+{
+    const jm_stmt *end = first;
+    for (int i = 0; i < run.length; i++)
+        end = end->next;
+    jm_cu_order_together(e, first, end);
+    jm_cu_line(e, "each<Team, 2>(%" PRId64 ", [&](u32 piece) {", run.elements / run.lanes);
+    e->run_lanes = run.lanes;
+    for (e->stmt = first; e->stmt != end; e->stmt = e->stmt->next)
+        emit_form(e, e->stmt);
+    e->run_lanes = 0;
+    jm_cu_line(e, "});");
+    return end;
 }

@@ -24,9 +24,8 @@ typedef struct jm_cuda_buffer {
     jm_home home;
     bool is_read, is_written;
     bool has_slots;
-    bool is_exact;   /* its layout shows, so it has the chip's */
+    bool is_exact;   /* its layout shows, so it has the chip's: see jm_cu_chip_layout */
     bool is_tracked; /* copies fill it piece by piece, and are awaited one by one */
-    bool is_pinned_with_others;
     int first, last; /* the statements between which it is live */
     int64_t weight;  /* how often it is used */
     int panel_bytes; /* of its layout for the tensor cores, or 0 */
@@ -110,6 +109,8 @@ bool jm_cu_covers_buffer(const jm_ref *window);
 int64_t jm_cu_simd_bytes(const jm_stmt *stmt);
 /* Of one register among those of a SIMD buffer. */
 int jm_cu_register_bytes(const jm_buffer *storage);
+/* Whether an operation's result may land on an element that another thread has yet to read. */
+bool jm_cu_may_overlap(const jm_stmt *stmt);
 /* Whether a statement is a copy from a tensor that can complete later. */
 bool jm_cu_is_fetch(const jm_stmt *stmt);
 _Noreturn void jm_cu_refuse(jm_module *module, jm_loc loc, const char *format, ...) JM_PRINTF(3, 4);
@@ -140,6 +141,22 @@ bool jm_cu_is_private(const jm_plan *plan, const jm_stmt *loop, const jm_buffer 
 /* The shared memory that one version of a buffer takes, and all of the core's buffers in these spaces. */
 int64_t jm_cu_matrix_bytes(const jm_buffer *buffer);
 int64_t jm_cu_bytes_in(const jm_plan *plan, unsigned spaces);
+
+jm_layout jm_cu_chip_layout(const jm_plan *plan, const jm_buffer *buffer);
+/* The last two dimensions, without padding. */
+jm_tiling jm_cu_tile_of(const jm_buffer *buffer);
+/* Whether two storages, given by their ids, were placed over each other or may be. */
+bool jm_cu_overlap(const jm_plan *plan, int a, int b);
+
+/* ---- fusion.c ---- */
+
+typedef struct jm_run_of_ops {
+    int length;       /* in statements */
+    int64_t elements; /* that each makes */
+    int lanes;        /* of those, that a thread takes at a time */
+} jm_run_of_ops;
+
+jm_run_of_ops jm_cu_find_run(const jm_plan *plan, const jm_stmt *first);
 
 /* ---- product.c ---- */
 

@@ -11,7 +11,7 @@ static jm_product spread(int64_t rows, int64_t cols)
 
 jm_product jm_cu_accumulator_shape(const jm_buffer *accumulator)
 {
-    jm_tiling tile = jm_buffer_tiling(accumulator);
+    jm_tiling tile = jm_cu_tile_of(accumulator);
     return spread(tile.rows, tile.cols);
 }
 
@@ -38,14 +38,15 @@ static bool is_describable(const jm_plan *plan, const jm_ref *factor, bool lines
 {
     const jm_buffer *buffer = factor->buffer;
     const jm_cuda_buffer *storage = jm_cu_storage_of(plan, buffer);
-    jm_tiling tile = jm_buffer_tiling(buffer);
+    jm_tiling tile = jm_cu_tile_of(buffer);
     int64_t depth, width = storage->panel_bytes / 2;
     if (storage->home != JM_IN_SHARED || !width || buffer->rank < 2 || !jm_equals(factor->pitch, tile.cols) ||
         !jm_equals(factor->step, 1) || !jm_equals(lines_are_rows ? factor->rows : factor->cols, total) ||
         !jm_is_const(lines_are_rows ? factor->cols : factor->rows, &depth) || depth <= 0 || depth % 16 != 0)
         return false;
     int64_t rows = lines_are_rows ? total : depth, cols = lines_are_rows ? depth : total;
-    return rows <= tile.rows && cols <= tile.cols && (lines_are_rows || share % width == 0) &&
+    return rows <= tile.rows && cols <= tile.cols &&
+           (lines_are_rows || share % width == 0 || width % share == 0) &&
            divisor_of(plan, factor->start[buffer->rank - 2]) % 8 == 0 &&
            divisor_of(plan, factor->start[buffer->rank - 1]) % (lines_are_rows ? 16 : width) == 0;
 }

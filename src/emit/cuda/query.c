@@ -169,6 +169,18 @@ int jm_cu_register_bytes(const jm_buffer *storage)
     return is_mask ? MASK_BYTES : JM_REGISTER_BYTES;
 }
 
+bool jm_cu_may_overlap(const jm_stmt *stmt)
+{
+    const jm_ref *dst = stmt->args[0].ref;
+    for (int i = 1; i < stmt->arg_count; i++) {
+        const jm_ref *src = stmt->args[i].ref;
+        if (src && jm_cu_share_bytes(dst->buffer, src->buffer) &&
+            !(jm_same_ref(dst, src) && !jm_cu_has_form(stmt, JM_FORM_COMPARE)))
+            return true;
+    }
+    return false;
+}
+
 bool jm_cu_is_fetch(const jm_stmt *stmt)
 {
     if (!jm_cu_has_form(stmt, JM_FORM_TRANSFER) || jm_cu_arg_named(stmt, "relu") ||

@@ -203,6 +203,13 @@ void jm_cu_emit_stmt(jm_emitter *e, const jm_stmt *stmt)
 
 void jm_cu_emit_block(jm_emitter *e, const jm_block *block)
 {
-    for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
-        jm_cu_emit_stmt(e, stmt);
+    for (const jm_stmt *stmt = block->first; stmt;) {
+        jm_run_of_ops run = jm_cu_find_run(e->plan, stmt);
+        if (run.length > 1 && e->level != JM_BY_THREAD && !e->is_ahead && !e->task) {
+            stmt = jm_cu_emit_run(e, stmt, run);
+        } else {
+            jm_cu_emit_stmt(e, stmt);
+            stmt = stmt->next;
+        }
+    }
 }

@@ -27,11 +27,24 @@ static bool is_matrix_space(jm_space space)
     return space >= JM_L1 && space <= JM_L0C;
 }
 
+jm_tiling jm_cu_tile_of(const jm_buffer *buffer)
+{
+    jm_buffer plain = *buffer;
+    plain.layout = JM_ROW_MAJOR;
+    return jm_buffer_tiling(&plain);
+}
+
+jm_layout jm_cu_chip_layout(const jm_plan *plan, const jm_buffer *buffer)
+{
+    bool is_chosen = buffer->layout != JM_ROW_MAJOR || !is_matrix_space(buffer->space);
+    return is_chosen ? buffer->layout : plan->module->chip->architecture->layout[buffer->space];
+}
+
 static int64_t version_bytes(const jm_buffer *buffer, jm_layout layout)
 {
     if (!is_matrix_space(buffer->space))
         return jm_round_up(jm_version_bytes(buffer), 32);
-    jm_tiling plain = jm_buffer_tiling(buffer),
+    jm_tiling plain = jm_cu_tile_of(buffer),
               tile = jm_tiling_of(layout, buffer->dtype, plain.rows, plain.cols);
     return jm_element_count(buffer) / jm_max(plain.rows * plain.cols, 1) * tile.rows * tile.cols *
            jm_size_of(buffer->dtype);
@@ -78,7 +91,7 @@ static bool starts_at_origin(const jm_ref *ref)
 static bool suits_registers(const jm_use_of *use)
 {
     const jm_ref *ref = use->ref;
-    jm_tiling tile = jm_buffer_tiling(ref->buffer);
+    jm_tiling tile = jm_cu_tile_of(ref->buffer);
     bool is_drained = jm_cu_has_form(use->stmt, JM_FORM_TRANSFER) && use->effect == JM_READS &&
                       !jm_cu_arg_named(use->stmt, "transpose");
     return (is_drained || jm_cu_is_product(use->stmt, NULL)) && ref->kind == JM_WINDOW &&
@@ -223,7 +236,7 @@ static bool shows_layout(const jm_plan *plan, const group *g)
 
 static int panel_bytes(const jm_buffer *buffer, int64_t offset)
 {
-    int64_t row_bytes = jm_round_up(jm_buffer_tiling(buffer).cols * jm_size_of(buffer->dtype), 32);
+    int64_t row_bytes = jm_round_up(jm_cu_tile_of(buffer).cols * jm_size_of(buffer->dtype), 32);
     int bytes = 128;
     while (row_bytes % bytes != 0 || offset % (8 * bytes) != 0)
         bytes /= 2;
@@ -238,10 +251,9 @@ static void measure(jm_plan *plan, group *g)
         jm_cuda_buffer *storage = jm_cu_storage_of(plan, buffer);
         bool is_factor = is_matrix_space(buffer->space) && buffer->space != JM_L0C;
         storage->is_exact = is_exact && is_matrix_space(buffer->space);
-        storage->is_pinned_with_others = g->members.count > 1;
         storage->panel_bytes = is_factor && !is_exact ? panel_bytes(buffer, offset_in(g, buffer)) : 0;
-        storage->version_bytes = version_bytes(
-            buffer, storage->is_exact ? plan->module->chip->architecture->layout[buffer->space] : JM_NZ);
+        storage->version_bytes =
+            version_bytes(buffer, storage->is_exact ? jm_cu_chip_layout(plan, buffer) : JM_NZ);
         bool has_versions = storage->has_slots || g->members.count > 1 || g->home == JM_IN_COMMON;
         storage->bytes = storage->version_bytes * (has_versions ? buffer->versions : 1);
         g->bytes = jm_max(g->bytes, offset_in(g, buffer) + storage->bytes);
@@ -315,6 +327,16 @@ static void settle(jm_plan *plan, const group *g)
         storage->reach = g->bytes - offset_in(g, *member) - (storage->bytes - storage->version_bytes);
         storage->is_tracked &= g->home == JM_IN_SHARED;
     }
+}
+
+bool jm_cu_overlap(const jm_plan *plan, int a, int b)
+{
+    const jm_cuda_buffer *x = &plan->buffers.items[a], *y = &plan->buffers.items[b];
+    if (a == b || x->home != y->home)
+        return a == b;
+    if (x->home == JM_IN_TENSOR)
+        return plan->target->may_alias;
+    return x->offset < y->offset + y->bytes && y->offset < x->offset + x->bytes;
 }
 
 static bool uses_groups(const jm_stmt *stmt, const void *plan)

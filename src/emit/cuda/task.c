@@ -28,12 +28,17 @@ static bool may_follow(const jm_stmt *loop, const jm_expr *expr)
     return follows;
 }
 
-/* A loop that comes back to the same element, such as a sum over it, only has a meaning in sequence. */
+/* A loop that comes back to the same element, such as a sum over it, only has a meaning in sequence,
+ * and the scalar unit's loops always have that meaning. */
 static bool can_share(const jm_emitter *e, const jm_stmt *loop)
 {
     if (!is_parallel(loop, NULL) || e->slots)
         return is_parallel(loop, NULL);
     jm_uses uses = jm_cu_all_uses(e->module, loop);
+    JM_EACH (use, uses)
+        if (e->task->task == JM_TASK_SCALAR && use->effect & JM_WRITES &&
+            !jm_cu_is_disjoint(e->plan, loop, use->ref->buffer))
+            return false;
     JM_EACH (use, uses)
         if (use->effect & JM_WRITES && use->ref->buffer->space != JM_LOCAL &&
             !jm_cu_has_form(use->stmt, JM_FORM_SIMT) && !may_follow(loop, jm_offset(e->module, use->ref)))
