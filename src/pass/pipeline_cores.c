@@ -20,6 +20,7 @@ typedef struct stager {
     JM_LIST(run) runs;
     bool *is_versioned; /* by buffer id */
     const jm_expr *slot;
+    int interval; /* which only the loops over stages may keep */
 } stager;
 
 static bool note_core(void *context, jm_stmt *stmt)
@@ -169,7 +170,7 @@ static void emit_run(stager *self, jm_builder round, const run *part, const jm_e
     jm_module *module = self->module;
     jm_stmt *copy = jm_clone(module, self->loop);
     jm_builder body = jm_emit_for(round, "stage", stages, &self->slot);
-    round.block->last->interval = self->loop->interval;
+    round.block->last->interval = self->interval;
     jm_stmt *index = jm_new_stmt(module, JM_LET, copy->loc);
     index->var = copy->var;
     index->var->kind = JM_VAR_LET;
@@ -217,7 +218,9 @@ static bool stage(void *context, jm_block *block, jm_stmt *stmt)
         return true;
     stager self = {module, outer->kernel, jm_gather_facts(module, outer->kernel), stmt,
                    .is_versioned = JM_NEW_ARRAY(module->arena, bool, module->buffers.count)};
+    self.interval = stmt->interval;
     stmt->loop = JM_SERIAL;
+    stmt->interval = 0;
     if (!find_runs(&self)) {
         jm_warn(module, stmt->loc,
                 "this loop cannot be cut into runs for one core each, so it is not pipelined; upstream may "

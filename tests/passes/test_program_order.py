@@ -11,7 +11,7 @@ import pytest
 from jumar import native
 from random_kernels import mixed_case, vector_case
 
-SEEDS = range(int(os.environ.get("JUMAR_TEST_SEEDS", "40")))
+SEEDS = range(int(os.environ.get("JUMAR_TEST_SEEDS", "60")))
 
 
 def assert_same(case, kernel, expected, **settings):
