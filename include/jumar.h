@@ -110,10 +110,97 @@ typedef struct jumar_param {
     int32_t rank;
     int64_t shape[JUMAR_MAX_RANK]; /* -1 where an extent is known only at launch */
     jumar_location location;
+    int32_t steers; /* a branch or an address depends on its contents, so `no_values` still needs them */
 } jumar_param;
 
 JUMAR_API size_t jumar_program_param_count(const jumar_program *program);
 JUMAR_API const jumar_param *jumar_program_param(const jumar_program *program, size_t index);
+
+/* ---- Profiles. Every time here is modelled, not measured: see docs/timing.md. ---- */
+
+enum { JUMAR_CUBE, JUMAR_VECTOR, JUMAR_CORE_KINDS };
+enum { JUMAR_S, JUMAR_V, JUMAR_M, JUMAR_MTE1, JUMAR_MTE2, JUMAR_MTE3, JUMAR_FIX, JUMAR_PIPES };
+
+typedef struct jumar_core_profile {
+    int32_t cores;            /* of this kind that had work; the rest is 0 when there are none */
+    int64_t cycles;           /* summed over those cores, as msprof's total_cycles is */
+    double busy[JUMAR_PIPES]; /* the share of those cycles; a copy pipe is busy while it waits for memory */
+} jumar_core_profile;
+
+/* What one source line gave one pipe of one kind of core to do. Times are means over those cores. */
+typedef struct jumar_line_profile {
+    jumar_location location; /* the note names the operation */
+    int32_t core, pipe;
+    int64_t count; /* of instructions, on all cores */
+    double busy_us;
+    double stall_us; /* the pipe stood at this line's sync */
+} jumar_line_profile;
+
+/* A barrier, or a flag with all its sets and waits, without which the checker finds nothing new. */
+typedef struct jumar_idle_sync {
+    jumar_location location; /* the note spells the sync */
+    double saving_us;        /* when those before it in the list are removed too */
+} jumar_idle_sync;
+
+typedef struct jumar_buffer_map {
+    const char *name;
+    const char *memory; /* UB, L1, L0A, L0B or L0C */
+    int32_t kernel;     /* which of the program's */
+    int32_t versions;
+    int64_t address, bytes; /* of all its versions */
+    int64_t capacity;       /* of the memory */
+    jumar_location location;
+} jumar_buffer_map;
+
+typedef struct jumar_span {
+    int64_t block;
+    int32_t core; /* 0: the block's Cube core; 1 and 2: its Vector cores */
+    int32_t pipe;
+    int32_t line;     /* a position in `lines` */
+    int32_t is_stall; /* otherwise work */
+    double start_us, duration_us;
+} jumar_span;
+
+/* One call of a program, with all its kernels. */
+typedef struct jumar_timing {
+    double duration_us; /* as msprof's Task Duration */
+    double launch_us;   /* the part of it that is launch overhead */
+    int64_t blocks, waves;
+    jumar_core_profile cores[JUMAR_CORE_KINDS];
+    int64_t cube_flops, vector_flops;
+    int64_t read_bytes, written_bytes; /* from and to GM */
+    int64_t hbm_bytes;                 /* those of them that L2 did not serve */
+    double cube_roof_tflops;           /* for the dtypes that were multiplied; for float16 if none were */
+    double hbm_roof_gbps, l2_roof_gbps;
+    int32_t megahertz;
+    int32_t timeline_is_cut; /* there were more spans than were asked for */
+    size_t line_count, idle_sync_count, buffer_count, span_count;
+    const jumar_line_profile *lines;
+    const jumar_idle_sync *idle_syncs;
+    const jumar_buffer_map *buffers;
+    const jumar_span *spans; /* of the blocks that ran on the first cores */
+} jumar_timing;
+
+typedef struct jumar_profile_options {
+    size_t size;
+    int32_t warm_l2;         /* tensors start in L2 if they all fit, as they do when a launch is repeated */
+    int32_t find_idle_syncs; /* costs a checked run with values off for each of the user's syncs */
+    int32_t timeline_spans;  /* the most to keep */
+    int32_t timeline_groups; /* Cube cores, each with its Vector cores, to keep them for; 0 means 1 */
+} jumar_profile_options;
+
+/* Holds the timing of the latest launch that was given it. `options` may be NULL. */
+typedef struct jumar_profile jumar_profile;
+
+JUMAR_API jumar_profile *jumar_profile_new(const jumar_profile_options *options);
+JUMAR_API void jumar_profile_free(jumar_profile *profile);
+/* Valid until the profile is next used, and while the program lives. All zero unless the launch finished. */
+JUMAR_API const jumar_timing *jumar_profile_timing(const jumar_profile *profile);
+
+/* The time in microseconds of a library operator that runs at the chip's roofs. `dtype` is that of its
+ * inputs, as torch spells it. Negative when there is no such chip. */
+JUMAR_API double jumar_roofline_us(const char *chip, const char *dtype, double cube_flops,
+                                   double vector_flops, double bytes);
 
 /* ---- Launching ---- */
 
@@ -149,6 +236,10 @@ typedef struct jumar_launch_options {
     /* Called on the launching thread a few times a second during a long launch; non-zero stops it. */
     int (*poll)(void *context);
     void *poll_context;
+    jumar_profile *profile; /* switches the clock on */
+    /* Computes only what branches and addresses depend on, and prints nothing. A tensor that does not steer
+     * is neither read nor written, and its `data` may be NULL; `bytes` still says how large it is. */
+    int32_t no_values;
 } jumar_launch_options;
 
 /* Runs the program on the virtual NPU, and returns when it has finished. `options` may be NULL. */
