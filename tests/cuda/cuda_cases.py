@@ -280,7 +280,7 @@ CASES["persistent gemm through L0"] = Case(
         CUBE,
     ),
     1e-5,
-    shows=(GROUPS, "copies.await(arrivals"),
+    shows=(GROUPS, SPLIT, "copies.await(arrivals"),
     lacks=("_a0(",),
 )
 CASES["accumulators in memory, L1 spilled"] = Case(
@@ -358,6 +358,13 @@ CASES["a running sum is not split"] = Case(
 CASES["overlapping stores are not split"] = Case(
     staged_add("add %c, %a, %b").replace("%C[%first]", "%C[block_id * 8192 + %step * 256]"), lacks=(SPLIT,)
 )
+for name, place, marks in [
+    ("scrambled stores are split", "xor(%step, shr(%step, 1))", {"shows": (SPLIT,)}),
+    ("scrambled stores that meet are not split", "floormod(%step * %step, 16)", {"lacks": (SPLIT,)}),
+]:
+    CASES[name] = Case(
+        staged_add("add %c, %a, %b").replace("%C[%first]", f"%C[({place} * 4 + block_id) * 512]"), **marks
+    )
 CASES["scalars and elements"] = Case(
     module(
         "A: f32[16, 48]; I: i32[16]; B: f32[16, 48]; N: i32[4]",

@@ -40,7 +40,7 @@ def test_the_broken_example_goes_wrong_under_the_lazy_schedule(capsys):
     ("name", "arguments"),
     [
         *(("add", (style, 2**20)) for style in ("adapter", "simt", "simd")),
-        *(("by_rows", (name, 256)) for name in ("softmax", "rmsnorm", "gelu")),
+        *(("by_rows", (name, 256, 256)) for name in ("softmax", "rmsnorm", "gelu")),
         *(("gemm", (dtype, (128, 256, 128), True)) for dtype in ("float16", "bfloat16", "int8")),
         ("attention", (1, 256)),
         ("running_sum", (2, 64)),

@@ -154,6 +154,15 @@ class _Module:
             self._unload()
 
 
+class _PerThread(threading.local):
+    @functools.cached_property
+    def report(self) -> Report:
+        return Report()
+
+
+_thread = _PerThread()
+
+
 class CudaEngine:
     """Computes a program's values on the GPU. Checks and timing come from the CPU engine alone."""
 
@@ -162,7 +171,6 @@ class CudaEngine:
             raise JumarRuntimeError(reason)
         self._program = program
         self._modules: dict[tuple[int, bool], _Module] = {}
-        self._loading = threading.Lock()
 
     def launch(self, args: Args) -> None:
         import torch
@@ -171,12 +179,11 @@ class CudaEngine:
         call(module("driver").cuCtxSetCurrent, _gpu(device).context)
         # Code that reorders accesses to different tensors would be wrong for tensors that overlap.
         key = (device, bool(lib.jumar_cuda_aliases(self._program.handle, args, len(args))))
-        with self._loading:
-            if key not in self._modules:
-                self._modules[key] = _Module(self._program, _gpu(device), key[1])
-        kernels, report = self._modules[key].kernels, Report()
+        if key not in self._modules:
+            self._modules.setdefault(key, _Module(self._program, _gpu(device), key[1]))
+        kernels, report = self._modules[key].kernels, _thread.report
         launches = [kernel.plan(args, report) for kernel in kernels]  # a refused call changes nothing
-        stream = torch.cuda.current_stream(device).cuda_stream
+        stream = torch._C._cuda_getCurrentRawStream(device)  # as current_stream(), which takes microseconds
         for kernel, launch in zip(kernels, launches, strict=True):
             if launch.thread_blocks:
                 kernel.run(launch, stream, report)

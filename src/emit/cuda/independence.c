@@ -20,10 +20,11 @@ static bool has_independent_memory(const jm_plan *plan, const jm_stmt *loop, uns
         if (!(use->effect & JM_WRITES) || is_checked[buffer->id])
             continue;
         is_checked[buffer->id] = true;
-        if (own_spaces & JM_BIT(buffer->space) ? !jm_cu_is_private(plan, loop, buffer->storage)
-                                               : !jm_cu_is_disjoint(plan, loop, buffer))
-            return false;
-        if (buffer->space == JM_GM && plan->target->may_alias)
+        bool is_own = own_spaces & JM_BIT(buffer->space);
+        bool is_proved =
+            is_own ? jm_cu_is_private(plan, loop, buffer->storage) : jm_cu_is_disjoint(plan, loop, buffer);
+        if ((buffer->space == JM_GM && plan->target->may_alias) ||
+            !(is_proved || (own_spaces & JM_BIT(JM_UB) && jm_cu_passes_trial(plan, loop, buffer))))
             return false;
     }
     return true;

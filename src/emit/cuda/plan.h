@@ -127,7 +127,7 @@ void jm_cu_prefetch(jm_plan *plan);
 /* Gives each buffer its home, layout and offset (storage.c). */
 void jm_cu_place(jm_plan *plan);
 
-/* ---- independence.c, disjoint.c, private.c ---- */
+/* ---- independence.c, disjoint.c, private.c, trial.c ---- */
 
 /* Whether the warps of a thread block may share the iterations of a serial loop. */
 bool jm_cu_suits_warps(const jm_plan *plan, const jm_stmt *loop);
@@ -135,6 +135,9 @@ bool jm_cu_suits_warps(const jm_plan *plan, const jm_stmt *loop);
 bool jm_cu_is_disjoint(const jm_plan *plan, const jm_stmt *loop, const jm_buffer *buffer);
 /* Whether no iteration reads what an earlier one left in the buffer, and only the loop uses it. */
 bool jm_cu_is_private(const jm_plan *plan, const jm_stmt *loop, const jm_buffer *storage);
+
+/* The same for a core's last loop, the first for a tensor and the second for any other buffer. */
+bool jm_cu_passes_trial(const jm_plan *plan, const jm_stmt *loop, const jm_buffer *buffer);
 
 /* ---- storage.c ---- */
 
