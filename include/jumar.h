@@ -211,8 +211,9 @@ typedef struct jumar_arg {
     int32_t rank;     /* with `shape`, gives symbols their values; -1 for a tensor yet to be allocated */
     int32_t is_fresh; /* allocated for this launch, so its contents are undefined to the checker */
     int64_t shape[JUMAR_MAX_RANK];
-    int64_t integer; /* the value of an integer scalar */
-    double real;     /* the value of a floating-point scalar */
+    int64_t integer;                 /* the value of an integer scalar */
+    double real;                     /* the value of a floating-point scalar */
+    int64_t strides[JUMAR_MAX_RANK]; /* in elements; read only where the parameter declares strides */
 } jumar_arg;
 
 /* Sets `rank`, `shape` and `bytes` of each tensor argument whose rank is -1, from the other arguments. */

@@ -27,7 +27,7 @@ static bool check_tensor(const jm_buffer *tensor, const jumar_arg *arg, jumar_re
 {
     bool is_valid = arg->rank >= -1 && arg->rank <= JUMAR_MAX_RANK && (arg->rank < 0 || arg->bytes >= 0);
     for (int d = 0; is_valid && d < arg->rank; d++)
-        is_valid = arg->shape[d] >= 0;
+        is_valid = arg->shape[d] >= 0 && (!tensor->strides[d] || arg->strides[d] >= 0);
     if (!is_valid)
         jm_report(report, JM_FATAL, JM_INVALID, tensor->loc,
                   "the argument for `%s` needs a rank from 0 to %d, and sizes that are not negative",
@@ -63,6 +63,8 @@ static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jum
         for (int d = 0; tensor && d < tensor->rank; d++) {
             if (d < args[p].rank && is_symbol(tensor->shape[d], symbol))
                 return take_extent(symbol, tensor, args[p].shape[d], values, report);
+            if (d < args[p].rank && tensor->strides[d] && is_symbol(tensor->strides[d], symbol))
+                return take_extent(symbol, tensor, args[p].strides[d], values, report);
             if (!user && jm_mentions(tensor->shape[d], symbol))
                 user = tensor;
         }
@@ -72,6 +74,23 @@ static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jum
     jm_fix(diag, "pass a tensor that has `%s` as a whole dimension, or make it a scalar parameter",
            symbol->name);
     return false;
+}
+
+static bool check_strides(const jm_buffer *tensor, const jumar_arg *arg, const jm_scalar *values,
+                          jumar_report *report)
+{
+    for (int d = 0; tensor && d < arg->rank && tensor->strides[d]; d++) {
+        int64_t declared = jm_evaluate(tensor->strides[d], values).i;
+        if (arg->shape[d] > 1 && arg->strides[d] != declared) {
+            jm_fix(
+                jm_report(report, JM_FATAL, JM_INVALID, tensor->loc,
+                          "dimension %d of `%s` is declared with the stride %lld, but the argument's is %lld",
+                          d, tensor->name, (long long)declared, (long long)arg->strides[d]),
+                "pass a tensor with that stride, or declare it with T.dynamic");
+            return false;
+        }
+    }
+    return true;
 }
 
 bool jm_bind_arguments(const jm_module *module, const jumar_arg *args, size_t count, jm_scalar *values,
@@ -91,6 +110,9 @@ bool jm_bind_arguments(const jm_module *module, const jumar_arg *args, size_t co
     }
     JM_EACH (symbol, module->symbols)
         if (!bind_symbol(module, *symbol, args, values, report))
+            return false;
+    for (size_t p = 0; p < count; p++)
+        if (!check_strides(module->params.items[p].tensor, &args[p], values, report))
             return false;
     return true;
 }

@@ -12,6 +12,9 @@ typedef enum jm_layout {
     JM_ZZ,  /* L0A on A2 and A3 */
     JM_ZN,  /* L0B: a fractal is C0 rows by 16 columns */
     JM_ACC, /* L0C: Nz with C0 = 16 */
+    /* These two describe buffers only: their tilings are Nz and row-major. */
+    JM_COMPACT_NZ, /* in UB: Nz whose rows are not padded */
+    JM_SCALES,     /* the scales of a product, in L1 or beside L0A and L0B */
     JM_LAYOUT_COUNT
 } jm_layout;
 
@@ -25,8 +28,10 @@ typedef struct jm_tiling {
 static inline jm_tiling jm_tiling_of(jm_layout layout, jm_dtype dtype, int64_t rows, int64_t cols)
 {
     int c0 = layout == JM_ACC ? 16 : 32 / jm_size_of(dtype);
-    if (layout == JM_ROW_MAJOR)
-        return (jm_tiling){layout, c0, rows, cols};
+    if (layout == JM_ROW_MAJOR || layout == JM_SCALES)
+        return (jm_tiling){JM_ROW_MAJOR, c0, rows, cols};
+    if (layout == JM_COMPACT_NZ)
+        return (jm_tiling){JM_NZ, c0, rows, jm_round_up(cols, c0)};
     if (layout == JM_ZN)
         return (jm_tiling){layout, c0, jm_round_up(rows, c0), jm_round_up(cols, 16)};
     return (jm_tiling){layout, c0, jm_round_up(rows, 16), jm_round_up(cols, c0)};

@@ -91,7 +91,7 @@ void jm_check_flags_left(jm_watch *watch, int core, const jm_flag *flags, int co
 {
     const jm_watched_core *watched = &watch->cores[core];
     for (const jm_flag *flag = flags; flag < flags + count; flag++) {
-        if (flag->is_generated || !flag->raised)
+        if (flag->is_generated || !flag->raised || (flag->from != JM_PIPE_ALL && flag->to == JM_PIPE_ALL))
             continue;
         if (flag->from == JM_PIPE_ALL) {
             jm_diag diag =

@@ -205,6 +205,8 @@ static void follow(const jm_instruction *instruction, const jm_place *places, in
              is_transposed = scalar_named(instruction, is_a ? "transpose_a" : "transpose_b");
         if (index <= 2)
             follow_lines(dst, src.origins, fold(src, is_a != is_transposed), is_a);
+        else /* scales, a row for each line of their operand */
+            follow_lines(dst, src.origins, fold(src, 1), index == JM_SCALES_OPERAND);
         break;
     }
     case JM_FORM_REDUCE:

@@ -24,6 +24,7 @@ static const jm_architecture dav_3510 = {
     .alignment = {1, 32, 32, 512, 512, 64},
     .layout = {JM_ROW_MAJOR, JM_ROW_MAJOR, JM_NZ, JM_NZ, JM_ZN, JM_ACC},
     .ub_capacity_with_simt = 216 * KIB,
+    .scale_bytes = 32 * KIB,
     .event_ids = 8,
     .cross_flag_ids = 16,
     .cross_flag_limit = 15,

@@ -40,6 +40,7 @@ typedef struct jm_architecture {
     int alignment[JM_MEMORY_COUNT]; /* of a buffer, and of an operand's first byte */
     jm_layout layout[JM_MEMORY_COUNT];
     int64_t ub_capacity_with_simt;
+    int64_t scale_bytes; /* of the scale slots, which Jumar addresses after the end of L0A and of L0B */
     int event_ids, cross_flag_ids, cross_flag_limit, queue_depth;
     bool orders_vector_pipe;   /* dependent Vector instructions need no barrier */
     bool links_cube_to_vector; /* L0C to UB and UB to L1 exist, and a cross-core wait holds one pipe only */
@@ -67,6 +68,12 @@ const char *jm_core_name(jm_core_kind kind);
 /* Which kind of core has it. */
 jm_core_kind jm_space_owner(jm_space space);
 jm_core_kind jm_pipe_owner(jm_pipe pipe);
+
+/* The bytes that addresses in an on-chip memory can reach. */
+static inline int64_t jm_address_limit(const jm_architecture *chip, jm_space space)
+{
+    return chip->capacity[space] + (space == JM_L0A || space == JM_L0B ? chip->scale_bytes : 0);
+}
 
 static inline bool jm_is_on_chip(jm_space space)
 {

@@ -1,5 +1,6 @@
 #include "ir/depend.h"
 
+#include "ir/claims.h"
 #include "ir/flow.h"
 
 /* Beyond any memory, and far enough from overflow that two can be added. */
@@ -7,16 +8,19 @@
 
 static bool note_declaration(void *context, jm_stmt *stmt)
 {
+    jm_dependences *self = context;
     if (stmt->kind == JM_LET || stmt->kind == JM_FOR)
-        ((const jm_stmt **)context)[stmt->var->id] = stmt;
+        self->declaration[stmt->var->id] = stmt;
+    if (stmt->kind == JM_OP && stmt->op == JM_OP_CLAIM && self->claims.count < JM_MAX_CLAIMS)
+        JM_PUSH(self->facts.module->arena, self->claims, stmt);
     return true;
 }
 
 jm_dependences jm_gather_dependences(jm_module *module, const jm_kernel *kernel)
 {
-    jm_dependences self = {jm_gather_facts(module, kernel),
-                           JM_NEW_ARRAY(module->arena, const jm_stmt *, module->vars.count)};
-    jm_visit_block(&(jm_visitor){self.declaration, .stmt = note_declaration}, &kernel->body);
+    jm_dependences self = {.facts = jm_gather_facts(module, kernel),
+                           .declaration = JM_NEW_ARRAY(module->arena, const jm_stmt *, module->vars.count)};
+    jm_visit_block(&(jm_visitor){&self, .stmt = note_declaration}, &kernel->body);
     return self;
 }
 
@@ -80,6 +84,8 @@ typedef struct collector {
     const jm_dependences *dependences;
     const jm_stmt *outermost, *stmt;
     const jm_stmt *task;
+    jm_core_kind core;
+    uint32_t claims; /* that speak of the outermost statement's block */
     jm_footprints found;
 } collector;
 
@@ -130,10 +136,13 @@ static void collect_ref(void *context, const jm_ref *ref, jm_effect effect)
     if (effect == JM_NO_EFFECT || (int)ref->buffer->space >= JM_MEMORY_COUNT)
         return;
     jm_footprint print = footprint_of(self, ref, effect);
+    print.core = self->core;
+    print.claims = jm_claims_naming(self->dependences, self->claims, ref);
     /* Merging neighbours keeps the summary of a large loop short. */
     JM_EACH (known, self->found) {
         jm_linear difference = known->base;
         if (known->buffer == print.buffer && known->pipe == print.pipe && known->effect == effect &&
+            known->core == print.core && known->claims == print.claims &&
             jm_add_linear(&difference, &print.base, -1) && !difference.count && !difference.constant) {
             known->least = jm_min(known->least, print.least);
             known->end = jm_max(known->end, print.end);
@@ -147,17 +156,24 @@ static bool enter(void *context, jm_stmt *stmt)
 {
     collector *self = context;
     self->stmt = stmt;
-    if (stmt->kind != JM_TASK)
+    if (stmt->kind != JM_TASK && stmt->kind != JM_SCOPE)
         return true;
-    self->task = stmt;
+    const jm_stmt *task = self->task;
+    jm_core_kind core = self->core;
+    self->task = stmt->kind == JM_TASK ? stmt : task;
+    self->core = stmt->kind == JM_SCOPE ? stmt->core : core;
     jm_visit_block(&(jm_visitor){self, .stmt = enter, .ref = collect_ref}, &stmt->body);
-    self->task = NULL;
+    self->task = task;
+    self->core = core;
     return false;
 }
 
 jm_footprints jm_footprints_of(const jm_dependences *dependences, jm_stmt *stmt)
 {
-    collector self = {.dependences = dependences, .outermost = stmt};
+    collector self = {.dependences = dependences,
+                      .outermost = stmt,
+                      .core = JM_EITHER_CORE,
+                      .claims = jm_claims_around(dependences, stmt)};
     jm_visit_stmt(&(jm_visitor){&self, .stmt = enter, .ref = collect_ref}, stmt);
     return self.found;
 }
@@ -254,9 +270,13 @@ bool jm_may_conflict(const jm_dependences *dependences, const jm_footprint *earl
         (earlier->effect == JM_ATOMIC && later->effect == JM_ATOMIC) ||
         earlier->buffer->space != later->buffer->space)
         return false;
+    int claimed = jm_claimed_conflict(dependences, earlier, later, distance != 0);
+    if (claimed >= 0)
+        return claimed;
     if (earlier->buffer->storage != later->buffer->storage)
         return storages_meet(earlier, later);
-    if (earlier->buffer != later->buffer && earlier->buffer->layout != JM_ROW_MAJOR)
+    if (earlier->buffer != later->buffer &&
+        (earlier->buffer->layout != JM_ROW_MAJOR || later->buffer->layout != JM_ROW_MAJOR))
         return true;
     if (!distance)
         return can_meet(facts, earlier, later, 0, 0);
@@ -275,4 +295,17 @@ bool jm_may_conflict(const jm_dependences *dependences, const jm_footprint *earl
             shift = moved.stride * distance + steps * moved.factor;
     int64_t wrapped = steps ? shift - moved.period * moved.factor : shift;
     return can_meet(facts, &a, &b, shift, shift) || can_meet(facts, &a, &b, wrapped, wrapped);
+}
+
+int jm_conflict_distance(const jm_dependences *dependences, const jm_footprint *earlier,
+                         const jm_footprint *later, const jm_stmt *loop, int least, int most)
+{
+    if (least == 0 && jm_may_conflict(dependences, earlier, later, NULL, 0))
+        return 0;
+    if (!loop || !jm_may_conflict(dependences, earlier, later, loop, JM_ANY_DISTANCE))
+        return -1;
+    int distance = 1;
+    while (distance < most && !jm_may_conflict(dependences, earlier, later, loop, distance))
+        distance++;
+    return distance;
 }

@@ -13,6 +13,8 @@ typedef struct jm_footprint {
     const jm_buffer *buffer;
     jm_linear base;
     int64_t least, end;
+    jm_core_kind core; /* of the scope around it within the statement, if any */
+    uint64_t claims;   /* bit 2i if it is the first operand of claim i, and the next if the second */
 } jm_footprint;
 
 typedef JM_LIST(jm_footprint) jm_footprints;
@@ -20,6 +22,7 @@ typedef JM_LIST(jm_footprint) jm_footprints;
 typedef struct jm_dependences {
     jm_facts facts;
     const jm_stmt **declaration; /* by variable id */
+    JM_LIST(const jm_stmt *) claims;
 } jm_dependences;
 
 jm_dependences jm_gather_dependences(jm_module *module, const jm_kernel *kernel);
@@ -32,5 +35,9 @@ jm_footprints jm_footprints_of(const jm_dependences *dependences, jm_stmt *stmt)
 enum { JM_ANY_DISTANCE = -1 };
 bool jm_may_conflict(const jm_dependences *dependences, const jm_footprint *earlier,
                      const jm_footprint *later, const jm_stmt *loop, int distance);
+/* The fewest trips, from `least` (0 or 1) on, after which they may conflict, counting no further than `most`;
+ * -1 when they never do. `loop` is NULL outside one. */
+int jm_conflict_distance(const jm_dependences *dependences, const jm_footprint *earlier,
+                         const jm_footprint *later, const jm_stmt *loop, int least, int most);
 
 #endif

@@ -43,6 +43,21 @@ jm_effect jm_effect_within(const jm_stmt *stmt, const jm_buffer *storage)
     return (jm_effect)(self.effect & JM_MODIFIES);
 }
 
+static bool add_core(void *context, jm_stmt *stmt)
+{
+    effect_search *self = context;
+    if (stmt->kind == JM_SCOPE && jm_effect_within(stmt, self->storage))
+        self->effect |= JM_BIT(stmt->core);
+    return stmt->kind != JM_SCOPE;
+}
+
+bool jm_is_shared(const jm_kernel *kernel, const jm_buffer *storage)
+{
+    effect_search cores = {storage, 0};
+    jm_visit_block(&(jm_visitor){&cores, .stmt = add_core}, &kernel->body);
+    return cores.effect == (JM_BIT(JM_CUBE) | JM_BIT(JM_VECTOR));
+}
+
 static bool block_contains(const jm_block *block, const jm_stmt *inner)
 {
     for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)

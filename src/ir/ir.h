@@ -51,10 +51,12 @@ typedef struct jm_buffer {
     jm_space space;
     jm_layout layout;
     int rank;
-    const jm_expr *shape[JUMAR_MAX_RANK]; /* constants, except in GM */
-    struct jm_buffer *storage;            /* itself, or the buffer whose bytes this one is another name for */
+    const jm_expr *shape[JUMAR_MAX_RANK];   /* constants, except in GM */
+    const jm_expr *strides[JUMAR_MAX_RANK]; /* in elements; all NULL when it is dense */
+    struct jm_buffer *storage; /* itself, or the buffer whose bytes this one is another name for */
     /* The rest is meaningful in the storage alone. */
     int versions;    /* copies laid one after another, chosen by a reference's slot; at least 1 */
+    bool is_single;  /* the script forbids more versions */
     int64_t address; /* in its memory, or JM_NO_ADDRESS; before machine IR, only where the user pinned it */
     int param;       /* a tensor's position among the parameters, else -1 */
     /* Only between the passes of one stage, and so not in the text. */

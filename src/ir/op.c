@@ -38,6 +38,8 @@ enum {
 #define IN(name)                 R(name, REGISTERS)
 #define IN_ANY(name)             R_ANY(name, REGISTERS)
 #define IN_OR_VALUE(name, like)  OPERAND(name, MEMORY_OR_VALUE, JM_READS, REGISTERS, like)
+#define SCALES(name, spaces)     {#name, JM_ROLE_MEMORY, JM_READS, spaces, -1, true}
+#define NARROW_INPUTS(a, b)      {"hf32", JM_ROLE_INT, JM_NO_EFFECT, 0, -1, true}, SCALES(a_scales, a), SCALES(b_scales, b)
 #define LANES_1       OUT(dst), IN(a), IN_ANY(mask), FLAG(merge)
 #define LANES_2       OUT(dst), IN(a), IN_OR_VALUE(b, 0), IN_ANY(mask), FLAG(merge)
 #define LANES_COMPARE OUT(dst), IN_ANY(a), IN_OR_VALUE(b, 1), IN_ANY(mask)

@@ -72,6 +72,12 @@ typedef enum jm_combine {
     JM_COMBINE_COUNT
 } jm_combine;
 
+/* Whether a product first rounds its float32 inputs to 10 bits of mantissa, and how it breaks ties. */
+typedef enum jm_hf32 { JM_NO_HF32, JM_HF32_TO_ZERO, JM_HF32_TO_EVEN } jm_hf32;
+
+/* The positions of a product's optional operands, and the steps of k that one byte of scale serves. */
+enum { JM_HF32_OPERAND = 6, JM_SCALES_OPERAND, JM_SCALE_GROUP = 32 };
+
 typedef enum jm_role {
     JM_ROLE_NONE, /* past the last operand */
     JM_ROLE_MEMORY,

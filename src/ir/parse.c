@@ -104,6 +104,13 @@ static jm_buffer *parse_shaped(jm_parser *parser)
         buffer->shape[buffer->rank++] = jm_parse_index(parser);
     } while (jm_lex_accept(&parser->lexer, ","));
     jm_lex_expect(&parser->lexer, "]");
+    if (jm_lex_accept(&parser->lexer, "strides")) {
+        for (int d = 0; d < buffer->rank; d++) {
+            jm_lex_expect(&parser->lexer, d ? "," : "(");
+            buffer->strides[d] = jm_parse_index(parser);
+        }
+        jm_lex_expect(&parser->lexer, ")");
+    }
     bind(parser, &declared, 2 * buffer->id + 2);
     return buffer;
 }
@@ -128,7 +135,9 @@ static void parse_buffer(jm_parser *parser)
     }
     buffer->layout = (jm_layout)jm_max(jm_lex_choose(lexer, jm_layout_texts), JM_ROW_MAJOR);
     if (buffer->storage == buffer) {
-        buffer->versions = (int)optional_count(parser, "versions", 1, MAX_VERSIONS, 1);
+        int versions = (int)optional_count(parser, "versions", 1, MAX_VERSIONS, 0);
+        buffer->versions = (int)jm_max(versions, 1);
+        buffer->is_single = versions == 1;
         buffer->address = optional_count(parser, "at", 0, INT32_MAX, JM_NO_ADDRESS);
     }
     JM_PUSH(parser->module->arena, parser->kernel->buffers, buffer);

@@ -274,6 +274,9 @@ static void print_declaration(printer *self, const char *word, const jm_buffer *
     for (int i = 0; i < buffer->rank; i++)
         print_expr(self, i ? ", " : "[", buffer->shape[i]);
     put(self, "]");
+    for (int i = 0; i < buffer->rank && buffer->strides[i]; i++)
+        print_expr(self, i ? ", " : " strides(", buffer->strides[i]);
+    put(self, buffer->strides[0] ? ")" : "");
     if (buffer->storage != buffer) {
         put(self, " alias(");
         print_buffer(self, buffer->storage);
@@ -283,7 +286,7 @@ static void print_declaration(printer *self, const char *word, const jm_buffer *
     }
     if (buffer->layout != JM_ROW_MAJOR)
         jm_text_printf(self->out, " %s", jm_layout_texts[buffer->layout]);
-    if (buffer->versions > 1)
+    if (buffer->versions > 1 || buffer->is_single)
         jm_text_printf(self->out, " versions(%d)", buffer->versions);
     if (buffer->address != JM_NO_ADDRESS)
         jm_text_printf(self->out, " at(%" PRId64 ")", buffer->address);

@@ -46,6 +46,8 @@ static const jm_expr *wide(jm_module *module, const jm_expr *expr)
 
 const jm_expr *jm_stride(jm_module *module, const jm_buffer *buffer, int dimension)
 {
+    if (dimension >= 0 && buffer->strides[dimension])
+        return wide(module, buffer->strides[dimension]);
     const jm_expr *stride = wide(module, jm_int(module, 1));
     for (int i = buffer->rank - 1; i > dimension; i--)
         stride = jm_binary(module, JM_FN_MUL, stride, wide(module, buffer->shape[i]));

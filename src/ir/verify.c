@@ -61,6 +61,7 @@ static void check_shape(verifier *self, const jm_buffer *buffer)
 {
     int64_t count = 1, extent;
     for (int i = 0; i < buffer->rank; i++) {
+        jm_visit_expr(&(jm_visitor){self, .expr = check_launch_value}, buffer->strides[i]);
         if (!jm_is_const(buffer->shape[i], &extent)) {
             REQUIRE(buffer->space == JM_GM,
                     "the shape of `%s` must be known at compile time, since it is on the chip", buffer->name);
@@ -118,6 +119,9 @@ static void check_matmul(verifier *self)
     const jm_arg *args = self->stmt->args;
     jm_dtype c = args[0].ref->buffer->dtype, a = args[1].ref->buffer->dtype, b = args[2].ref->buffer->dtype;
     unsigned inputs = c == JM_I32 ? JM_BIT(JM_I8) : (JM_FLOATS & ~JM_BIT(JM_F64)) | JM_FLOAT8S;
+    if (c == JM_F32 && self->module->dialect == JM_MAINLINE)
+        inputs |= JM_BIT(JM_U8); /* pairs of float4 */
+    REQUIRE(self->stmt->arg_count != JM_SCALES_OPERAND + 1, "a product needs scales for both operands");
     bool are_float8 = JM_BIT(a) & JM_FLOAT8S && JM_BIT(b) & JM_FLOAT8S;
     REQUIRE((a == b || are_float8) && JM_BIT(a) & inputs,
             "the Cube cannot multiply %s by %s into %s: use one float type into float32, or int8 into int32",

@@ -43,6 +43,7 @@ static int suspicion(const jm_event *wait)
     int rank;
     switch (wait->instruction->op) {
     case JM_OP_WAIT_FLAG:
+    case JM_OP_LOCK:
         rank = wait->flag->sets == wait->flag->fired ? 5 : 0;
         break;
     case JM_OP_WAIT_CROSS_FLAG:
@@ -72,8 +73,8 @@ static void note_wait(jm_diag diag, const jm_event *wait)
     if (!flag)
         jm_note(diag, *wait->loc, "%s of %s has no room for this signal", pipe, core);
     else if (flag->from != JM_PIPE_ALL)
-        jm_note(diag, *wait->loc, "%s waits for flag %d from %s", pipe, flag->id,
-                jm_pipe_name((jm_pipe)flag->from));
+        jm_note(diag, *wait->loc, "%s waits for %s %d from %s", pipe,
+                flag->to == JM_PIPE_ALL ? "lock" : "flag", flag->id, jm_pipe_name((jm_pipe)flag->from));
     else if (flag->to == JM_INBOX)
         jm_note(diag, *wait->loc, "%s waits for cross-core flag %d", core, flag->id);
     else
@@ -148,6 +149,18 @@ static jm_diag explain_flag(const jm_event *wait)
     }
     jm_text_free(&call);
     jm_text_free(&count);
+    return diag;
+}
+
+static jm_diag explain_lock(const jm_event *wait)
+{
+    const char *holder = jm_pipe_name((jm_pipe)wait->flag->from);
+    jm_diag diag = jm_core_report(wait->core, JM_FATAL, JM_DEADLOCK, wait->loc,
+                                  "%s waits forever for lock %d, which %s holds", jm_pipe_name(wait->pipe),
+                                  wait->flag->id, holder);
+    note_wait(diag, wait);
+    jm_fix(diag, "follow each T.ascend_get_buf(\"PIPE_%s\", %d) with its T.ascend_rls_buf", holder,
+           wait->flag->id);
     return diag;
 }
 
@@ -229,6 +242,8 @@ static jm_diag explain(const jm_event *wait)
 {
     if (wait->instruction->op == JM_OP_WAIT_FLAG)
         return explain_flag(wait);
+    if (wait->instruction->op == JM_OP_LOCK)
+        return explain_lock(wait);
     if (wait->instruction->op == JM_OP_WAIT_CROSS_FLAG)
         return explain_cross_flag(wait);
     if (wait->instruction->op == JM_OP_SET_CROSS_FLAG)

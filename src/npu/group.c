@@ -76,7 +76,8 @@ static bool equip(jm_group *group)
 {
     for (int i = JM_UB; i < JM_BLOCK_MEMORIES; i++) {
         jm_memory *memory = &group->memories[i];
-        memory->capacity = group->launch->chip->architecture->capacity[i == JM_SECOND_UB ? JM_UB : i];
+        memory->capacity =
+            jm_address_limit(group->launch->chip->architecture, i == JM_SECOND_UB ? JM_UB : (jm_space)i);
         memory->granule_shift = 58 - __builtin_clzll((uint64_t)memory->capacity - 1);
         if (!reserve(&memory->storage, (size_t)64 << memory->granule_shift))
             return false;

@@ -126,12 +126,13 @@ static inline bool is_reachable(jm_core *core, const jm_placement *buffer, const
     return false;
 }
 
-/* A reduction's results, and an operand that repeats single elements, may start at any element. */
+/* A reduction's results, scales, and an operand that repeats single elements, may start at any element. */
 static bool may_be_unaligned(const jm_instruction *instruction, int index)
 {
     const jm_view *view = &instruction->operands[index].view;
-    return instruction->is_generated || (index == 0 && jm_ops[instruction->op].cost == JM_COST_REDUCE) ||
-           (index > 0 && view->step == 0);
+    bool holds_scales = view->buffer->space > JM_UB && view->buffer->tiling.layout == JM_ROW_MAJOR;
+    return instruction->is_generated || holds_scales ||
+           (index == 0 && jm_ops[instruction->op].cost == JM_COST_REDUCE) || (index > 0 && view->step == 0);
 }
 
 static inline bool is_aligned(const jm_event *event, int index, const jm_place *place)
@@ -247,14 +248,33 @@ static void run_irregular(jm_access *access)
     JM_OBSERVE(group, end_task, event, JM_OWN(access->stamps));
 }
 
+/* The core whose memory holds an operand: the 950's links write into another's. NULL when there is none. */
+static inline jm_core *holder_of(const jm_event *event, int index)
+{
+    const jm_instruction *instruction = event->instruction;
+    jm_group *group = event->core->group;
+    if (index > 0 || (instruction->op != JM_OP_UB_TO_L1 && instruction->op != JM_OP_L0C_TO_UB))
+        return event->core;
+    if (instruction->op == JM_OP_UB_TO_L1)
+        return &group->cores[JM_CUBE_CORE];
+    int64_t vector = instruction->operands[2].scalar.i;
+    if (vector >= 0 && vector < group->launch->vectors)
+        return &group->cores[JM_FIRST_VECTOR_CORE + vector];
+    jm_fix(jm_core_report(event->core, JM_FATAL, JM_INVALID, event->loc,
+                          "this copy goes to Vector core %" PRId64 ", but the block has %d", vector,
+                          group->launch->vectors),
+           "count `sub_blockid` from 0");
+    return NULL;
+}
+
 static inline bool admit(const jm_event *event, int index, jm_place *place)
 {
     const jm_instruction *instruction = event->instruction;
     const jm_view *view = &instruction->operands[index].view;
-    bool is_for_other_core = instruction->op == JM_OP_UB_TO_L1 && index == 0;
-    if (!is_for_other_core && !is_reachable(event->core, view->buffer, event->loc))
+    jm_core *holder = holder_of(event, index);
+    if (!holder || !is_reachable(holder, view->buffer, event->loc))
         return false;
-    if (!jm_locate(event->core, view, effect_of(instruction, index), place))
+    if (!jm_locate(holder, view, effect_of(instruction, index), place))
         report_outside(event->core, place, event->pipe, event->loc);
     return !event->core->group->is_over && has_sane_size(event, view) && is_aligned(event, index, place);
 }

@@ -36,9 +36,10 @@ typedef enum jm_channel {
 typedef struct jm_flag {
     int from, to, id;
     bool is_generated;
-    int64_t sets, waits;   /* issued so far, within a core */
-    int64_t fired, raised; /* sets carried out, and those of them that no wait has taken yet */
-    const jm_loc *set_loc; /* of the latest set that was issued, or that arrived from another core */
+    int64_t sets, waits;      /* issued so far, within a core */
+    int64_t fired, raised;    /* sets carried out, and those of them that no wait has taken yet */
+    const jm_loc *set_loc;    /* of the latest set that was issued, or that arrived from another core */
+    const jm_loc *holder_loc; /* of a lock, whose `to` is JM_PIPE_ALL, if `from` was the last to ask for it */
     struct jm_signal *oldest, *newest;
 } jm_flag;
 

@@ -6,6 +6,8 @@
 
 /* In mode 4 the Cube core knows the second Vector core's flags by this bit of their ids. */
 enum { SECOND_VECTOR_BIT = 16 };
+/* The operand that an issued lock gains: how many of its holder's unlocks are for earlier ones. */
+enum { TICKET = 2 };
 
 static int key_of(bool is_generated, int from, int to, int id)
 {
@@ -214,6 +216,8 @@ bool jm_can_run(const jm_event *event)
     case JM_OP_WAIT_CROSS_FLAG:
     case JM_OP_SYNC_ALL:
         return event->flag->raised > 0;
+    case JM_OP_LOCK:
+        return event->flag->raised > 0 && event->flag->fired - event->flag->raised == operand(event, TICKET);
     case JM_OP_SET_CROSS_FLAG:
         return !jm_overflowed_by(event);
     default:
@@ -226,6 +230,7 @@ void jm_run_sync(const jm_event *event, const jm_stamp *stamps)
     jm_group *group = event->core->group;
     switch (event->instruction->op) {
     case JM_OP_SET_FLAG:
+    case JM_OP_UNLOCK:
         raise_flag(event->flag, make_signal(event, stamps));
         break;
     case JM_OP_SET_CROSS_FLAG:
@@ -281,6 +286,42 @@ static bool issue_flag(jm_event *event)
         flag->set_loc = event->loc;
     *(is_set ? &flag->sets : &flag->waits) += 1;
     return goes_on;
+}
+
+/* A lock is a flag from the pipe that asked for it last, to whichever asks next. */
+static bool issue_lock(jm_event event)
+{
+    const jm_instruction *issued = event.instruction;
+    jm_core *core = event.core;
+    int id = (int)operand(&event, 1);
+    event.pipe = (jm_pipe)operand(&event, 0);
+    if (!id_is_valid(&event, operand(&event, 1)))
+        return false;
+    if (event.pipe == JM_PIPE_ALL || !jm_has_pipe(core, event.pipe))
+        return true;
+    jm_flag *own = get_flag(core, issued->is_generated, event.pipe, JM_PIPE_ALL, id);
+    if (issued->op == JM_OP_UNLOCK) {
+        event.flag = own;
+        own->set_loc = event.loc;
+        own->sets++;
+        return jm_submit(&event, NULL);
+    }
+    for (int pipe = 0; pipe < JM_PIPE_COUNT; pipe++) {
+        jm_flag *other = jm_find_flag(core, issued->is_generated, pipe, JM_PIPE_ALL, id);
+        event.flag = other && other->holder_loc ? other : event.flag;
+    }
+    if (event.flag)
+        event.flag->holder_loc = NULL;
+    own->holder_loc = event.loc;
+    if (!event.flag)
+        return true;
+    jm_operand operands[] = {
+        issued->operands[0], issued->operands[1], {.dtype = JM_I64, .scalar.i = event.flag->waits++}};
+    jm_instruction in_turn = *issued;
+    in_turn.operands = operands;
+    in_turn.operand_count = JM_COUNT(operands);
+    event.instruction = &in_turn;
+    return jm_submit(&event, NULL);
 }
 
 /* Points the event at the pipe of its first operand. All pipes are reached through an idle scalar unit. */
@@ -347,6 +388,9 @@ bool jm_issue_sync(jm_event *event)
         return issue_cross_wait(event);
     case JM_OP_SYNC_ALL:
         return issue_sync_all(event);
+    case JM_OP_LOCK:
+    case JM_OP_UNLOCK:
+        return issue_lock(*event);
     default:
         return issue_flag(event);
     }

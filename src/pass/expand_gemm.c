@@ -10,6 +10,7 @@ typedef struct expander {
     jm_kernel *kernel;
     jm_facts facts;
     int64_t user_bytes[2]; /* of L0A and L0B */
+    jm_buffer *scale_slots[2];
 } expander;
 
 /* One of the two operands. */
@@ -110,7 +111,38 @@ static const jm_ref *load_chunk(jm_builder out, const side *operand, int slot, i
     return to;
 }
 
-static void emit_steps(const expander *self, jm_builder out, const jm_stmt *gemm, bool is_manual)
+/* Loads the scales of the same steps. The products of a kernel share their slots. */
+static const jm_ref *load_scales(expander *self, jm_builder out, const jm_ref *l1, const side *operand,
+                                 int slot, int64_t first, const jm_expr *length)
+{
+    enum { SLOT_BYTES = 4096 };
+    jm_module *module = self->module;
+    jm_dtype dtype = l1->buffer->dtype;
+    int64_t steps = JM_SCALE_GROUP * jm_size_of(dtype) / (operand->l1->buffer->dtype == JM_U8 ? 2 : 1);
+    int64_t pitch = jm_ceil_div(operand->l0->shape[operand->l0->space == JM_L0A]->value.i, steps);
+    jm_buffer **slots = &self->scale_slots[operand->l0->space - JM_L0A];
+    if (first % steps || pitch * operand->most_width * jm_size_of(dtype) > SLOT_BYTES)
+        jm_refuse(module, out.loc, "too few steps of K of this scaled product fit L0: use a smaller M or N");
+    if (!*slots || (*slots)->dtype != dtype) {
+        *slots = jm_new_buffer(module, "gemm_scales", dtype, operand->l0->space, out.loc);
+        (*slots)->rank = 1;
+        (*slots)->shape[0] = jm_int(module, SLOT_BYTES / jm_size_of(dtype));
+        (*slots)->layout = JM_SCALES;
+        (*slots)->versions = 2;
+        JM_PUSH(module->arena, self->kernel->buffers, *slots);
+    }
+    const jm_expr *cols =
+        jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, length, steps - 1), steps);
+    jm_ref *from = jm_window(module, l1, operand->width, cols, l1->pitch);
+    int last = from->buffer->rank - 1;
+    from->start[last] = jm_with(module, JM_FN_ADD, from->start[last], first / steps);
+    jm_ref *to = jm_window(module, jm_whole(module, *slots), operand->width, cols, jm_int(module, pitch));
+    to->slot = slot ? jm_int(module, slot) : NULL;
+    jm_emit_op(out, JM_OP_LOAD_L0, JM_ARGS({.ref = to}, {.ref = from}, {.expr = jm_bool(module, false)}));
+    return to;
+}
+
+static void emit_steps(expander *self, jm_builder out, const jm_stmt *gemm, bool is_manual)
 {
     jm_module *module = self->module;
     side sides[2] = {side_of(self, gemm, 0), side_of(self, gemm, 1)};
@@ -130,11 +162,18 @@ static void emit_steps(const expander *self, jm_builder out, const jm_stmt *gemm
             jm_emit_flag(out, JM_OP_WAIT_FLAG, JM_PIPE_M, JM_PIPE_MTE1, jm_int(module, slot));
         const jm_ref *a = load_chunk(out, &sides[0], slot, step * chunk, length);
         const jm_ref *b = load_chunk(out, &sides[1], slot, step * chunk, length);
+        jm_arg args[JM_MAX_OPERANDS] = {gemm->args[0], {.ref = a},
+                                        {.ref = b},    {.expr = no},
+                                        {.expr = no},  {.expr = step ? no : gemm->args[5].expr}};
+        for (int i = JM_HF32_OPERAND; i < gemm->arg_count; i++) {
+            args[i] = gemm->args[i];
+            if (args[i].ref)
+                args[i].ref = load_scales(self, out, args[i].ref, &sides[i - JM_SCALES_OPERAND], slot,
+                                          step * chunk, length);
+        }
         if (is_manual)
             jm_emit_edge(out, JM_PIPE_MTE1, JM_PIPE_M);
-        jm_emit_op(out, JM_OP_MMA,
-                   JM_ARGS(gemm->args[0], {.ref = a}, {.ref = b}, {.expr = no}, {.expr = no},
-                           {.expr = step ? no : gemm->args[5].expr}));
+        jm_emit_op(out, JM_OP_MMA, gemm->arg_count, args);
         if (is_manual && step + slots < chunks)
             jm_emit_flag(out, JM_OP_SET_FLAG, JM_PIPE_M, JM_PIPE_MTE1, jm_int(module, slot));
     }
@@ -142,7 +181,7 @@ static void emit_steps(const expander *self, jm_builder out, const jm_stmt *gemm
 
 static bool expand(void *context, jm_block *block, jm_stmt *stmt)
 {
-    const expander *self = context;
+    expander *self = context;
     if (stmt->kind != JM_OP || stmt->op != JM_OP_GEMM)
         return true;
     jm_block steps = {0};
@@ -167,10 +206,11 @@ static bool expand(void *context, jm_block *block, jm_stmt *stmt)
 
 void jm_pass_expand_gemm(jm_module *module, jm_kernel *kernel)
 {
-    expander self = {module, kernel, jm_gather_facts(module, kernel), {0, 0}};
+    expander self = {module, kernel, .facts = jm_gather_facts(module, kernel)};
     JM_EACH (item, kernel->buffers) {
         jm_buffer *buffer = *item;
-        if (buffer->storage != buffer || (buffer->space != JM_L0A && buffer->space != JM_L0B))
+        if (buffer->storage != buffer || buffer->layout == JM_SCALES ||
+            (buffer->space != JM_L0A && buffer->space != JM_L0B))
             continue;
         int64_t *used = &self.user_bytes[buffer->space - JM_L0A],
                 bytes = buffer->versions * jm_version_bytes(buffer);

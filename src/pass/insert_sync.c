@@ -70,21 +70,6 @@ static bool is_ours_to_order(const jm_module *module, const jm_footprint *a, con
                                              !left->is_generated && !right->is_generated);
 }
 
-/* The fewest trips, from `least` on, after which the two can meet; -1 when they never do. */
-static int distance_between(const schedule *self, const jm_footprint *a, const jm_footprint *b, int least)
-{
-    const jm_dependences *dependences = &self->inserter->dependences;
-    if (least == 0 && jm_may_conflict(dependences, a, b, NULL, 0))
-        return 0;
-    if (!self->loop || !jm_may_conflict(dependences, a, b, self->loop, JM_ANY_DISTANCE))
-        return -1;
-    int distance = 1;
-    while (distance < LONGEST_DISTANCE && !self->has_jumps &&
-           !jm_may_conflict(dependences, a, b, self->loop, distance))
-        distance++;
-    return distance;
-}
-
 /* Keeps, for each pair of pipes, the nearest source: a flag covers all the earlier work of its pipe. */
 static void consider(const schedule *self, edge nearest[][JM_PIPE_COUNT], edge found)
 {
@@ -109,7 +94,8 @@ static void consider_pair(const schedule *self, edge nearest[][JM_PIPE_COUNT], i
         JM_EACH (b, self->nodes[target].footprints) {
             if (is_in_order(module, a->pipe, b->pipe) || !is_ours_to_order(module, a, b))
                 continue;
-            int distance = distance_between(self, a, b, source >= target);
+            int distance = jm_conflict_distance(&self->inserter->dependences, a, b, self->loop,
+                                                source >= target, self->has_jumps ? 1 : LONGEST_DISTANCE);
             if (distance >= 0)
                 consider(self, nearest, (edge){source, target, distance, a->pipe, .to = b->pipe});
         }

@@ -6,6 +6,7 @@
  */
 #include "ir/flow.h"
 #include "pass/build.h"
+#include "pass/cores.h"
 #include "pass/pass.h"
 
 typedef struct versioner {
@@ -37,6 +38,10 @@ static void set_slot(void *context, jm_ref *ref)
 static bool is_transferred(const versioner *self, const jm_block *body)
 {
     for (const jm_stmt *stmt = body->first; stmt; stmt = stmt->next) {
+        bool looks_inside =
+            self->module->dialect == JM_MAINLINE && (stmt->kind == JM_SCOPE || stmt->kind == JM_IF);
+        if (looks_inside && is_transferred(self, &stmt->body))
+            return true;
         if (stmt->kind != JM_OP || jm_ops[stmt->op].form != JM_FORM_TRANSFER)
             continue;
         bool loads =
@@ -95,20 +100,31 @@ static bool version_in(versioner *self, const jm_block *block)
     return taken;
 }
 
-void jm_pass_multi_buffer(jm_module *module, jm_kernel *kernel)
+static void version_buffers(jm_module *module, jm_kernel *kernel, bool shared)
 {
     if (module->dialect == JM_MAINLINE && !module->options[JM_AUTO_SYNC])
         return;
     jm_facts facts = jm_gather_facts(module, kernel);
     JM_EACH (item, kernel->buffers) {
         jm_buffer *buffer = *item;
-        if (buffer->storage != buffer || !jm_is_on_chip(buffer->space) || buffer->address != JM_NO_ADDRESS)
+        if (buffer->storage != buffer || !jm_is_on_chip(buffer->space) || buffer->address != JM_NO_ADDRESS ||
+            buffer->is_single || jm_is_shared(kernel, buffer) != shared)
             continue;
-        versioner self = {module, kernel,
-                          facts,  jm_core_program(kernel, jm_space_owner(buffer->space)),
-                          buffer, .is_requested = buffer->versions > 1};
+        const jm_block *program =
+            shared ? &kernel->body : jm_core_program(kernel, jm_space_owner(buffer->space));
+        versioner self = {module, kernel, facts, program, buffer, .is_requested = buffer->versions > 1};
         jm_visit_block(&(jm_visitor){&self, .ref = find_slot}, &kernel->body);
-        if (self.program && !self.has_slots && !version_in(&self, self.program))
+        if (program && !self.has_slots && !version_in(&self, program))
             buffer->versions = 1;
     }
+}
+
+void jm_version_shared_buffers(jm_module *module, jm_kernel *kernel)
+{
+    version_buffers(module, kernel, true);
+}
+
+void jm_pass_multi_buffer(jm_module *module, jm_kernel *kernel)
+{
+    version_buffers(module, kernel, false);
 }

@@ -48,8 +48,7 @@ static need need_of(const placer *self, const jm_stmt *stmt)
     need result = {self, JM_EITHER_CORE, NULL, false};
     jm_visit_parts(&(jm_visitor){&result, .expr = note_expr, .ref = note_ref}, stmt);
     /* The 950's link from UB to L1 is driven by the Vector core. */
-    if (stmt->kind == JM_TASK ||
-        (stmt->kind == JM_OP && stmt->op == JM_OP_COPY && stmt->args[1].ref->buffer->space == JM_UB))
+    if (stmt->kind == JM_TASK || (stmt->kind == JM_OP && stmt->op == JM_OP_UB_TO_L1))
         result.core = JM_VECTOR;
     result.uses_vector_value |= result.core == JM_VECTOR;
     return result;
@@ -61,6 +60,8 @@ static void find_vector_values(placer *self, const jm_block *block, bool is_vect
         need needs = need_of(self, stmt);
         if (needs.core != JM_EITHER_CORE)
             self->has_work[needs.core] = true;
+        if (stmt->kind == JM_OP && (stmt->op == JM_OP_UB_TO_L1 || stmt->op == JM_OP_L0C_TO_UB))
+            self->has_work[JM_CUBE] = self->has_work[JM_VECTOR] = true;
         bool taints = needs.uses_vector_value || (is_vectors && stmt->kind == JM_ASSIGN);
         if (stmt->var && taints && !self->is_vectors[stmt->var->id])
             self->changed = self->is_vectors[stmt->var->id] = true;

@@ -149,6 +149,13 @@ static int64_t place_with_reuse(planner *self)
     static int (*const orders[])(const void *, const void *) = {by_length_of_life, by_size, by_birth};
     self->facts = jm_gather_facts(self->module, self->kernel);
     find_lives(self, &self->kernel->body);
+    /* The other core may write it at any time that the flags for this buffer allow. */
+    JM_EACH (entry, self->items) {
+        if (jm_is_shared(self->kernel, entry->buffer)) {
+            entry->first = 1;
+            entry->last = self->position;
+        }
+    }
     int64_t least = INT64_MAX;
     for (int i = 0; i < JM_COUNT(orders) && least > self->capacity; i++) {
         qsort(self->items.items, (size_t)self->items.count, sizeof(item), orders[i]);
@@ -174,8 +181,10 @@ static void refuse_excess(planner *self, int64_t needed)
         jm_note(diag, entry->buffer->loc, "%" PRId64 " bytes", entry->bytes);
     bool may_reuse =
         self->items.count > 1 && !module->options[JM_REUSE_MEMORY] && module->dialect == JM_ADAPTER;
+    bool lost_to_simt = self->capacity < module->chip->architecture->capacity[self->space];
     jm_fix(diag, "use smaller tiles%s",
-           may_reuse
+           lost_to_simt ? "; a kernel with T.SimtVF gives 32 KiB of UB to its data cache"
+           : may_reuse
                ? ", or set TL_ASCEND_MEMORY_PLANNING so that buffers which are not live together share space"
                : "");
     jm_stop(module);
@@ -193,12 +202,38 @@ static void check_pin(const planner *self, const jm_buffer *buffer)
     jm_stop(self->module);
 }
 
+static bool is_scale_slot(const jm_buffer *buffer)
+{
+    return buffer->layout == JM_SCALES && buffer->space != JM_L1;
+}
+
+static void plan_scale_slots(jm_module *module, const jm_kernel *kernel, jm_space space)
+{
+    const jm_architecture *chip = module->chip->architecture;
+    int64_t next = chip->capacity[space];
+    JM_EACH (entry, kernel->buffers) {
+        jm_buffer *buffer = *entry;
+        if (buffer->space != space || buffer->storage != buffer || !is_scale_slot(buffer))
+            continue;
+        buffer->address = next;
+        next += buffer->versions * jm_version_bytes(buffer);
+        if (next > jm_address_limit(chip, space)) {
+            jm_fix(jm_refusal(module, JM_CAPACITY, buffer->loc,
+                              "%s has no room for the scales `%s` beside %s", module->chip->name,
+                              buffer->name, jm_space_name(space)),
+                   "use smaller tiles; only the 950 has block-scaled products");
+            jm_stop(module);
+        }
+    }
+}
+
 static void plan(planner *self)
 {
     int64_t pinned_top = 0;
     JM_EACH (entry, self->kernel->buffers) {
         jm_buffer *buffer = *entry;
-        if (buffer->space != self->space || buffer->storage != buffer || buffer->is_generated)
+        if (buffer->space != self->space || buffer->storage != buffer || buffer->is_generated ||
+            is_scale_slot(buffer))
             continue;
         check_pin(self, buffer);
         JM_PUSH(self->module->arena, self->items, (item){buffer, .bytes = roomy_bytes(self, buffer)});
@@ -232,6 +267,8 @@ void jm_pass_plan_memory(jm_module *module, jm_kernel *kernel)
     const jm_architecture *chip = module->chip->architecture;
     bool has_simt = false;
     jm_visit_block(&(jm_visitor){&has_simt, .stmt = find_simt}, &kernel->body);
+    plan_scale_slots(module, kernel, JM_L0A);
+    plan_scale_slots(module, kernel, JM_L0B);
     for (jm_space space = JM_L0C; space >= JM_UB; space--)
         plan(&(planner){module, kernel, space,
                         .capacity = space == JM_UB && has_simt ? chip->ub_capacity_with_simt

@@ -194,6 +194,8 @@ static void shape_matmul(const shaper *self, jm_stmt *stmt)
     stmt->args[0].ref = jm_window(module, c, m, n, c->pitch);
     stmt->args[1].ref = jm_window(module, a, a_turns ? k : m, a_turns ? m : k, a->pitch);
     stmt->args[2].ref = jm_window(module, b, b_turns ? n : k, b_turns ? k : n, b->pitch);
+    for (int i = JM_SCALES_OPERAND; i < stmt->arg_count; i++)
+        stmt->args[i].ref = jm_matrix_window(module, stmt->args[i].ref);
     if (a->buffer->space == JM_L0A)
         stmt->op = JM_OP_MMA;
 }

@@ -6,6 +6,7 @@ This is most of the cost of calling a small kernel, so whatever can be is worked
 from __future__ import annotations
 
 import ctypes
+import itertools
 import math
 import numbers
 import struct
@@ -15,7 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from jumar import device, report
+from jumar import device, report, trace
 from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
 from jumar.findings import portability
 from jumar.host.engine import deliver
@@ -28,11 +29,14 @@ _PACK_TENSOR = [struct.Struct(f"Pqii{rank}q").pack_into for rank in range(abi.MA
 class _Slot:
     """A parameter, and its place in the array of arguments."""
 
-    def __init__(self, index: int, param: Param) -> None:
+    def __init__(self, index: int, param: Param, declared: trace.Param | None) -> None:
         self.index = index
         self.offset = index * ctypes.sizeof(Arg)
         self.param = param
-        self.dtype: torch.dtype = getattr(torch, param.dtype)
+        self.dtype: torch.dtype = getattr(torch, (declared or param).dtype)
+        self.is_strided = declared is not None and declared.is_strided
+        self.is_pointer = declared is not None and declared.is_pointer
+        self.is_plain = not (self.is_strided or self.is_pointer)
         self.itemsize = self.dtype.itemsize
         self.is_static = -1 not in param.shape
 
@@ -44,11 +48,15 @@ class Binder:
     """Binds the calls of one program that allocate the same parameters."""
 
     def __init__(
-        self, program: Program, outputs: Sequence[int], workspaces: Sequence[int], dialect: str
+        self, program: Program, outputs: Sequence[int], workspaces: Sequence[int], func: trace.PrimFunc
     ) -> None:
-        self._program, self._workspaces, self._dialect = program, workspaces, dialect
-        self._checks_shapes = dialect == "mainline"  # the adapter passes only addresses
-        slots = [_Slot(index, param) for index, param in enumerate(program.params)]
+        self._program, self._workspaces, self._func = program, workspaces, func
+        self._dialect = func.dialect
+        self._checks_shapes = func.dialect == "mainline"  # the adapter passes only addresses
+        slots = [
+            _Slot(index, *pair)
+            for index, pair in enumerate(itertools.zip_longest(program.params, func.params))
+        ]
         self._fresh = [s for s in slots if s.index in outputs or s.index in workspaces or s.param.is_hidden]
         self._inputs = [slot for slot in slots if slot not in self._fresh]
         self._dynamic = [slot for slot in self._fresh if not slot.is_static]
@@ -74,7 +82,7 @@ class Binder:
             f"compile with out_idx={outputs}",
         )
         if count not in self._shorter:
-            self._shorter[count] = Binder(self._program, outputs, self._workspaces, self._dialect)
+            self._shorter[count] = Binder(self._program, outputs, self._workspaces, self._func)
         return self._shorter[count]
 
     def bind(self, values: Sequence[Any]) -> tuple[Args, dict[int, Tensor]]:
@@ -88,6 +96,7 @@ class Binder:
                 and value.dtype is slot.dtype
                 and value.device.type == "npu"
                 and value.is_contiguous()
+                and slot.is_plain
             ):
                 shape = value.shape
                 if self._checks_shapes and shape != slot.param.shape:
@@ -96,11 +105,27 @@ class Binder:
                     shape = shape[: abi.MAX_RANK]
                 room = value.untyped_storage().nbytes() - int(value.storage_offset()) * slot.itemsize
                 _PACK_TENSOR[len(shape)](args, slot.offset, value.data_ptr(), room, len(shape), 0, *shape)
+            elif isinstance(value, Tensor) and not slot.is_plain and value.device.type == "npu":
+                self._bind_view(args, slot, value)
             elif value is not None or slot.param.is_read or slot.param.is_written:
                 raise self._refusal(slot, value)
         if self._dynamic:
             self._infer_shapes(args)
         return args, {slot.index: _allocate(slot, args) for slot in self._fresh}
+
+    def _bind_view(self, args: Args, slot: _Slot, value: Tensor) -> None:
+        """A tensor for a parameter that has strides, or that is only an address."""
+        shape = () if slot.is_pointer else value.shape
+        if slot.is_strided:
+            if value.dtype is not slot.dtype:
+                raise self._refusal(slot, value)
+            if len(shape) != len(slot.param.shape):
+                message = f"{slot} is declared with {len(slot.param.shape)} strides, but has {len(shape)}"
+                raise JumarValueError(message, "pass a tensor with as many dimensions")
+            self._check_shape(slot, shape)
+            args[slot.index].strides[: len(shape)] = value.stride()
+        room = value.untyped_storage().nbytes() - int(value.storage_offset()) * value.element_size()
+        _PACK_TENSOR[len(shape)](args, slot.offset, value.data_ptr(), room, len(shape), 0, *shape)
 
     def _infer_shapes(self, args: Args) -> None:
         for slot in self._fresh:
@@ -166,11 +191,15 @@ class Binder:
 
 def _allocate(slot: _Slot, args: Args) -> Tensor:
     shape = slot.param.shape
+    if slot.is_pointer:
+        raise JumarValueError(f"{slot} is a pointer, so it has no size to allocate", "pass it a tensor")
     if not slot.is_static:
         shape = args[slot.index].shape[: len(shape)]
     # What a kernel reads before writing must not depend on the allocator's history.
     tensor = (device.zeros if slot.param.is_read else device.empty)(shape, slot.dtype)
     size = math.prod(shape) * slot.itemsize
+    if slot.is_strided:
+        args[slot.index].strides[: len(shape)] = tensor.stride()
     _PACK_TENSOR[len(shape)](args, slot.offset, tensor.data_ptr(), size, len(shape), 1, *shape)
     return tensor
 

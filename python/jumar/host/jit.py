@@ -61,16 +61,17 @@ class JitFunction:
     def __reduce__(self) -> str:
         return self.func.__qualname__  # pickled by name, as a function is
 
-    def __call__(self, *args: Any, **kwargs: Any) -> JITKernel:
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.compile(*args, **kwargs)
 
     def compile(self, *args: Any, **kwargs: Any) -> JITKernel:
         """The kernel for these arguments."""
         key = call_key(args, kwargs)
-        if kernel := self._kernels.get(key):
-            return kernel
+        return self._kernels.get(key) or self._keep(key, self.get_tir(*args, **kwargs))
+
+    def _keep(self, key: Hashable | None, func: PrimFunc) -> JITKernel:
         options = {field.name: getattr(self.options, field.name) for field in dataclasses.fields(Options)}
-        kernel = JITKernel(self.get_tir(*args, **kwargs), **options)
+        kernel = JITKernel(func, **options)
         if self.options.debug_root_path:
             self._save(kernel, pathlib.Path(self.options.debug_root_path))
         return kernel if key is None else self._kernels.setdefault(key, kernel)
@@ -126,6 +127,8 @@ def jit(func: Any = None, **options: Any) -> Any:
         if not callable(factory):
             fix = "give its options by keyword, as in @tilelang.jit(out_idx=[-1])"
             raise JumarTypeError(f"@tilelang.jit decorates a function, not {factory!r}", fix)
-        return JitFunction(factory, checked)
+        from jumar.host.eager import EagerFunction, is_eager
+
+        return (EagerFunction if is_eager(factory) else JitFunction)(factory, checked)
 
     return decorate if func is None else decorate(func)

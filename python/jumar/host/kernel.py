@@ -17,6 +17,7 @@ from jumar.host.arguments import Binder
 from jumar.host.engine import Engine, create_engine
 from jumar.host.options import Indices, Options, resolve_indices
 from jumar.host.platform import choose_chip
+from jumar.host.sizes import ChipSizes
 from jumar.host.tensors import KernelParam, TensorSupplyType
 from jumar.native import Args, Program, Report
 from jumar.trace import PrimFunc
@@ -67,15 +68,20 @@ class JITKernel:
             fix = "call the factory, and compile the function that it returns" if callable(func) else None
             raise JumarTypeError(f"only a @T.prim_func can be compiled, not a {type(func).__name__}", fix)
         self.prim_func = func
+        if func.outputs and out_idx is not None:
+            raise JumarValueError("`out_idx` cannot be used with T.empty", "leave `out_idx` out")
+        out_idx = list(func.outputs) or out_idx
         self.options = Options.from_keywords({"out_idx": out_idx, "workspace_idx": workspace_idx, **options})
+        self.options = self.options.over(func.options)
+        self._sizes = ChipSizes.of(func, self.options)
         self.out_idx = resolve_indices("out_idx", out_idx, func)
         self.workspace_idx = resolve_indices("workspace_idx", workspace_idx, func)
-        self.program, self.findings = _build(func, self.options)
+        self.program, self.findings = _build(self._sizes.smallest if self._sizes else func, self.options)
         self.params = [KernelParam(getattr(torch, p.dtype), list(p.shape), p.name) for p in func.params]
         self.latency: float | None = None
         self.config: dict[str, Any] | None = None
         self.ref_latency: float | None = None
-        self._binder = Binder(self.program, self.out_idx, self.workspace_idx, func.dialect)
+        self._binder = Binder(self.program, self.out_idx, self.workspace_idx, func)
         self._runners: dict[str, _Runner] = {}
 
     def __call__(self, *values: Any, stream: object = None, **others: object) -> Any:
@@ -83,6 +89,8 @@ class JITKernel:
         if others:
             message = f"`{self.program.name}` takes no keyword `{next(iter(others))}`"
             raise JumarTypeError(message, "pass its arguments by position")
+        if self._sizes is not None:
+            return self._sizes.kernel_for(values, JITKernel)(*values)
         engine = settings.current().engine
         runner = self._runners.get(engine) or self._runners.setdefault(engine, _Runner(self.program, engine))
         binder = self._binder.for_count(len(values))

@@ -85,6 +85,14 @@ class Options:
         kept = {key: value for key, value in given.items() if key not in unknown}
         return dataclasses.replace(options, pass_configs=kept) if unknown else options
 
+    def over(self, inner: Mapping[str, Any]) -> Options:
+        """With what a function's body asks for, where these do not say otherwise."""
+        if not inner:
+            return self
+        configs = {**inner.get("pass_configs", {}), **(self.pass_configs or {})}
+        flags = [*inner.get("compile_flags", ()), *self._flags()]
+        return dataclasses.replace(self, pass_configs=configs, compile_flags=flags)
+
     def module_options(self, dialect: str) -> list[str]:
         """The words that follow the chip on the IR's first line."""
         given = {_key_text(key): value for key, value in (self.pass_configs or {}).items()}

@@ -25,6 +25,11 @@ def set_random_seed(seed: int = 42) -> None:
     torch.manual_seed(seed)
 
 
+def ascend_backend_compiled() -> bool:
+    """Whether this build can compile for Ascend, which is all that Jumar compiles for."""
+    return True
+
+
 def requires_ascend(test: _Test) -> _Test:
     """Mark a test that needs an NPU. The simulated one is always there."""
     return test

@@ -1,10 +1,16 @@
 """The mainline dialect, `tilelang.ascend.language`, for the Ascend 950."""
 
 from jumar.mainline import simd as simd
+from jumar.mainline.copies import *
+from jumar.mainline.cube import *
 from jumar.mainline.debug import *
+from jumar.mainline.hints import *
 from jumar.mainline.launch import *
+from jumar.mainline.launch import RAW_C as _RAW_C
 from jumar.mainline.memory import *
 from jumar.mainline.reductions import *
+from jumar.mainline.schedulers import *
+from jumar.mainline.sync import *
 from jumar.mainline.tasks import *
 from jumar.mainline.threads import *
 from jumar.mainline.variables import *
@@ -18,24 +24,18 @@ from jumar.trace.names import Ref as Ref
 from jumar.trace.names import meta_var as meta_var
 from jumar.trace.tensors import *
 
+# isort: split
+# These give some of the shared names a wider meaning.
+from jumar.mainline.tensors import *  # type: ignore[assignment]
+
 prim_func = _prim_func_of(_MAINLINE)
 
 __getattr__ = _explain_missing(
     "T",
     globals(),
     unbuilt={
-        "MixedKernel Cube Vector Stage Task PerCoreTask StridedTensor ptr make_tensor empty const Fragment "
-        "alloc_l0a_sf alloc_l0b_sf dual_copy "
-        "fill clear gemm gemm_blockscaled blockscaled_gemm set_hf32_mode set_atomic set_atomic_none "
-        "import_source call_extern "
-        "assume assume_conflict assume_no_conflict "
-        "annotate_layout annotate_manual_multi_buffer annotate_unlimit_memory annotate_pass_configs "
-        "annotate_compile_flags AscendTileScheduler AscendBatchedTileScheduler AscendMGroupedTileScheduler "
-        "AscendKGroupedTileScheduler ascend_set_flag ascend_wait_flag ascend_pipe_barrier ascend_get_buf "
-        "ascend_rls_buf ascend_cross_core_set_flag ascend_cross_core_wait_flag ascend_sync_inter_arrive "
-        "ascend_sync_inter_wait ascend_threadfence ascend_set_copy_pad_value float4_e2m1fn": (
-            "write the kernel without it, or in the adapter dialect, tilelang.language"
-        )
+        "import_source call_extern call_pure_extern": _RAW_C,
+        "alloc_ss ascend_nd2nz_post_copy annotate_host_mapped_buffers vmi": "write the kernel without it",
     },
     elsewhere={"alloc_ub": "T.alloc_shared", "Scope": "T.SimtVF or T.SimdVF"},
 )

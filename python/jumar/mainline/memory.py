@@ -1,109 +1,185 @@
-"""Allocating buffers, and copying between memories."""
+"""Allocating buffers, and what can be said about them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from jumar.errors import JumarValueError, NotBuiltError
-from jumar.mainline.lanes import copy_in_lanes
-from jumar.trace.buffer import Buffer, Element, Memory, Shape, allocate, as_buffer, as_memory, differ
-from jumar.trace.builder import Kind, current
-from jumar.trace.expr import Scalar, as_constant, truth
-from jumar.trace.operation import operate
-from jumar.trace.tensors import symbolic
+from jumar.errors import JumarTypeError, JumarValueError
+from jumar.trace import maths
+from jumar.trace.buffer import Buffer, Shape, allocate, as_buffer, as_shape, differ
+from jumar.trace.dtypes import as_dtype
+from jumar.trace.expr import as_constant, describe, known
 
 __all__ = [
+    "Fragment",
+    "Layout",
     "alloc_fragment",
     "alloc_l0a",
+    "alloc_l0a_sf",
     "alloc_l0b",
+    "alloc_l0b_sf",
     "alloc_l0c",
     "alloc_l1",
     "alloc_shared",
+    "annotate_buffer_addresses",
     "annotate_buffer_versions",
-    "copy",
-    "dynamic",
+    "annotate_layout",
+    "annotate_manual_multi_buffer",
+    "annotate_unlimit_memory",
 ]
 
-
-def dynamic(name: str, dtype: object = "int32") -> Any:
-    """A size that each call takes from its arguments' shapes. `"m, n"` gives two."""
-    symbols = tuple(symbolic(word, dtype) for word in name.replace(",", " ").split())
-    return symbols[0] if len(symbols) == 1 else symbols
-
-
-def alloc_shared(shape: Shape, dtype: object) -> Buffer:
-    """A buffer in UB. Each Vector core has its own."""
-    return allocate(shape, dtype, "ub")
+_SCOPES = ("shared", "shared.l1", "shared.l0a", "shared.l0b", "shared.l0c")
+_VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
+_MOST_VERSIONS = 64
+_SCALE_GROUP = 32
 
 
-def alloc_l1(shape: Shape, dtype: object) -> Buffer:
+def alloc_shared(shape: Shape, dtype: object, scope: str = "shared.dyn") -> Buffer:
+    """A buffer in UB. Each Vector core has its own. Its size may depend on `T.dynamic` symbols."""
+    sizes = [size if known(size) is not None else maths.max(size, 1) for size in as_shape(shape)]
+    return allocate(sizes, dtype, scope.removeprefix("shared.") if scope in _SCOPES[1:] else "ub")
+
+
+def alloc_l1(shape: Shape, dtype: object, scope: str = "shared.l1") -> Buffer:
     """A buffer in L1."""
     return allocate(shape, dtype, "l1")
 
 
-def alloc_l0a(shape: Shape, dtype: object) -> Buffer:
+def alloc_l0a(shape: Shape, dtype: object, scope: str = "shared.l0a") -> Buffer:
     """A buffer in L0A, for the left operand of a matrix product."""
     return allocate(shape, dtype, "l0a")
 
 
-def alloc_l0b(shape: Shape, dtype: object) -> Buffer:
+def alloc_l0b(shape: Shape, dtype: object, scope: str = "shared.l0b") -> Buffer:
     """A buffer in L0B, for the right operand of a matrix product."""
     return allocate(shape, dtype, "l0b")
 
 
-def alloc_l0c(shape: Shape, dtype: object, layout: bool = True) -> Buffer:
+def alloc_l0c(shape: Shape, dtype: object, scope: str = "shared.l0c", layout: bool = True) -> Buffer:
     """A buffer in L0C, where matrix products accumulate."""
     return allocate(shape, dtype, "l0c")
 
 
-def alloc_fragment(shape: Shape, dtype: object) -> Buffer:
+def alloc_fragment(shape: Shape, dtype: object, scope: str = "local.fragment") -> Buffer:
     """One array spread over the registers of a `SimtVF`'s threads."""
     return allocate(shape, dtype, "fragment")
 
 
-def annotate_buffer_versions(versions: Mapping[Buffer, int | str | tuple[int, str]]) -> None:
+def _scale_slots(buf: Buffer, space: str, dtype: object, shape: Shape | None) -> Buffer:
+    data, kind = as_buffer(buf, "`buf`"), as_dtype(dtype)
+    if data.space != space or len(data.shape) < 2:
+        raise JumarValueError(
+            f"`{data}` is not a matrix in {space.upper()}", f"pass one from T.alloc_{space}"
+        )
+    if kind.bits not in (8, 16):
+        raise JumarValueError(f"scales cannot be {kind.name}", "use uint8, or uint16 for pairs")
+    steps = _SCALE_GROUP * kind.bytes
+    if shape is None and differ(data.shape[-1] % steps, 0):
+        raise JumarValueError(f"the K of `{data}` is not a multiple of {steps}", "pass `sf_shape`")
+    slots = allocate((*data.shape[:-1], data.shape[-1] // steps) if shape is None else shape, kind, space)
+    slots.layout = "scales"
+    return slots
+
+
+def alloc_l0a_sf(buf: Buffer, sf_dtype: object = "uint16", sf_shape: Shape | None = None) -> Buffer:
+    """The scales that go with a buffer in L0A. They take none of its space, and outlast reloads of it."""
+    return _scale_slots(buf, "l0a", sf_dtype, sf_shape)
+
+
+def alloc_l0b_sf(buf: Buffer, sf_dtype: object = "uint16", sf_shape: Shape | None = None) -> Buffer:
+    """The scales that go with a buffer in L0B."""
+    return _scale_slots(buf, "l0b", sf_dtype, sf_shape)
+
+
+class Fragment:
+    """How a fragment is spread over threads. That changes no value, so it is accepted and not used."""
+
+    def __init__(
+        self,
+        shape: Shape,
+        forward_fn: Any = None,
+        forward_thread_fn: Any = None,
+        replicate: int = 1,
+        forward_index_fn: Any = None,
+    ) -> None:
+        self.shape = as_shape(shape)
+
+
+class Layout(NamedTuple):
+    """An order of a buffer's elements in memory, for `T.annotate_layout`."""
+
+    shape: object
+    forward_fn: object
+
+
+def make_ascend_nz_layout(buffer: Buffer) -> Layout:
+    """Fractals of 16 rows by 32 bytes, stored column by column. L1 has this by default."""
+    return Layout(as_buffer(buffer, "`buffer`").shape, "nz")
+
+
+def make_ascend_compact_nz_layout(buffer: Buffer) -> Layout:
+    """Columns of 32 bytes, each as tall as the buffer: the rows are not padded to 16."""
+    return Layout(as_buffer(buffer, "`buffer`").shape, "compact_nz")
+
+
+def make_ascend_cube_layout(buffer: Buffer, *args: object, **keywords: object) -> Layout:
+    """The fractals that a buffer of the Cube core has anyway."""
+    return make_ascend_nz_layout(buffer)
+
+
+def annotate_layout(layout_map: Mapping[Buffer, Any]) -> None:
+    """Lays buffers of UB out in fractals. Elsewhere a layout cannot be observed, and changes nothing."""
+    for key, layout in layout_map.items():
+        buffer = as_buffer(key, "what has a layout")
+        if buffer.space != "ub":
+            continue
+        if not isinstance(layout, Layout) or layout.forward_fn not in ("nz", "compact_nz"):
+            fix = "use make_ascend_nz_layout or make_ascend_compact_nz_layout from tilelang.layout"
+            raise JumarTypeError(f"a buffer in UB cannot be laid out by {describe(layout)} of your own", fix)
+        if len(buffer.shape) < 2:
+            raise JumarValueError(f"`{buffer}` has one dimension", "only a matrix can lie in fractals")
+        buffer.layout = str(layout.forward_fn)
+
+
+def annotate_buffer_versions(buffer_versions_map: Mapping[Buffer, int | str | tuple[int, str]]) -> None:
     """Gives each buffer that many physical copies, which a loop's iterations use in turn.
 
     A mode, alone or after the count, says when the turn advances, and changes no value.
     """
-    for buffer, spec in versions.items():
+    for buffer, spec in buffer_versions_map.items():
         owner = as_buffer(buffer, "what has versions").data
-        if isinstance(spec, str):
+        count, mode = (
+            spec if isinstance(spec, tuple) else (None, spec) if isinstance(spec, str) else (spec, "auto")
+        )
+        if mode not in _VERSION_MODES:
+            raise JumarValueError(f"there is no version mode {mode!r}", f"use one of {_VERSION_MODES}")
+        if count is None:
             continue
-        owner.versions = as_constant(spec[0] if isinstance(spec, tuple) else spec, "a number of versions")
-        if owner.versions < 1 or owner.space == "gm":
+        owner.versions = as_constant(count, "a number of versions")
+        if not 1 <= owner.versions <= _MOST_VERSIONS or owner.space == "gm":
+            fix = f"give an on-chip buffer from 1 to {_MOST_VERSIONS}"
+            raise JumarValueError(f"`{owner.name}` cannot have {owner.versions} versions", fix)
+
+
+def annotate_manual_multi_buffer(*items: Buffer | Mapping[Buffer, int]) -> None:
+    """The script indexes these buffers' slots itself, so they get no further versions."""
+    for item in items:
+        annotate_buffer_versions(dict.fromkeys(item if isinstance(item, Mapping) else [item], 1))
+
+
+def annotate_buffer_addresses(buffer_addresses: Mapping[Buffer, int]) -> None:
+    """Pins each buffer at a byte of its memory."""
+    for buffer, address in buffer_addresses.items():
+        owner = as_buffer(buffer, "what has an address").data
+        owner.address = as_constant(address, "an address")
+        if owner.address < 0 or not owner.scope().startswith("shared") or owner.layout == "scales":
             raise JumarValueError(
-                f"`{owner.name}` cannot have {owner.versions} versions", "give an on-chip buffer one or more"
+                f"`{owner}` cannot be pinned at {address}", "pin buffers of UB, L1 or L0, from 0 on"
             )
 
 
-def copy(
-    src: Memory,
-    dst: Memory,
-    *,
-    coalesced_width: int | None = None,
-    transpose: bool = False,
-    l2_cache_ctrl: int | str | None = None,
-    unit_flag_ctrl: Scalar | None = None,
-    sub_blockid: Scalar | None = None,
-    pad_value: Scalar | None = None,
-    data_select: bool = False,
-    annotations: object = None,
-    loop_layout: object = None,
-) -> None:
-    """Copies a tile, clamped to both buffers. An element is a start, and takes the other side's extents."""
-    if data_select or any(option is not None for option in (unit_flag_ctrl, sub_blockid, pad_value)):
-        raise NotBuiltError(
-            "T.copy with pad_value, data_select, unit_flag_ctrl or sub_blockid is not built", "leave it out"
-        )
-    source, target = as_memory(src, "src"), as_memory(dst, "dst")
-    if isinstance(source, Element) and isinstance(target, Element):
-        target.assign(source)
-        return
-    if current().inside(Kind.TASK):
-        copy_in_lanes(source, target)
-        return
-    if isinstance(source, Buffer) and isinstance(target, Buffer) and differ(source.size, target.size):
-        raise JumarValueError(f"`{source}` and `{target}` differ in size", "slice the larger one")
-    operate("copy", target, source, 0, False, truth(transpose))
+def annotate_unlimit_memory(*scopes: str) -> None:
+    """Upstream's scheduler stops counting these memories. The chip's limits remain, so nothing changes."""
+    if unknown := [scope for scope in scopes if scope not in _SCOPES]:
+        raise JumarValueError(f"there is no memory called {unknown[0]!r}", f"use one of {_SCOPES}")

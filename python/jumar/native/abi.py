@@ -96,6 +96,7 @@ class Arg(Structure):
         ("shape", c_int64 * MAX_RANK),
         ("integer", c_int64),
         ("real", c_double),
+        ("strides", c_int64 * MAX_RANK),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
 from jumar.trace.builder import current
-from jumar.trace.dtypes import DType, as_dtype
+from jumar.trace.dtypes import FP4, DType, as_dtype
 from jumar.trace.expr import (
     Expr,
     Index,
@@ -99,6 +99,8 @@ class Buffer(Named, Area):
         self.alias_of: Buffer | None = None
         self.address: int | None = None
         self.versions: int | None = None
+        self.layout = ""
+        self.own_strides: tuple[Index, ...] | None = None  # where it is not dense
 
     @property
     def data(self) -> Buffer:
@@ -111,14 +113,38 @@ class Buffer(Named, Area):
 
     @property
     def type_text(self) -> str:
-        return f"{self.kind.text}[{', '.join(map(_text, self.shape))}]"
+        text = f"{self.kind.text}[{', '.join(map(_text, self.packed(self.shape)))}]"
+        if self.own_strides is None:
+            return text
+        strides = [*(self.packed([stride])[0] for stride in self.own_strides[:-1]), self.own_strides[-1]]
+        return f"{text} strides({', '.join(map(_text, strides))})"
+
+    @property
+    def strides(self) -> tuple[Index, ...]:
+        return self.own_strides or tuple(product(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+
+    def scope(self) -> str:
+        """Its memory, as mainline TileLang names it."""
+        names = {"gm": "global", "ub": "shared.dyn", "fragment": "local.fragment", "local": "local"}
+        return names.get(self.space, f"shared.{self.space}")
+
+    def packed(self, indices: Sequence[Index]) -> Sequence[Index]:
+        """Indices or extents as the IR counts them, which for float4 is in bytes."""
+        if self.kind is not FP4:
+            return indices
+        if (known(indices[-1]) or 0) % 2:
+            raise JumarValueError(
+                f"`{self}` holds two float4 in a byte, so its last dimension cannot be cut at {indices[-1]}",
+                "use even sizes and positions",
+            )
+        return (*indices[:-1], indices[-1] // 2)
 
     def __repr__(self) -> str:
         return f"{self.name or self._unnamed}: {self.dtype}{list(self.shape)}"
 
     def stored_position(self, indices: Sequence[Index]) -> Index:
         """How many elements lie before this one in memory."""
-        return sum(index * product(self.shape[axis + 1 :]) for axis, index in enumerate(indices))
+        return sum(index * stride for index, stride in zip(indices, self.strides, strict=True))
 
     def on_fill(self) -> None:
         """Lets a kind of buffer know that it is about to be filled."""
@@ -186,7 +212,9 @@ class Region(Area):
 
     @property
     def text(self) -> str:
-        spans = [f"{_text(start)} +: {_text(n)}" for start, n in zip(self.starts, self.shape, strict=True)]
+        starts = self.buffer.packed(self.starts)
+        shape = self.shape if known(self.shape[-1]) == 1 else self.buffer.packed(self.shape)
+        spans = [f"{_text(start)} +: {_text(n)}" for start, n in zip(starts, shape, strict=True)]
         return f"{self.buffer.text}[{', '.join(spans)}]"
 
     def frozen(self) -> Region:
@@ -201,7 +229,8 @@ class Element(Expr):
     """One element: a load in an expression, and a starting point in a copy."""
 
     def __init__(self, buffer: Buffer, indices: tuple[Index, ...]) -> None:
-        super().__init__(f"{buffer.text}[{', '.join(map(_text, indices))}]", buffer.kind, Level.MEMORY)
+        text = f"{buffer.text}[{', '.join(map(_text, buffer.packed(indices)))}]"
+        super().__init__(text, buffer.kind, Level.MEMORY)
         self.buffer = buffer
         self.indices = indices
 
@@ -226,11 +255,12 @@ class _Declaration:
     def text(self) -> str:
         buffer = self.buffer
         head = f"buffer {buffer.text}: {buffer.type_text}"
+        layout = f" {buffer.layout}".rstrip()
         if self.is_alias:
-            return f"{head} alias({buffer.data.text})"
+            return f"{head} alias({buffer.data.text}){layout}"
         versions = "" if buffer.versions is None else f" versions({buffer.versions})"
         address = "" if buffer.address is None else f" at({buffer.address})"
-        return f"{head} {buffer.space}{versions}{address}"
+        return f"{head} {buffer.space}{layout}{versions}{address}"
 
 
 def declare(buffer: Buffer) -> Buffer:

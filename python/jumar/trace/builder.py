@@ -108,6 +108,8 @@ class Builder:
         self.location = location
         self.blocks = [Block(Kind.FUNCTION, None)]
         self.params: list[Line] = []
+        self.outputs: list[Any] = []  # the parameters that the body made
+        self.options: dict[str, Any] = {}
         self.notes: dict[Note, None] = {}
         self.callers: list[Any] = []  # the tracers of the function and of the macros being expanded
         self.effects = 0  # statements so far that do more than name a value
@@ -199,7 +201,7 @@ class Builder:
         loop.has_exit |= word == "break"
         self.emit(word)
 
-    def open_kernel(self, header: str, dialect: Dialect) -> Block:
+    def open_kernel(self, header: tuple[str | Late, ...], dialect: Dialect) -> Block:
         """Every core runs the whole function, so statements around a kernel become part of its body."""
         if self.inside(Kind.KERNEL):
             raise JumarSyntaxError("one T.Kernel is inside another", "end the first before starting the next")
@@ -210,7 +212,7 @@ class Builder:
                 )
             self._kernels.append(_Kernel())
         self.dialect = dialect
-        self._kernels[-1].header = Line(0, (header,), self.here(), opens=True)
+        self._kernels[-1].header = Line(0, header, self.here(), opens=True)
         return self.open(Kind.KERNEL)
 
     # ---- The text ----

@@ -8,7 +8,7 @@ from typing import Any
 from jumar.errors import JumarSyntaxError, JumarValueError
 from jumar.trace import maths
 from jumar.trace.buffer import product
-from jumar.trace.builder import Block, Builder, Dialect, Kind, current
+from jumar.trace.builder import Block, Builder, Dialect, Kind, Late, current
 from jumar.trace.dtypes import I32, common_dtype
 from jumar.trace.expr import Expr, Index, Level, Variable, as_expr, as_index, known, let, promote, truth
 
@@ -49,14 +49,14 @@ class Loop:
         current().close(block)
 
 
-def launch(blocks: Index, cores: str, dialect: Dialect, indices: Callable[[], Any]) -> Frame:
+def launch(blocks: Index, cores: str | Late, dialect: Dialect, indices: Callable[[], Any]) -> Frame:
     size = as_expr(as_index(blocks, "the number of blocks"))
     if size.level is not Level.LAUNCH:
         raise JumarValueError(
             f"the number of blocks, `{size}`, is not known when the kernel is launched",
             "compute it from constants, symbols and scalar parameters",
         )
-    header = f"kernel grid({size.text}) {cores}".rstrip()
+    header = (f"kernel grid({size.text}) ", cores)
     return Frame(lambda builder: (builder.open_kernel(header, dialect), indices()))
 
 

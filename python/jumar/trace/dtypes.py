@@ -35,8 +35,11 @@ class DType(NamedTuple):
 
 
 BOOL = DType("bool", "bool", 8)
+# The IR knows only the bytes, each of which holds two neighbours along the last dimension.
+FP4 = DType("float4_e2m1fn", "u8", 4)
 _ALL = [
     BOOL,
+    FP4,
     *(DType(f"int{bits}", f"i{bits}", bits) for bits in (8, 16, 32, 64)),
     *(DType(f"uint{bits}", f"u{bits}", bits) for bits in (8, 16, 32, 64)),
     *(DType(f"float{bits}", f"f{bits}", bits) for bits in (16, 32, 64)),
@@ -54,6 +57,7 @@ _SYNONYMS = {
     "uint1": "bool",
     "float8_e4m3": "float8_e4m3fn",
     "e4m3_float8": "float8_e4m3fn",
+    "float4_e2m1fn_x2": "float4_e2m1fn",
     "e5m2_float8": "float8_e5m2",
 }
 I32, I64, U64, F32 = (_BY_NAME[name] for name in ("int32", "int64", "uint64", "float32"))

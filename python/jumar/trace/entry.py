@@ -9,14 +9,14 @@ from types import FunctionType
 from typing import Any
 
 from jumar.errors import JumarError, JumarSyntaxError, JumarTypeError, Location
-from jumar.trace.buffer import Buffer, Element, Region
-from jumar.trace.builder import Builder, Dialect, Line, active, current
+from jumar.trace.buffer import Element, Region
+from jumar.trace.builder import Builder, Dialect, active, current
 from jumar.trace.dtypes import find_dtype
-from jumar.trace.expr import Cell, Expr, Level, Variable, Vector, describe, let
-from jumar.trace.function import Param, PrimFunc
+from jumar.trace.expr import Cell, Expr, Level, Vector, describe, let
+from jumar.trace.function import PrimFunc
 from jumar.trace.names import Ref
+from jumar.trace.parameters import declare_parameter, describe_parameter, output_positions
 from jumar.trace.source import enclosing_locals
-from jumar.trace.tensors import Tensor
 from jumar.trace.tracer import Tracer
 
 _DEEPEST_MACRO = 100
@@ -30,54 +30,59 @@ def _as_function(value: object, decorator: str) -> FunctionType:
     return function
 
 
-def trace(value: object, dialect: Dialect) -> PrimFunc:
+def new_builder(function: FunctionType, dialect: Dialect) -> Builder:
     """`dialect` holds until a T.Kernel says otherwise."""
-    function = _as_function(value, "@T.prim_func")
-    location = Location(function.__code__.co_filename, function.__code__.co_firstlineno)
-    builder = Builder(dialect, location)
-    tracer = Tracer(builder, function)
+    return Builder(dialect, Location(function.__code__.co_filename, function.__code__.co_firstlineno))
+
+
+def run_trace(tracer: Tracer, name: str, declare_parameters: Callable[[], None]) -> PrimFunc:
+    builder = tracer.builder
     builder.callers.append(tracer)
     outer, active.builder = active.builder, builder
     try:
-        params = _declare_parameters(tracer, function)
-        if tracer.run() is not None:
-            raise JumarSyntaxError(
-                "a kernel cannot return a value",
-                "store it in a tensor parameter, and list that in out_idx",
-                location,
-            )
-        body = builder.render()
+        declare_parameters()
+        returned = tracer.run()
+        values = [line.parts[1] for line in builder.params]
+        outputs = output_positions(builder, values, returned)
+        params, body = tuple(map(describe_parameter, values)), builder.render()
     finally:
         active.builder = outer
-    return PrimFunc(function.__name__, builder.dialect.name, location, params, tuple(builder.notes), body)
+    notes = tuple(builder.notes)
+    return PrimFunc(
+        name, builder.dialect.name, builder.location, params, notes, body, outputs, builder.options
+    )
 
 
-def _declare_parameters(tracer: Tracer, function: FunctionType) -> tuple[Param, ...]:
-    builder, params = tracer.builder, []
+def trace(value: object, dialect: Dialect) -> PrimFunc:
+    function = _as_function(value, "@T.prim_func")
+    tracer = Tracer(new_builder(function, dialect), function)
+    return run_trace(tracer, function.__name__, lambda: _declare_parameters(tracer, function))
+
+
+def _declare_parameters(tracer: Tracer, function: FunctionType) -> None:
+    builder = tracer.builder
     parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
     is_postponed = any(type(parameter.annotation) is str for parameter in parameters)
     scope = enclosing_locals(function) if is_postponed else {}
     for parameter in parameters:
         name = parameter.name
-        annotation = _evaluate(parameter, function, scope, builder.location)
-        value: Buffer | Variable
-        if isinstance(annotation, Tensor):
-            value = Buffer(annotation.shape, annotation.dtype, "gm")
-            builder.params.append(Line(0, ("tensor ", value, f": {value.type_text}"), builder.location))
-            params.append(Param(name, value.dtype, value.shape, is_tensor=True))
-        elif kind := find_dtype(getattr(annotation, "kind", annotation)):
-            value = Variable(kind, Level.LAUNCH)
-            builder.params.append(Line(0, ("scalar ", value, f": {kind.text}"), builder.location))
-            params.append(Param(name, kind.name, (), is_tensor=False))
-        else:
+        annotation = evaluate_annotation(parameter, function, scope, builder.location)
+        value: object = declare_parameter(builder, annotation)
+        # In mainline a plain value in an annotation's place is what the name stands for.
+        if (
+            value is None
+            and not builder.dialect.is_interpreted
+            and isinstance(annotation, int | float | None)
+        ):
+            value = annotation
+        elif value is None:
             message = f"the parameter `{name}` is not annotated as a tensor or a scalar"
             raise JumarTypeError(message, _ANNOTATE.format(name), builder.location)
         tracer.bind(name, value)
         scope.setdefault(name, value)
-    return tuple(params)
 
 
-def _evaluate(
+def evaluate_annotation(
     parameter: inspect.Parameter, function: FunctionType, scope: dict[str, Any], at: Location
 ) -> Any:
     """The annotation's value. It is text under `from __future__ import annotations`, or when quoted."""
@@ -92,7 +97,11 @@ def _evaluate(
     except (NameError, SyntaxError) as error:
         message = f"the annotation of `{parameter.name}` cannot be evaluated: {error}"
         raise JumarTypeError(message, "define the names in it before the kernel", at) from None
-    return annotation.__name__ if isinstance(annotation, type) else annotation
+    return (
+        annotation.__name__
+        if isinstance(annotation, type) and annotation.__module__ == "builtins"
+        else annotation
+    )
 
 
 def macro(function: Callable[..., Any] | None = None, *, hygienic: bool = True) -> Any:

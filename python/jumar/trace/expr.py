@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.trace.builder import SYMBOL_MARK, active, current
-from jumar.trace.dtypes import BOOL, F32, I32, I64, U64, DType, as_dtype, common_dtype
+from jumar.trace.dtypes import BOOL, F32, FP4, I32, I64, U64, DType, as_dtype, common_dtype
 
 Index: TypeAlias = "int | Expr"
 Scalar: TypeAlias = "int | float | Expr"
@@ -325,6 +325,11 @@ def let(value: Expr) -> Expr:
 def convert(value: object, kind: DType) -> Expr:
     """A conversion as in C. An untyped real goes straight to `kind`, without rounding to float32 first."""
     expr = as_expr(value)
+    if FP4 in (expr.kind, kind):
+        raise JumarTypeError(
+            "a single float4 cannot be read, written or computed with",
+            "copy whole bytes, multiply with T.gemm, or convert with T.simd.vcvt",
+        )
     if expr.kind is kind:
         return expr
     if expr.constant is not None:
@@ -442,6 +447,10 @@ def _fold(function: str, args: list[Expr], kind: DType) -> Expr | None:
             return constant(_FOLDS[function](*values), BOOL if function in _TESTS else kind)
         if function == "not":
             return constant(not values[0] if kind is BOOL else ~int(args[0]), kind)
+    if function == "floordiv" and args[0].level is Level.LAUNCH:
+        (term, factor), *others = _terms(args[0]).items()
+        if not others and factor == values[1] and SYMBOL_MARK.fullmatch(term) and f" {kind.text} " in term:
+            return atom(term, kind, Level.LAUNCH)  # an argument can then give the symbol its value
     for neutral, on_right, on_left in ((0, ("add", "sub"), "add"), (1, ("mul", "floordiv"), "mul")):
         if function in on_right and values[1] == neutral and args[0].level is not Level.MEMORY:
             return args[0]

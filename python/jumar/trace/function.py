@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from jumar.errors import Location
 
@@ -20,12 +21,14 @@ def quote(text: str) -> str:
 
 @dataclass(frozen=True)
 class Param:
-    """A parameter. The dtype is named as in torch; a size that is not an int depends on symbols."""
+    """A parameter. Its dtype and shape are as in torch; a size that is not an int depends on symbols."""
 
     name: str
     dtype: str
     shape: tuple[object, ...]
     is_tensor: bool
+    is_strided: bool = False
+    is_pointer: bool = False  # takes any tensor
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class PrimFunc:
     params: tuple[Param, ...]
     warnings: tuple[Note, ...]
     body: str = field(repr=False)
+    outputs: tuple[int, ...] = ()  # the parameters that T.empty made, as they are returned
+    options: Mapping[str, Any] = field(default_factory=dict)  # that the body asks to be compiled with
 
     def text(self, chip: str, options: Iterable[str] = ()) -> str:
         """The whole tile IR."""

@@ -199,6 +199,8 @@ class _Rewriter(_NameRewriter):
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        if node.value is None and isinstance(node.target, ast.Name):
+            return _do(node, "annotate", ast.Constant(node.target.id), _later(self.visit(node.annotation)))
         if node.value is None:
             return _at(node, ast.Pass())
         value = _call(node, "annotated", self.visit(node.annotation), self.visit(node.value))

@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.trace.buffer import Buffer as _Buffer
-from jumar.trace.buffer import Shape, allocate, as_buffer, as_shape
+from jumar.trace.buffer import Shape, allocate, as_buffer, as_shape, product
 from jumar.trace.dtypes import as_dtype, find_dtype
-from jumar.trace.expr import Cell, Scalar, known, new_symbol
+from jumar.trace.expr import Cell, Index, Scalar, distance, known, new_symbol
 
 __all__ = ["Buffer", "Tensor", "func_attr", "reshape", "symbolic", "view"]
 
 
 class Tensor:
-    """Annotates a parameter as a contiguous tensor in global memory: `A: T.Tensor((M, N), "float16")`.
+    """Annotates a parameter as a tensor in global memory: `A: T.Tensor((M, N), "float16")`.
 
-    With `data=other.data`, it is instead another view of that tensor.
+    It is contiguous unless it has `strides`. With `data=other.data`, it is instead another view of that.
     """
 
     def __new__(cls, shape: Shape, dtype: object = "float32", data: object = None, **options: Any) -> Any:
-        if options.get("strides") or options.get("elem_offset"):
-            raise NotBuiltError("a tensor with its own strides or offset is not built", "pass it contiguous")
-        return super().__new__(cls) if data is None else _alias(as_buffer(data, "`data`"), shape, dtype)
+        if options.get("elem_offset"):
+            raise NotBuiltError("a tensor with its own offset is not built", "slice it before the call")
+        if data is None:
+            return super().__new__(cls)
+        return alias_of(as_buffer(data, "`data`"), shape, dtype, options.get("strides"))
 
     def __init__(self, shape: Shape, dtype: object = "float32", data: object = None, **options: Any) -> None:
         self.shape = as_shape(shape)
-        self.dtype = as_dtype(dtype).name
+        self.dtype = as_dtype(getattr(dtype, "kind_in_memory", dtype)).name
+        self.strides = _as_strides(options.get("strides"), self.shape)
 
     def __class_getitem__(cls, key: Any) -> Tensor:
         has_dtype = isinstance(key, tuple) and len(key) == 2 and find_dtype(key[1]) is not None
@@ -54,17 +58,34 @@ def alloc_var(
     return Cell(as_dtype(dtype), values[0] if values else 0)
 
 
-def _alias(source: _Buffer, shape: object, dtype: object) -> _Buffer:
+def _as_strides(strides: Shape | None, shape: tuple[Index, ...]) -> tuple[Index, ...] | None:
+    if strides is None or (isinstance(strides, Sequence) and not strides):
+        return None
+    if len(as_shape(strides)) != len(shape):
+        raise JumarValueError(f"the shape {shape} does not go with the strides {strides}", "give one each")
+    return as_shape(strides)
+
+
+def alias_of(source: _Buffer, shape: object, dtype: object, strides: Shape | None = None) -> _Buffer:
     alias = allocate(shape, dtype, source.space)
+    alias.own_strides = _as_strides(strides, alias.shape)
     alias.alias_of = source
     return alias
 
 
-def view(src: _Buffer, shape: Shape | None = None, dtype: object = None) -> _Buffer:
+def view(
+    src: _Buffer, shape: Shape | None = None, dtype: object = None, strides: Shape | None = None
+) -> _Buffer:
     """The same bytes under another shape or dtype. Nothing moves."""
     source = as_buffer(src, "what is viewed")
-    alias = _alias(source, source.shape if shape is None else shape, dtype or source.kind)
-    old, new = known(source.size * source.kind.bytes), known(alias.size * alias.kind.bytes)
+    is_dense = source.own_strides is None or all(
+        known(size) == 1 or known(distance(stride, product(source.shape[axis + 1 :]))) == 0
+        for axis, (size, stride) in enumerate(zip(source.shape, source.strides, strict=True))
+    )
+    if strides is None and not is_dense:
+        raise JumarValueError(f"`{source}` is not contiguous", "give the view its own `strides`")
+    alias = alias_of(source, source.shape if shape is None else shape, dtype or source.kind, strides)
+    old, new = (known(each.size * each.kind.bits // 8) for each in (source, alias))
     if old is not None and new is not None and new > old:
         raise JumarValueError(f"the view needs {new} bytes, but `{source}` has {old}", "make the sizes agree")
     return alias

@@ -121,6 +121,9 @@ class Tracer(Names):
             return expr.let(value)
         return value
 
+    def annotate(self, name: str, annotation: _Later) -> None:
+        """A statement such as `A: T.Tensor(...)`, which only the eager style gives a meaning."""
+
     def annotated(self, annotation: object, value: object) -> object:
         kind = find_dtype(annotation)
         return expr.convert(value, kind) if kind is not None and expr.is_scalar(value) else value

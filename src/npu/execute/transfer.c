@@ -1,5 +1,6 @@
 /* The instructions whose operands may lie in fractals: transfers, and the Cube's multiplication. */
 #include "npu/execute/job.h"
+#include "npu/execute/narrow.h"
 
 /* A tensor of this size has left the host's caches by the time that it is used again. */
 enum { COLD_BYTES = 16 << 20 };
@@ -67,6 +68,15 @@ static void store_computed(jm_op_job *job, const jm_matrix *src, bool relu, jm_c
     }
 }
 
+/* A dense copy in the scratch. */
+static jm_host_view gathered(jm_op_job *job, const jm_matrix *src, int64_t rows, int64_t cols)
+{
+    jm_host_view dense = jm_new_window(job, src->dtype, rows, cols);
+    jm_matrix to = jm_matrix_of(&dense);
+    job->tiles->copy(&to, src, rows, cols);
+    return dense;
+}
+
 static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
 {
     jm_op op = job->instruction->op;
@@ -87,7 +97,15 @@ static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
 
     if (relu || combine != JM_REPLACE || (op == JM_OP_FIXPIPE && src.dtype != view->buffer->dtype)) {
         store_computed(job, &src, relu, (jm_combine)combine);
-    } else if (jm_size_of(src.dtype) != jm_size_of(view->buffer->dtype)) {
+        return;
+    }
+    bool converts = op == JM_OP_UB_TO_L1 || op == JM_OP_L0C_TO_UB || op == JM_OP_REPACK;
+    if (op == JM_OP_REPACK || (converts && src.dtype != view->buffer->dtype)) {
+        jm_host_view dense = gathered(job, &src, view->rows, view->cols);
+        dense = jm_as_dense(job, &dense, view->buffer->dtype);
+        src = jm_matrix_of(&dense);
+    }
+    if (jm_size_of(src.dtype) != jm_size_of(view->buffer->dtype)) {
         jm_reject(job, "cannot convert %s to %s", jm_dtype_name(src.dtype),
                   jm_dtype_name(view->buffer->dtype));
     } else if (find_matrix(job, 0, false, view->rows, view->cols, &dst)) {
@@ -157,9 +175,50 @@ void jm_execute_in_rows(jm_op_job *job, void (*form)(jm_op_job *))
 static bool can_multiply(const jm_op_job *job, int index)
 {
     jm_dtype dtype = jm_dtype_of(job, index), sum = jm_dtype_of(job, 0);
-    bool is_legal = sum == JM_F32 ? jm_working_dtype(dtype) == JM_F32 : dtype == JM_I8 || dtype == JM_U8;
+    bool is_legal = dtype == JM_U8 || (sum == JM_F32 ? jm_working_dtype(dtype) == JM_F32 : dtype == JM_I8);
     return is_legal ||
            jm_reject(job, "cannot sum products of %s in %s", jm_dtype_name(dtype), jm_dtype_name(sum));
+}
+
+/* Operand 1 or 2 as float32, for the 950's narrow inputs. Its `lines` run along k. */
+static bool widen(jm_op_job *job, int index, jm_matrix *operand, int64_t lines, int64_t k)
+{
+    jm_host_view stored = gathered(job, operand, lines, k), wide;
+    if (stored.dtype == JM_U8) {
+        wide = jm_new_window(job, JM_F32, lines, 2 * k);
+        jm_unpack_float4((float *)wide.data, stored.data, lines * k);
+    } else {
+        wide = jm_as_dense(job, &stored, JM_F32);
+    }
+    if (stored.dtype == JM_F32 && job->instruction->operand_count > JM_HF32_OPERAND)
+        jm_round_to_hf32((float *)wide.data, lines * k, (jm_hf32)jm_int_of(job, JM_HF32_OPERAND));
+    *operand = jm_matrix_of(&wide);
+
+    int scales = JM_SCALES_OPERAND + index - 1;
+    if (!jm_is_in_memory(job, scales))
+        return true;
+    int64_t size = jm_size_of(jm_dtype_of(job, scales)), cols = jm_ceil_div(wide.cols, JM_SCALE_GROUP * size);
+    jm_matrix slots;
+    if (!find_matrix(job, scales, false, lines, cols, &slots))
+        return false;
+    const uint8_t *exponents = gathered(job, &slots, lines, cols).data;
+    for (int64_t line = 0; line < lines; line++)
+        jm_apply_scales((float *)wide.data + line * wide.cols, wide.cols, exponents + line * cols * size);
+    return true;
+}
+
+static bool widen_operands(jm_op_job *job, jm_gemm *gemm)
+{
+    bool are_float4 = gemm->a.dtype == JM_U8 && jm_dtype_of(job, 0) == JM_F32;
+    bool rounds = job->instruction->operand_count > JM_HF32_OPERAND && jm_int_of(job, JM_HF32_OPERAND);
+    if (!gemm->k || !(are_float4 || rounds || jm_is_in_memory(job, JM_SCALES_OPERAND)))
+        return true;
+    gemm->b = jm_transposed(gemm->b);
+    if (!widen(job, 1, &gemm->a, gemm->m, gemm->k) || !widen(job, 2, &gemm->b, gemm->n, gemm->k))
+        return false;
+    gemm->b = jm_transposed(gemm->b);
+    gemm->k *= are_float4 ? 2 : 1;
+    return true;
 }
 
 void jm_execute_matmul(jm_op_job *job)
@@ -177,6 +236,6 @@ void jm_execute_matmul(jm_op_job *job)
     else if (!find_matrix(job, 1, transposes_a, gemm.m, gemm.k, &gemm.a) ||
              !find_matrix(job, 2, transposes_b, gemm.k, gemm.n, &gemm.b))
         return;
-    if (find_matrix(job, 0, false, gemm.m, gemm.n, &gemm.c))
+    if (widen_operands(job, &gemm) && find_matrix(job, 0, false, gemm.m, gemm.n, &gemm.c))
         job->tiles->gemm(&gemm, jm_take(job, JM_GEMM_SCRATCH_BYTES));
 }

@@ -1,0 +1,108 @@
+"""Sizes, tensors, pointers and outputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jumar.errors import JumarSyntaxError, JumarTypeError, NotBuiltError
+from jumar.trace import maths
+from jumar.trace.buffer import Shape
+from jumar.trace.builder import Kind, current
+from jumar.trace.dtypes import as_dtype, find_dtype
+from jumar.trace.eager import constant_named
+from jumar.trace.expr import Expr, describe
+from jumar.trace.parameters import Pointer, declare_parameter, ptr
+from jumar.trace.tensors import Tensor, alias_of
+from jumar.trace.tensors import symbolic as _symbolic
+
+__all__ = [
+    "StridedTensor",
+    "const",
+    "dtype",
+    "dynamic",
+    "empty",
+    "float4_e2m1fn",
+    "handle",
+    "make_tensor",
+    "make_tensor_from_addr",
+    "ptr",
+    "symbolic",
+]
+
+float4_e2m1fn = maths.TypeName("float4_e2m1fn")
+handle = ptr
+
+
+def dtype(name: object) -> maths.TypeName:
+    """The dtype that a string or a torch dtype names. It also annotates a compile-time parameter."""
+    return maths.TypeName(as_dtype(name).name)
+
+
+def _one_or_all(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+def dynamic(name: str, dtype: object = "int32") -> Any:
+    """A size or stride that each call takes from its arguments, with no recompilation. `"m, n"` gives two."""
+    return _one_or_all([_symbolic(word, dtype) for word in name.replace(",", " ").split()])
+
+
+symbolic = dynamic
+
+
+def const(name: str | int | float, dtype: object = None) -> Any:
+    """In the eager style, sizes that come from the arguments and are compiled in: `M, N = T.const("M, N")`."""
+    if not isinstance(name, str):
+        return maths.const(name, dtype)
+    return _one_or_all([constant_named(word) for word in name.replace(",", " ").split()])
+
+
+class StridedTensor(Tensor):
+    """A tensor whose strides, in elements, are constants or come from `T.dynamic`."""
+
+    def __new__(
+        cls,
+        shape: Shape,
+        strides: Shape,
+        dtype: object = "float32",
+        scope: object = None,
+        *,
+        data: object = None,
+    ) -> Any:
+        return Tensor(shape, dtype, data, strides=strides)
+
+    def __class_getitem__(cls, key: Any) -> Tensor:
+        return cls(*key)
+
+
+def empty(*shape: Any, dtype: object = "float32") -> Any:
+    """An output, which each call allocates and the function must return. It starts undefined."""
+    builder = current()
+    if builder.block.real.kind is not Kind.FUNCTION:
+        raise JumarSyntaxError("T.empty is inside a kernel", "move it before T.Kernel")
+    if len(shape) == 2 and find_dtype(shape[1]) is not None:
+        shape, dtype = shape[:1], shape[1]
+    builder.outputs.append(declare_parameter(builder, Tensor(shape[0] if len(shape) == 1 else shape, dtype)))
+    return builder.outputs[-1]
+
+
+def make_tensor(ptr: object, shape: Shape, dtype: object = "float32", strides: Shape | None = None) -> Any:
+    """The tensor at the address that a `T.ptr` parameter holds."""
+    if isinstance(ptr, Pointer):
+        return alias_of(ptr, shape, getattr(dtype, "kind_in_memory", dtype), strides)
+    if isinstance(ptr, Expr):
+        raise NotBuiltError("T.make_tensor on an address from memory is not built", "pass the tensor itself")
+    raise JumarTypeError(
+        f"T.make_tensor needs an address, not {describe(ptr)}", "annotate the parameter as T.ptr"
+    )
+
+
+def make_tensor_from_addr(
+    addr: object,
+    shape: Shape,
+    dtype: object = "float32",
+    strides: Shape | None = None,
+    storage_scope: str = "global",
+) -> Any:
+    """The same as `make_tensor`."""
+    return make_tensor(addr, shape, dtype, strides)
