@@ -51,7 +51,7 @@ class _Cores:
 
     @property
     def text(self) -> str:
-        return f"cubes(1) vectors({self.vectors})" if self.vectors else ""
+        return f" cubes(1) vectors({self.vectors})" if self.vectors else ""
 
 
 def _launch(blocks: tuple[Index, ...], prelude: str | None, indices: Callable[[Expr], Any]) -> Frame:

@@ -56,7 +56,7 @@ def launch(blocks: Index, cores: str | Late, dialect: Dialect, indices: Callable
             f"the number of blocks, `{size}`, is not known when the kernel is launched",
             "compute it from constants, symbols and scalar parameters",
         )
-    header = (f"kernel grid({size.text}) ", cores)
+    header = (f"kernel grid({size.text})", f" {cores}" if isinstance(cores, str) else cores)
     return Frame(lambda builder: (builder.open_kernel(header, dialect), indices()))
 
 
