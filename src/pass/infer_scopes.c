@@ -1,4 +1,5 @@
 /* Gives each `shared` and `fragment` buffer a memory, from what the program does with it. */
+#include "ir/flow.h"
 #include "pass/pass.h"
 
 static void settle(const jm_ref *ref, jm_space provisional, jm_space space)
@@ -57,13 +58,39 @@ static bool settle_vector_operand(void *context, jm_stmt *stmt)
     return true;
 }
 
+static bool note_operands(void *context, jm_stmt *stmt)
+{
+    bool *is_operand = context;
+    for (int i = 0; i < stmt->arg_count; i++)
+        if (stmt->args[i].ref)
+            is_operand[stmt->args[i].ref->buffer->storage->id] = true;
+    return true;
+}
+
+static void warn_of_loop_only_buffers(jm_module *module, const jm_kernel *kernel)
+{
+    bool *is_operand = JM_NEW_ARRAY(module->arena, bool, module->buffers.count);
+    jm_visit_block(&(jm_visitor){is_operand, .stmt = note_operands}, &kernel->body);
+    JM_EACH (item, kernel->buffers) {
+        const jm_buffer *buffer = *item;
+        if (buffer->space == JM_SHARED && buffer->storage == buffer && !is_operand[buffer->id] &&
+            jm_effect_within(&(jm_stmt){JM_SCOPE, .body = kernel->body}, buffer))
+            jm_fix(jm_warn(module, buffer->loc,
+                           "no call uses `%s`, so upstream would leave it in L1, where loops cannot reach it",
+                           buffer->name),
+                   "allocate it with T.alloc_ub");
+    }
+}
+
 void jm_pass_infer_scopes(jm_module *module, jm_kernel *kernel)
 {
     bool is_adapter = module->dialect == JM_ADAPTER;
     jm_visit_block(&(jm_visitor){.stmt = settle_matmul}, &kernel->body);
     jm_visit_block(&(jm_visitor){.stmt = settle_feeder}, &kernel->body);
-    if (is_adapter)
+    if (is_adapter) {
         jm_visit_block(&(jm_visitor){module, .stmt = settle_vector_operand}, &kernel->body);
+        warn_of_loop_only_buffers(module, kernel);
+    }
     JM_EACH (item, kernel->buffers) {
         jm_buffer *buffer = *item;
         if (buffer->storage != buffer)

@@ -143,6 +143,33 @@ static void check_scoped(const placer *self, jm_block *block, jm_stmt *stmt, nee
     jm_remove(block, stmt);
 }
 
+/* Where upstream's way of splitting a kernel loses a statement. */
+static void warn_of_loss(const placer *self, const jm_stmt *stmt, jm_core_kind core, need needs)
+{
+    jm_module *module = self->module;
+    if (module->dialect != JM_ADAPTER || !module->options[JM_SPLIT_CORES] || stmt->is_generated)
+        return;
+    bool is_scalar_store = stmt->kind == JM_STORE ? stmt->ref->buffer->space == JM_GM && core == JM_VECTOR
+                                                  : stmt->kind == JM_ASSIGN && self->has_work[JM_VECTOR];
+    if (is_scalar_store)
+        jm_fix(jm_warn(module, stmt->loc,
+                       "with AUTO_CV_COMBINE upstream runs this assignment on the Cube core alone, so Vector "
+                       "code neither makes nor sees it"),
+               "switch AUTO_CV_COMBINE off, and scope the kernel by hand");
+    else if (is_sync(stmt) && self->latest == JM_EITHER_CORE)
+        jm_fix(jm_warn(module, stmt->loc,
+                       "with AUTO_CV_COMBINE upstream drops a sync that stands before every operation"),
+               "move it after the first copy or fill");
+    else if (is_sync(stmt) && needs.core == JM_EITHER_CORE && owner_of_pipes(stmt) != JM_EITHER_CORE &&
+             core != self->latest)
+        jm_fix(
+            jm_warn(
+                module, stmt->loc,
+                "with AUTO_CV_COMBINE upstream gives this sync to the %s core, like the operation before it",
+                jm_core_name(self->latest)),
+            "move it after an operation of the %s core", jm_core_name(core));
+}
+
 static void place_block(placer *self, jm_block *block, context around)
 {
     for (jm_stmt *stmt = block->first, *next; stmt; stmt = next) {
@@ -161,6 +188,8 @@ static void place_block(placer *self, jm_block *block, context around)
             if (inner.scope != JM_EITHER_CORE)
                 jm_wrap(self->module, block, stmt, JM_SCOPE)->core = inner.scope;
         }
+        if (around.scope == JM_EITHER_CORE)
+            warn_of_loss(self, stmt, inner.scope, needs);
         place_block(self, &stmt->body, inner);
         place_block(self, &stmt->otherwise, inner);
     }

@@ -240,6 +240,14 @@ static void plan(planner *self)
         if (buffer->address != JM_NO_ADDRESS)
             pinned_top = jm_max(pinned_top, buffer->address + roomy_bytes(self, buffer));
     }
+    JM_EACH (entry, self->items)
+        if (pinned_top && !is_pinned(entry) && self->space != JM_UB && self->module->dialect == JM_ADAPTER &&
+            !self->module->options[JM_REUSE_MEMORY])
+            jm_fix(jm_warn(
+                       self->module, entry->buffer->loc,
+                       "upstream would place `%s` from the start of %s, without regard to the pinned buffers",
+                       entry->buffer->name, jm_space_name(self->space)),
+                   "pin all the buffers of that memory, or none");
     int64_t needed = place(self, pinned_top);
     if (needed > self->capacity) {
         JM_EACH (entry, self->items)

@@ -288,11 +288,24 @@ static bool writes_gm(const jm_stmt *stmt)
     return target && target->buffer->space == JM_GM && (stmt->kind == JM_OP || jm_reads_memory(stmt->value));
 }
 
+static void warn_if_unadjusted(jm_module *module, const jm_stmt *op)
+{
+    jm_form form = jm_ops[op->op].form;
+    bool has_whole_count = form == JM_FORM_CONVERT &&
+                           !(op->count && !jm_same_expr(op->count, jm_ref_size(module, op->args[0].ref)));
+    if (has_whole_count || form == JM_FORM_BROADCAST || form == JM_FORM_SELECT || op->op == JM_OP_SIGMOID)
+        jm_fix(jm_warn(module, op->loc,
+                       "with threads=2 upstream halves the buffers of this `%s`, but not its sizes",
+                       jm_ops[op->op].text),
+               "use threads=1, or share the work by `vid` yourself");
+}
+
 static bool share(void *context, jm_block *block, jm_stmt *stmt)
 {
     splitter *self = context;
     jm_module *module = self->module;
     if (is_shared_op(self, stmt)) {
+        warn_if_unadjusted(module, stmt);
         for (int i = 0; i < stmt->arg_count; i++)
             if (stmt->args[i].ref && !is_shared_row(stmt, i))
                 stmt->args[i].ref = own_half(self, stmt->args[i].ref);
