@@ -21,6 +21,7 @@ setup: .venv/installed
 
 .venv/installed: .venv/tools $(BUILD_INPUTS)
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps --editable .
+	$(BIN)/python -m compileall -q python/jumar
 	touch $@
 
 build/sanitize/build.ninja: .venv/tools

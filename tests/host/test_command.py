@@ -89,6 +89,11 @@ def test_the_report_is_written_however_the_script_ends(jumar, tmp_path, monkeypa
     assert len(json.loads((tmp_path / "r.json").read_text())["findings"]) == 1
 
 
+def test_failing_a_check_does_not_lose_what_the_script_left_unflushed(jumar, tmp_path):
+    done = jumar("check", "script.py", script=f"{FIND}file = open('log', 'w'); file.write('kept'); find()")
+    assert (done.returncode, (tmp_path / "log").read_text()) == (3, "kept")
+
+
 def test_check_keeps_the_scripts_status_when_nothing_is_found(jumar):
     assert jumar("check", "script.py", script="exit(7)").returncode == 7
 

@@ -29,7 +29,7 @@ class Session:
         self._fails_on_errors = fails_on_errors
         self._process = os.getpid()
         self._raised: set[tuple[object, ...]] = set()
-        self._is_running = False
+        self._is_running = self._has_failed = False
         self._hard_exit = os._exit
         try:
             self._save()
@@ -45,10 +45,21 @@ class Session:
         if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
             signal.signal(signal.SIGTERM, self._on_signal)
         os._exit = self._on_hard_exit
+        status = self._status_of(run_script)
+        self._has_failed = self._must_fail()
+        return FOUND_ERRORS if self._has_failed else status
+
+    def _must_fail(self) -> bool:
+        return self._fails_on_errors and bool(report.run.errors) and os.getpid() == self._process
+
+    def _status_of(self, run_script: Callable[[], None]) -> int:
         try:
             run_script()
-        except SystemExit:
-            raise
+        except SystemExit as stop:
+            if stop.code is None or isinstance(stop.code, int):
+                return stop.code or 0
+            report.write(sys.stderr, f"{stop.code}\n")
+            return 1
         except KeyboardInterrupt as error:
             self._show_uncaught(error)
             return 128 + signal.SIGINT
@@ -90,7 +101,7 @@ class Session:
             report.write(sys.stderr, f"jumar: cannot write {error.filename!r}: {error.strerror}\n")
         with contextlib.suppress(OSError, ValueError):  # the script may have closed its streams
             self._summarise()
-        return self._fails_on_errors and bool(report.run.errors)
+        return self._must_fail()
 
     def _summarise(self) -> None:
         log = report.run
@@ -102,8 +113,8 @@ class Session:
             report.write(sys.stderr, f"jumar: {formats.summary(log)}\n")
 
     def _at_exit(self) -> None:
-        # Threads and exit handlers may launch kernels, so only now is the verdict known.
-        if self._finish():
+        # Threads, exit handlers and child processes may have found errors since the status was chosen.
+        if self._finish() and not self._has_failed:
             self._hard_exit(FOUND_ERRORS)
 
     def _on_hard_exit(self, status: int) -> NoReturn:
