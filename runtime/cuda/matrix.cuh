@@ -44,27 +44,28 @@ template <class T, int M, int N, int DOWN> struct Accumulator {
     }
 };
 
-template <class Combine, class D, class Acc> JM_INLINE void drain(D dst, Acc &acc, bool relu)
+// Stores the part of an accumulator that starts at element `first`.
+template <class Combine, class D, class Acc> JM_INLINE void drain(D dst, Acc &acc, u32 first, bool relu)
 {
-    using T = typename D::Element;
-    Carry<T> carry{relu};
+    Carry<typename D::Element> carry{relu};
+    u32 top = first / Acc::cols, left = first % Acc::cols;
     acc.pin();
-    if (same<Combine, fn_copy> && dst.template is_packed<2>())
+    if (same<Combine, fn_copy> && dst.template is_packed<2>() && left % 2 == 0) {
         acc.pairs([&](u32 row, u32 col, auto *pair) {
-            if (row < dst.rows && col < dst.cols)
-                dst.template pack<2>(row, col) = {carry(pair[0]), carry(pair[1])};
+            if (row - top < dst.rows && col - left < dst.cols)
+                dst.template pack<2>(row - top, col - left) = {carry(pair[0]), carry(pair[1])};
         });
-    else {
-        // A copy in local memory lets the checked path be a loop.
-        Acc copy = acc;
+        return;
+    }
+    // A copy in local memory lets the checked path be a loop.
+    Acc copy = acc;
 #pragma unroll 1
-        for (int i = 0; i < Acc::strips * Acc::tiles * 4; i++) {
-            int strip = i / (Acc::tiles * 4), place = i % (Acc::tiles * 4);
-            u32 row = Acc::row(strip) + (place & 2) * 4,
-                col = Acc::first_col(place / 4) + Warp::rank() % 4 * 2 + i % 2;
-            if (row < dst.rows && col < dst.cols)
-                deposit<Combine>(dst, row, col, carry(copy.value[strip][place]));
-        }
+    for (int i = 0; i < Acc::strips * Acc::tiles * 4; i++) {
+        int strip = i / (Acc::tiles * 4), place = i % (Acc::tiles * 4);
+        u32 row = Acc::row(strip) + (place & 2) * 4 - top;
+        u32 col = Acc::first_col(place / 4) + Warp::rank() % 4 * 2 + i % 2 - left;
+        if (row < dst.rows && col < dst.cols)
+            deposit<Combine>(dst, row, col, carry(copy.value[strip][place]));
     }
 }
 
@@ -149,6 +150,47 @@ template <bool LINES_ARE_ROWS, class W> struct Factor {
 template <bool LINES_ARE_ROWS, class W> JM_INLINE Factor<LINES_ARE_ROWS, W> factor(W window)
 {
     return {window};
+}
+
+// The 950's narrow inputs as float32: uint8 holds pairs of float4, float32 may be rounded to 10 bits of
+// mantissa, and each 32 steps of a line have a power of two.
+template <class F, class Scales> struct Widened {
+    using Element = f32;
+    static constexpr u32 packed = same<typename F::Element, u8> ? 2 : 1;
+    F stored;
+    i64 hf32;
+    Scales scales;
+    u32 skipped;
+
+    JM_INLINE u32 lines() const
+    {
+        return stored.lines();
+    }
+    JM_INLINE u32 depth() const
+    {
+        return stored.depth() * packed;
+    }
+    JM_INLINE f32 get(u32 line, u32 k) const
+    {
+        constexpr u32 per_scale = sizeof(typename Scales::Element);
+        f32 value = cast<f32>(stored.get(line, k / packed));
+        if (packed == 2)
+            value = from_float4((u32)value >> k % 2 * 4);
+        if (u32 bits = bitcast<u32>(value); same<typename F::Element, f32> && hf32 && value == value)
+            value = bitcast<f32>((bits + 0xfff + (hf32 == 2 && bits >> 13 & 1)) >> 13 << 13);
+        auto bytes = bitcast<Pack<u8, per_scale>>(scales.get(skipped + line, k / 32 / per_scale));
+        u32 exponent = bytes.lane[k / 32 % per_scale];
+        return value * bitcast<f32>(exponent == 0 ? 1u << 22 : exponent == 255 ? ~0u : exponent << 23);
+    }
+    JM_INLINE Widened part(u32 first, u32 count) const
+    {
+        return {stored.part(first, count), hf32, scales, first};
+    }
+};
+
+template <class F, class Scales> JM_INLINE Widened<F, Scales> widened(F factor, i64 hf32, Scales scales)
+{
+    return {factor, hf32, scales, 0};
 }
 
 #define JM_MMA(shape, sum, input, constraint)                                    \
@@ -295,7 +337,7 @@ JM_INLINE void multiply_in_memory(C c, A a, B b, bool init)
             acc.pin();
             Unit::multiply(acc, a.part(top, Acc::rows), b.part(left, Acc::cols), false);
             Unit::finish();
-            drain<fn_copy>(tile, acc, false);
+            drain<fn_copy>(tile, acc, 0, false);
         }
 }
 

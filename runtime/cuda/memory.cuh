@@ -71,18 +71,18 @@ struct RowMajor {
     }
 };
 
-// Fractals of HEIGHT by WIDTH elements, as on the chip (src/base/layout.h).
-template <u32 ROWS, u32 COLS, u32 HEIGHT, u32 WIDTH, bool COLUMNS_FIRST, bool COLUMNS_INSIDE>
+// Fractals of HEIGHT by WIDTH elements, as on the chip (src/base/layout.h), in tiles of DOWN by ACROSS.
+template <u32 ROWS, u32 COLS, u32 HEIGHT, u32 WIDTH, u32 DOWN, u32 ACROSS, bool COLUMNS_FIRST,
+          bool COLUMNS_INSIDE>
 struct Fractals {
-    static constexpr int run = 1;
-    static constexpr u32 down = (ROWS + HEIGHT - 1) / HEIGHT, across = (COLS + WIDTH - 1) / WIDTH;
+    static constexpr int run = COLUMNS_INSIDE || COLS % WIDTH ? 1 : WIDTH;
     static JM_INLINE u32 at(u32 index)
     {
         u32 tile = index / (ROWS * COLS), row = index / COLS % ROWS, col = index % COLS;
-        u32 fractal = COLUMNS_FIRST ? col / WIDTH * down + row / HEIGHT : row / HEIGHT * across + col / WIDTH;
+        u32 fractal = COLUMNS_FIRST ? col / WIDTH * DOWN + row / HEIGHT : row / HEIGHT * ACROSS + col / WIDTH;
         u32 inside =
             COLUMNS_INSIDE ? col % WIDTH * HEIGHT + row % HEIGHT : row % HEIGHT * WIDTH + col % WIDTH;
-        return (tile * down * across + fractal) * HEIGHT * WIDTH + inside;
+        return (tile * DOWN * ACROSS + fractal) * HEIGHT * WIDTH + inside;
     }
 };
 

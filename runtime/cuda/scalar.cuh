@@ -51,6 +51,12 @@ JM_INLINE f32 from_half(u16 bits)
     return wide;
 }
 
+// float4_e2m1, in the low bits: a sign, and one of 0, 0.5, 1, 1.5, 2, 3, 4 and 6.
+JM_INLINE f32 from_float4(u32 code)
+{
+    return from_half((code & 8) << 12 | (code & 7) << 9) * 0x1p14f;
+}
+
 // The value in a type that the hardware computes in.
 template <class T> JM_INLINE auto widen(T value)
 {

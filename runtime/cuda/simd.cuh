@@ -338,6 +338,37 @@ JM_INLINE void op_vcvt(Register<D> dst, Register<S> a, Mask mask, i64 part, i64 
     });
 }
 
+// Two bfloat16 lanes pair with the float4s in byte `part` of the four that they share.
+template <class Team> JM_INLINE void op_vcvt_from_fp4(Register<bf16> dst, Register<u8> a, Mask mask, i64 part)
+{
+    dst.set([&](u32 i) {
+        u32 byte = i / 2 * 4 + part;
+        return cast<bf16>(from_float4(mask.enables<u8>(byte) ? a[byte] >> i % 2 * 4 : 0));
+    });
+}
+
+JM_INLINE u32 to_float4(f32 value, i64 rounding)
+{
+    u32 code = 0;
+    f32 size = fabs(value);
+    while (code < 7 && from_float4(code + 1) <= size)
+        code++;
+    f32 middle = (from_float4(code) + from_float4(code + 1)) / 2;
+    bool is_up = rounding == even   ? size > middle || (size == middle && code % 2)
+                 : rounding == away ? size >= middle
+                 : rounding == odd  ? code % 2 == 0
+                                    : rounding == (value < 0 ? down : up);
+    return (code + (is_up && code < 7 && size > from_float4(code))) | (signbit(value) ? 8 : 0);
+}
+
+template <class Team>
+JM_INLINE void op_vcvt_to_fp4(Register<u8> dst, Register<bf16> a, Mask mask, i64 part, i64 rounding)
+{
+    auto code = [&](u32 i) { return mask.enables<bf16>(i) ? to_float4(widen(a[i]), rounding) : 0; };
+    dst.set(
+        [&](u32 byte) { return byte % 4 == part ? code(byte / 4 * 2) | code(byte / 4 * 2 + 1) << 4 : 0; });
+}
+
 // ---- Memory, in bytes from an operand's start. Every warp of the team holds the same registers, so the
 // first one stores. ----
 

@@ -124,6 +124,19 @@ JM_INLINE void transfer(D dst, S src, bool transpose, bool relu)
                    [&](u32 row, u32 col) { deposit<Combine>(dst, row, col, carry(src.get(row, col))); });
 }
 
+template <class Team, class D, class S> JM_INLINE void copy_bits(D dst, S src, bool transpose)
+{
+    map<Team, false>([](auto value) { return bitcast<typename D::Element>(value); }, dst,
+                     transpose ? src.transposed() : src);
+}
+
+// The same window in the UB of another Vector core.
+template <class W> JM_INLINE W of_vector(W window, i64 vector, u32 bytes_between)
+{
+    window.buffer = window.buffer.version(vector, 2, bytes_between);
+    return window;
+}
+
 // ---- Copies from a tensor into shared memory, which complete later ----
 
 template <class Team, class D, class S> JM_INLINE void start_copy(D dst, S src, bool transpose)

@@ -477,7 +477,8 @@ CASES["threads"] = Case(
 def simd_case(dtype, lanes, operations):
     registers = "".join(f"buffer %{name}: {dtype}[{lanes}] registers\n" for name in "xyzw")
     masks = "".join(f"buffer %{name}: u8[32] registers\n" for name in ("all", "some", "m"))
-    others = "buffer %h: f16[128] registers\nbuffer %n: i32[64] registers\nbuffer %k: u32[64] registers\n"
+    kinds = {"h": "f16[128]", "g": "bf16[128]", "n": "i32[64]", "k": "u32[64]", "q": "u8[256]"}
+    others = "".join(f"buffer %{name}: {kind} registers\n" for name, kind in kinds.items())
     start = """pset %all, 1, 256\nvld %x, %a[0]\nvld %y, %b[0]\nvcmp_lt %some, %x, %y, %all
         vld %k, %o[0]\nvld %z, %d[0]\n"""
     body = "".join(
@@ -530,6 +531,8 @@ CASES["simd float32"] = simd_case(
         "vgather %z, %a[0], %some, %k",
         "vscatter %e[ROW, 0], %x, %some, %k",
         "vflush %z, %x",
+        "vcvt %g, %x, %all, 0, even, false\nvcvt_to_fp4 %q, %g, %all, 1, even\nvcvt_from_fp4 %g, %q, %all, 1\n"
+        "vcvt %z, %g, %all, 0, even, false",
     ],
 )
 CASES["simd int16"] = simd_case(
@@ -596,6 +599,41 @@ for name, meet in {
             TWO_VECTORS,
         )
     )
+CASES["the 950's links, scales and float4"] = Case(
+    module(
+        "A: f32[64, 64]; P: u8[64, 32]; S: u8[64, 2]; C: f32[64, 64]",
+        f"""
+        buffer %a: f32[64, 64] l1
+        buffer %p: u8[64, 32] l1
+        buffer %s: u8[64, 2] l1 scales
+        buffer %c: f32[64, 64] l0c
+        buffer %u: f32[32, 64] ub
+        buffer %packed: f32[32, 64] ub nz
+        vector {{
+          {copy("u", "A[vector_id * 32, 0]")}
+          dma %packed, %u, false, false, -1
+          dma %a[vector_id * 32 +: 32, 0 +: 64], %packed, false, false, -1
+          set_cross_flag mte3, 0, 2
+          wait_cross_flag s, 1
+          {copy("C[vector_id * 32, 0]", "u")}
+        }}
+        cube {{
+          dma %p, %P, false, false, -1
+          dma %s, %S, false, false, -1
+          wait_cross_flag s, 0
+          gemm %c, %a, %a, false, true, true, 2
+          gemm %c, %p, %p, false, true, false, 0, %s, %s
+          dma %u, %c[0 +: 32, 0 +: 64], false, false, 1
+          dma %u, %c[32 +: 32, 0 +: 64], false, false, 0
+          set_cross_flag fix, 1, 2
+        }}""",
+        1,
+        MIXED,
+        dialect=MAINLINE,
+    ).replace(" auto_sync reuse_memory", ""),
+    below={"P": (256, 1), "S": (2, 126)},
+    shows=("of_vector", "widened"),
+)
 CASES["printing"] = Case(
     module(
         "A: f16[16, 32]",

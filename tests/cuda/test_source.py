@@ -58,19 +58,13 @@ def test_a_users_text_never_becomes_code():
 
 
 def test_what_cannot_be_mapped_is_refused_at_its_line():
-    body = """task simd {
-        buffer %all: u8[32] registers
-        buffer %small: u8[256] registers
-        buffer %wide: bf16[128] registers
-        pset %all, 1, 256
-        vcvt_from_fp4 %wide, %small, %all, 0
-    }"""
+    body = 'task simt(32) {\nprintf "%d", thread_id\n}'
     text = module("A: f32[8]", body, dialect=MAINLINE)
     with pytest.raises(jumar.KernelError) as raised:
         CudaSource(compile_text(text), Target())
     (finding,) = raised.value.findings
-    assert "`vcvt_from_fp4`" in finding.message and "--engine cpu" in finding.fix
-    assert "vcvt_from_fp4" in text.splitlines()[finding.locations[0].line - 1]
+    assert "`printf`" in finding.message and "--engine cpu" in finding.fix
+    assert "printf" in text.splitlines()[finding.locations[0].line - 1]
 
 
 def test_the_cache_spares_a_second_compilation(monkeypatch):

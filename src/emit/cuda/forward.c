@@ -53,8 +53,9 @@ static void find_shortcuts(search *s, const jm_block *block)
         JM_EACH (use, uses) {
             if (!jm_cu_share_bytes(use->ref->buffer, s->buffer) || is_copy_into(stmt, s->buffer))
                 continue;
-            const jm_stmt *copy =
-                jm_cu_is_product(stmt, NULL) ? find_copy(s, stmt->prev, stmt, use->ref) : NULL;
+            bool is_factor = jm_cu_is_product(stmt, NULL) &&
+                             (use->ref == stmt->args[1].ref || use->ref == stmt->args[2].ref);
+            const jm_stmt *copy = is_factor ? find_copy(s, stmt->prev, stmt, use->ref) : NULL;
             s->is_needed |= !copy;
             if (copy)
                 JM_PUSH(s->module->arena, s->shortcuts,

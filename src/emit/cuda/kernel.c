@@ -22,12 +22,15 @@ static const char *layout_text(const jm_emitter *e, const jm_buffer *buffer)
     if (storage->panel_bytes)
         return jm_cu_format(e, "Panels<%s, %s, %d>", jm_dtypes[buffer->dtype].text, shape,
                             storage->panel_bytes);
-    if (!is_in_fractals(e, buffer))
+    jm_tiling stored = jm_tiling_of(jm_cu_chip_layout(e->plan, buffer), buffer->dtype, tile.rows, tile.cols);
+    if (!is_in_fractals(e, buffer) || stored.layout == JM_ROW_MAJOR)
         return "RowMajor";
-    jm_layout layout = jm_cu_chip_layout(e->plan, buffer);
-    int c0 = jm_tiling_of(layout, buffer->dtype, 0, 0).c0;
-    return jm_cu_format(e, "Fractals<%s, %d, %d, %d, %d>", shape, layout == JM_ZN ? c0 : 16,
-                        layout == JM_ZN ? 16 : c0, layout == JM_NZ || layout == JM_ACC, layout == JM_ZN);
+    /* Where columns of fractals come first, each row may as well be a fractal: they need no padding then. */
+    bool columns_first = stored.layout == JM_NZ || stored.layout == JM_ACC,
+         columns_inside = stored.layout == JM_ZN;
+    int height = columns_first ? 1 : columns_inside ? stored.c0 : 16, width = columns_inside ? 16 : stored.c0;
+    return jm_cu_format(e, "Fractals<%s, %d, %d, %d, %d, %d, %d>", shape, height, width,
+                        (int)stored.rows / height, (int)stored.cols / width, columns_first, columns_inside);
 }
 
 static void declare_in_memory(jm_emitter *e, const jm_buffer *buffer)
@@ -45,6 +48,8 @@ static void declare_in_memory(jm_emitter *e, const jm_buffer *buffer)
     const char *home = storage->home == JM_IN_SHARED    ? "shared_memory"
                        : storage->home == JM_IN_SCRATCH ? "scratch"
                                                         : "common";
+    if (storage->vector_bytes)
+        home = jm_cu_format(e, "common + vector_id * %" PRId64, storage->vector_bytes);
     jm_cu_line(e, "const Buffer<%s, %" PRId64 ", %s> %s(%s + %" PRId64 ");", jm_dtypes[buffer->dtype].text,
                size, layout_text(e, buffer), jm_cu_buffer_name(e, buffer), home, storage->offset);
     if (buffer == buffer->storage && storage->is_tracked)

@@ -94,13 +94,18 @@ static void emit_map(jm_emitter *e, const jm_stmt *stmt, const char *fn, const c
 static void emit_transfer(jm_emitter *e, const jm_stmt *stmt)
 {
     static const char *const combinations[JM_COMBINE_COUNT] = {"fn_copy", "fn_add", "fn_max", "fn_min"};
-    expect_operands(e, stmt, 2, " transpose relu combine ");
+    expect_operands(e, stmt, 2, " transpose relu combine vector ");
     const jm_buffer *source = stmt->args[1].ref->buffer;
     const char *combine = combinations[keyword_of(stmt, "combine")], *dst = operand_text(e, stmt, 0);
-    if (jm_cu_storage_of(e->plan, source)->home == JM_IN_ACCUMULATOR) {
+    if (jm_cu_arg_named(stmt, "vector"))
+        dst = jm_cu_format(e, "of_vector(%s, %s, %" PRId64 ")", dst, flag_text(e, stmt, "vector"),
+                           jm_cu_storage_of(e->plan, stmt->args[0].ref->buffer)->vector_bytes);
+    if (stmt->op == JM_OP_LOAD_L0 && stmt->args[0].ref->buffer->dtype != source->dtype) {
+        jm_cu_line(e, "copy_bits<Team>(%s);", all_operands_text(e, stmt));
+    } else if (jm_cu_storage_of(e->plan, source)->home == JM_IN_ACCUMULATOR) {
         jm_cu_finish_products(e);
-        jm_cu_line(e, "drain<%s>(%s, %s, %s);", combine, dst, jm_cu_buffer_name(e, source),
-                   flag_text(e, stmt, "relu"));
+        jm_cu_line(e, "drain<%s>(%s, %s, %s, %s);", combine, dst, jm_cu_buffer_name(e, source),
+                   jm_cu_offset_text(e, stmt->args[1].ref), flag_text(e, stmt, "relu"));
     } else if (e->run_lanes) {
         emit_map(e, stmt, combine, inputs_text(e, stmt, 2));
     } else {
@@ -146,9 +151,19 @@ static const char *group_unit(jm_emitter *e, jm_dtype dtype, int cols, bool a_by
     return jm_cu_format(e, "GroupUnit<%s>", name);
 }
 
+static const char *factor_text(jm_emitter *e, const jm_stmt *stmt, int index, bool lines_are_rows)
+{
+    const char *text = jm_cu_format(e, "factor<%d>(%s)", lines_are_rows, operand_text(e, stmt, index));
+    if (!jm_cu_widens_factors(stmt))
+        return text;
+    int scales = JM_SCALES_OPERAND + index - 1;
+    return jm_cu_format(e, "widened(%s, %s, %s)", text, flag_text(e, stmt, "hf32"),
+                        scales < stmt->arg_count ? operand_text(e, stmt, scales) : "Uniform((u8)127)");
+}
+
 static void emit_product(jm_emitter *e, const jm_stmt *stmt)
 {
-    expect_operands(e, stmt, 3, " transpose_a transpose_b init ");
+    expect_operands(e, stmt, 3, " transpose_a transpose_b init hf32 a_scales b_scales ");
     bool transposes_a = keyword_of(stmt, "transpose_a"), transposes_b = keyword_of(stmt, "transpose_b");
     const jm_buffer *c = stmt->args[0].ref->buffer;
     jm_product shape = jm_cu_plan_product(e->plan, stmt);
@@ -156,9 +171,8 @@ static void emit_product(jm_emitter *e, const jm_stmt *stmt)
     if (shape.uses_groups)
         unit = group_unit(e, stmt->args[1].ref->buffer->dtype, (int)shape.cols * shape.warps_down / 8,
                           !transposes_a, transposes_b);
-    const char *rest =
-        jm_cu_format(e, "factor<%d>(%s), factor<%d>(%s), %s", !transposes_a, operand_text(e, stmt, 1),
-                     transposes_b, operand_text(e, stmt, 2), flag_text(e, stmt, "init"));
+    const char *rest = jm_cu_format(e, "%s, %s, %s", factor_text(e, stmt, 1, !transposes_a),
+                                    factor_text(e, stmt, 2, transposes_b), flag_text(e, stmt, "init"));
     bool is_in_registers = jm_cu_storage_of(e->plan, c)->home == JM_IN_ACCUMULATOR;
     if (!shape.uses_groups || !is_in_registers)
         jm_cu_finish_products(e);

@@ -31,8 +31,9 @@ typedef struct jm_cuda_buffer {
     int panel_bytes; /* of its layout for the tensor cores, or 0 */
     int slots;       /* copies of a local buffer that each thread holds */
     int64_t version_bytes, bytes;
-    int64_t offset; /* in its home */
-    int64_t reach;  /* the bytes that an access may touch, from the start of a version */
+    int64_t vector_bytes; /* of UB that the Cube core writes: from one Vector core's to the other's */
+    int64_t offset;       /* in its home */
+    int64_t reach;        /* the bytes that an access may touch, from the start of a version */
 } jm_cuda_buffer;
 
 /* A loop whose copies from tensors run `stages - 1` iterations early. */
@@ -171,6 +172,8 @@ typedef struct jm_product {
 } jm_product;
 
 jm_product jm_cu_accumulator_shape(const jm_buffer *accumulator);
+/* Whether its factors are float4, scaled or rounded, and so must become float32 one by one. */
+bool jm_cu_widens_factors(const jm_stmt *stmt);
 jm_product jm_cu_plan_product(const jm_plan *plan, const jm_stmt *stmt);
 
 #endif

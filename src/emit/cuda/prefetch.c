@@ -52,7 +52,7 @@ static bool can_move(candidate *c, jm_stmt *fetch)
     jm_uses everywhere = jm_cu_block_uses(module, &c->plan->kernel->body);
     JM_EACH (use, everywhere)
         if (jm_cu_share_bytes(use->ref->buffer, buffer) &&
-            (use->ref->buffer != buffer->storage || use->ref->slot))
+            (use->ref->buffer != buffer->storage || use->ref->slot || use->stmt->op == JM_OP_UB_TO_L1))
             return false;
     bool is_before = true;
     for (jm_stmt *stmt = c->loop->body.first; stmt; stmt = stmt->next) {

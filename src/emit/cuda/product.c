@@ -51,14 +51,23 @@ static bool is_describable(const jm_plan *plan, const jm_ref *factor, bool lines
            divisor_of(plan, factor->start[buffer->rank - 1]) % (lines_are_rows ? 16 : width) == 0;
 }
 
+bool jm_cu_widens_factors(const jm_stmt *stmt)
+{
+    jm_dtype dtype = stmt->args[1].ref->buffer->dtype;
+    const jm_arg *hf32 = jm_cu_arg_named(stmt, "hf32");
+    return (dtype == JM_U8 && stmt->args[0].ref->buffer->dtype == JM_F32) ||
+           jm_cu_arg_named(stmt, "a_scales") ||
+           (dtype == JM_F32 && hf32 && !jm_equals(hf32->expr, JM_NO_HF32));
+}
+
 static bool suits_groups(const jm_plan *plan, const jm_stmt *stmt, jm_product shape)
 {
     const jm_ref *c = stmt->args[0].ref, *a = stmt->args[1].ref, *b = stmt->args[2].ref;
     jm_dtype dtype = a->buffer->dtype;
     int64_t m, n, share = shape.cols * shape.warps_down / 8;
-    if (plan->target->capability != HOPPER || (dtype != JM_F16 && dtype != JM_BF16) ||
-        b->buffer->dtype != dtype || c->buffer->dtype != JM_F32 || !jm_is_const(c->rows, &m) ||
-        !jm_is_const(c->cols, &n) || m <= 0 || n <= 0)
+    if (plan->target->capability != HOPPER || jm_cu_widens_factors(stmt) ||
+        (dtype != JM_F16 && dtype != JM_BF16) || b->buffer->dtype != dtype || c->buffer->dtype != JM_F32 ||
+        !jm_is_const(c->rows, &m) || !jm_is_const(c->cols, &n) || m <= 0 || n <= 0)
         return false;
     return shape.rows % GROUP_ROWS == 0 && shape.cols % 16 == 0 && share <= MOST_GROUP_COLS &&
            m % shape.rows == 0 && n % shape.cols == 0 &&

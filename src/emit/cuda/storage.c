@@ -95,26 +95,16 @@ static bool suits_registers(const jm_use_of *use)
     bool is_drained = jm_cu_has_form(use->stmt, JM_FORM_TRANSFER) && use->effect == JM_READS &&
                       !jm_cu_arg_named(use->stmt, "transpose");
     return (is_drained || jm_cu_is_product(use->stmt, NULL)) && ref->kind == JM_WINDOW &&
-           starts_at_origin(ref) && (jm_equals(ref->pitch, tile.cols) || jm_equals(ref->rows, 1)) &&
-           jm_equals(ref->step, 1) && ref->buffer == ref->buffer->storage &&
-           jm_element_count(ref->buffer) == tile.rows * tile.cols;
+           (is_drained ? !ref->slot : starts_at_origin(ref)) &&
+           (jm_equals(ref->pitch, tile.cols) || jm_equals(ref->rows, 1)) && jm_equals(ref->step, 1) &&
+           ref->buffer == ref->buffer->storage && jm_element_count(ref->buffer) == tile.rows * tile.cols;
 }
 
-static jm_home first_choice(const survey *s, const jm_buffer *storage, jm_loc loc)
+static jm_home first_choice(const survey *s, jm_space space)
 {
-    switch (storage->space) {
-    case JM_GM:
-        return JM_IN_TENSOR;
-    case JM_LOCAL:
-        return JM_IN_THREAD;
-    case JM_REGISTERS:
-        return s->task && s->task->task == JM_TASK_SIMD ? JM_IN_SIMD_REGISTERS : JM_IN_SHARED;
-    default:
-        if (storage->space != JM_L1 && jm_space_owner(storage->space) != s->plan->kind)
-            jm_cu_refuse(s->plan->module, loc, "the CUDA engine cannot reach `%s`, in %s, from a %s core",
-                         storage->name, jm_space_name(storage->space), jm_core_name(s->plan->kind));
-        return JM_IN_SHARED;
-    }
+    if (space == JM_REGISTERS && s->task && s->task->task == JM_TASK_SIMD)
+        return JM_IN_SIMD_REGISTERS;
+    return space == JM_GM ? JM_IN_TENSOR : space == JM_LOCAL ? JM_IN_THREAD : JM_IN_SHARED;
 }
 
 static void note_use(survey *s, const jm_use_of *use, int64_t weight)
@@ -122,7 +112,7 @@ static void note_use(survey *s, const jm_use_of *use, int64_t weight)
     const jm_buffer *buffer = use->ref->buffer;
     jm_cuda_buffer *storage = jm_cu_storage_of(s->plan, buffer);
     if (storage->home == JM_UNUSED) {
-        storage->home = first_choice(s, buffer->storage, use->stmt->loc);
+        storage->home = first_choice(s, buffer->space);
         storage->first = s->position;
     }
     s->plan->buffers.items[buffer->id].is_named = true;
@@ -131,8 +121,9 @@ static void note_use(survey *s, const jm_use_of *use, int64_t weight)
     storage->is_read |= use->effect & JM_READS;
     storage->is_written |= use->effect & JM_WRITES;
     storage->has_slots |= use->ref->slot != NULL;
-    storage->is_exact |= is_matrix_space(buffer->space) &&
-                         (buffer != buffer->storage || jm_cu_has_form(use->stmt, JM_FORM_DEBUG));
+    storage->is_exact |=
+        is_matrix_space(buffer->space) && (buffer != buffer->storage || buffer->layout == JM_SCALES ||
+                                           jm_cu_has_form(use->stmt, JM_FORM_DEBUG));
     storage->is_tracked |=
         jm_cu_is_fetch(use->stmt) && use->effect == JM_WRITES && !starts_at_origin(use->ref);
     if (s->task && s->task->task == JM_TASK_SIMT && use->effect & JM_WRITES)
@@ -175,15 +166,24 @@ static int by_address(const void *a, const void *b)
     return x->address != y->address ? (x->address < y->address ? -1 : 1) : x->id - y->id;
 }
 
-/* L1 that a Vector core writes is seen by both cores, and each must then lay all of L1 out alike. */
+/* The 950's cores can write into each other's memories. Both then find those buffers at the same offsets. */
 static bool *find_common(const jm_plan *plan)
 {
     bool *is_common = JM_NEW_ARRAY(plan->module->arena, bool, plan->buffers.count);
-    const jm_block *program = jm_core_program(plan->kernel, JM_VECTOR);
-    jm_uses uses = program ? jm_cu_block_uses(plan->module, program) : (jm_uses){0};
-    JM_EACH (use, uses)
-        is_common[use->ref->buffer->storage->id] = use->ref->buffer->space == JM_L1;
+    for (const jm_stmt *scope = plan->kernel->body.first; scope; scope = scope->next) {
+        jm_uses uses = jm_cu_all_uses(plan->module, scope);
+        JM_EACH (use, uses)
+            is_common[use->ref->buffer->storage->id] |=
+                jm_is_on_chip(use->ref->buffer->space) &&
+                jm_space_owner(use->ref->buffer->space) != scope->core;
+    }
     return is_common;
+}
+
+static bool may_be_common(const jm_plan *plan, const jm_buffer *buffer)
+{
+    return (buffer->space == JM_L1 || buffer->space == JM_UB) &&
+           plan->module->chip->architecture->links_cube_to_vector;
 }
 
 static groups form_groups(jm_plan *plan)
@@ -192,8 +192,8 @@ static groups form_groups(jm_plan *plan)
     const bool *is_common = find_common(plan);
     JM_LIST(const jm_buffer *) sorted = {0};
     JM_EACH (buffer, plan->module->buffers)
-        if ((*buffer)->storage == *buffer && (jm_cu_storage_of(plan, *buffer)->home == JM_IN_SHARED ||
-                                              ((*buffer)->space == JM_L1 && plan->kernel->vectors)))
+        if ((*buffer)->storage == *buffer &&
+            (jm_cu_storage_of(plan, *buffer)->home == JM_IN_SHARED || may_be_common(plan, *buffer)))
             JM_PUSH(arena, sorted, *buffer);
     if (sorted.count)
         qsort((void *)sorted.items, (size_t)sorted.count, sizeof *sorted.items, by_address);
@@ -317,6 +317,13 @@ static int by_weight(const void *a, const void *b)
     return x->weight != y->weight ? (x->weight > y->weight ? -1 : 1) : x->order - y->order;
 }
 
+static int64_t vector_bytes(const group *g)
+{
+    return g->home == JM_IN_COMMON && g->members.items[0]->space == JM_UB
+               ? jm_round_up(g->bytes, PLAIN_ALIGNMENT)
+               : 0;
+}
+
 static void settle(jm_plan *plan, const group *g)
 {
     JM_EACH (member, g->members) {
@@ -324,6 +331,7 @@ static void settle(jm_plan *plan, const group *g)
         if (storage->home != JM_UNUSED)
             storage->home = g->home;
         storage->offset = g->offset + offset_in(g, *member);
+        storage->vector_bytes = vector_bytes(g);
         storage->reach = g->bytes - offset_in(g, *member) - (storage->bytes - storage->version_bytes);
         storage->is_tracked &= g->home == JM_IN_SHARED;
     }
@@ -356,7 +364,7 @@ void jm_cu_place(jm_plan *plan)
     JM_EACH (g, all) {
         measure(plan, g);
         if (g->home == JM_IN_COMMON)
-            g->offset = take(&plan->common_bytes, g->bytes);
+            g->offset = take(&plan->common_bytes, g->bytes + vector_bytes(g));
     }
     if (all.count)
         qsort(all.items, (size_t)all.count, sizeof *all.items, by_weight);
