@@ -93,6 +93,8 @@ static jm_pipe pipe_of(const collector *self, const jm_ref *ref)
 {
     if (self->task)
         return self->task->task == JM_TASK_SCALAR ? JM_PIPE_S : JM_PIPE_V;
+    if (self->stmt->kind == JM_OP && self->stmt->op == JM_OP_GEMM && ref->buffer->space == JM_L1)
+        return JM_PIPE_MTE1; /* its steps load L0A and L0B */
     return ref->kind == JM_ELEMENT ? JM_PIPE_S : jm_ops[self->stmt->op].pipe;
 }
 
