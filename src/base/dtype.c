@@ -32,9 +32,23 @@ jm_scalar jm_scalar_wrap(jm_dtype dtype, uint64_t bits)
 
 jm_scalar jm_scalar_load(jm_dtype dtype, const void *element)
 {
-    uint64_t bits = 0;
-    memcpy(&bits, element, (size_t)jm_size_of(dtype));
-    return jm_scalar_wrap(dtype, bits);
+    /* A copy of variable size would be a call, and would stall the load after it. */
+    uint16_t half;
+    uint32_t word;
+    uint64_t bits;
+    switch (jm_size_of(dtype)) {
+    case 1:
+        return jm_scalar_wrap(dtype, *(const uint8_t *)element);
+    case 2:
+        memcpy(&half, element, sizeof half);
+        return jm_scalar_wrap(dtype, half);
+    case 4:
+        memcpy(&word, element, sizeof word);
+        return jm_scalar_wrap(dtype, word);
+    default:
+        memcpy(&bits, element, sizeof bits);
+        return jm_scalar_wrap(dtype, bits);
+    }
 }
 
 static int bias_of(const jm_dtype_info *format)

@@ -129,31 +129,47 @@ typedef struct jm_use_node {
         size_t count, capacity; \
     }
 
-/* ---- Scalar accesses and those of a task are gathered into footprints before they are checked ---- */
+/* ---- Accesses that are gathered before they are checked ---- */
 
-enum { JM_OPEN_RUNS = 16 };
-
-typedef struct jm_open_run {
-    jm_global_use global;
-    int64_t last_address; /* of a scalar store, and its share of the digest */
-    uint64_t last_digest;
-} jm_open_run;
+enum { JM_OPEN_RUNS = 16, JM_SCALAR_SITES = 16 };
 
 typedef struct jm_open_runs {
     int count;
-    jm_open_run runs[JM_OPEN_RUNS];
+    jm_use runs[JM_OPEN_RUNS];
 } jm_open_runs;
+
+typedef struct jm_element {
+    int64_t address;
+    uint64_t value;
+} jm_element;
+
+/* One line's scalar loads, or its stores, in one buffer. */
+typedef struct jm_scalar_site {
+    const jm_loc *loc;
+    const jm_placement *buffer;
+    int64_t base;
+    jm_effect effect;
+    JM_VECTOR_OF(jm_element) elements;
+} jm_scalar_site;
 
 /* ---- Undefined values ---- */
 
-enum { JM_SHADOW_BLOCK = 32, JM_SHADOW_WORDS = (512 << 10) / JM_SHADOW_BLOCK / 64 };
+enum { JM_SHADOW_BLOCK = 32, JM_SHADOW_BLOCKS = (512 << 10) / JM_SHADOW_BLOCK };
 
-/* Each 32 bytes of a memory are defined, or else have an origin for each byte, or else were never written. */
+/* The masks have a bit for each byte of a block. A byte that is in neither was never written. */
+typedef struct jm_details {
+    struct {
+        uint32_t defined, has_origin;
+    } masks[JM_SHADOW_BLOCKS];
+    jm_origin origins[JM_SHADOW_BLOCKS * JM_SHADOW_BLOCK];
+} jm_details;
+
+/* Each block of a memory is defined, or else has details, or else was never written. */
 typedef struct jm_shadow {
     bool is_used;
-    _Atomic uint64_t defined[JM_SHADOW_WORDS];
-    uint64_t detailed[JM_SHADOW_WORDS];
-    jm_origin *origins;
+    _Atomic uint64_t defined[JM_SHADOW_BLOCKS / 64]; /* atomic only to be like a tensor's bits */
+    uint64_t detailed[JM_SHADOW_BLOCKS / 64];
+    jm_details *details;
 } jm_shadow;
 
 typedef enum jm_cause { JM_NEVER_WRITTEN, JM_STRAY_READ, JM_STRAY_WRITE } jm_cause;
@@ -188,7 +204,9 @@ typedef struct jm_watched_core {
     bool has_vendor_sync;
     uint64_t used_ids[JM_PIPE_COUNT][JM_PIPE_COUNT], doubled_ids[JM_PIPE_COUNT][JM_PIPE_COUNT];
     bool has_flags;
-    jm_open_runs scalar_runs;
+    int site_count;
+    jm_scalar_site sites[JM_SCALAR_SITES];
+    jm_open_runs task_runs; /* of a task on S */
 } jm_watched_core;
 
 /* A race whose fix needs a free flag id, which is known only when the block ends. */
@@ -207,7 +225,8 @@ typedef struct jm_watch {
     jm_watched_core cores[JM_BLOCK_CORES];
     jm_lane lanes[JM_LANES];
     jm_open_runs task_runs;
-    JM_VECTOR_OF(int) slots; /* scratch */
+    JM_VECTOR_OF(int) slots;         /* scratch */
+    JM_VECTOR_OF(jm_element) sorted; /* likewise */
     JM_VECTOR_OF(jm_pending_fix) fixes;
 
     JM_VECTOR_OF(jm_use_node) nodes; /* the first is the empty tree */
@@ -229,6 +248,29 @@ bool jm_grow_vector(jm_watch *watch, void *items, size_t *capacity, size_t wante
     ((size_t)(wanted) <= (vector).capacity || \
      jm_grow_vector(watch, &(vector).items, &(vector).capacity, (size_t)(wanted), sizeof *(vector).items))
 
+/* ---- accesses.c and scalars.c, which serve hooks ---- */
+
+static inline int64_t jm_address_of(const jm_watch *watch, const jm_placement *buffer, int memory)
+{
+    return memory == JM_GM ? watch->check->tensors[buffer->tensor].address : (int64_t)memory << 32;
+}
+
+static inline bool jm_may_race(const jm_watch *watch, const jm_placement *buffer)
+{
+    return buffer->space != JM_GM || watch->check->tensors[buffer->tensor].may_race;
+}
+
+void jm_check_instruction(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *places);
+void jm_check_touch(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *place,
+                    const jm_loc *loc);
+void jm_check_task(void *group, const jm_event *event, const jm_stamp *issued);
+jm_origin jm_check_load(void *group, const jm_scalar_access *access);
+void jm_check_store(void *group, const jm_scalar_access *access, jm_scalar value, jm_origin origin);
+/* Checks what the core's scalar unit has done since its last issue. */
+void jm_check_scalars(jm_watch *watch, int core);
+/* Checks a use of either kind of memory. */
+void jm_check_use(jm_watch *watch, jm_global_use *global, const jm_knowledge *knowledge);
+
 /* ---- order.c ---- */
 
 void jm_reset_order(jm_watch *watch);
@@ -238,6 +280,8 @@ void jm_order_wait(void *group, const jm_event *event, const jm_stamp *issued, c
 void jm_order_barrier(jm_watch *watch, const jm_event *event, jm_pipe pipe);
 /* For an access that the clocks leave unordered: whether the chip or its compiler orders it after all. */
 bool jm_is_ordered_anyway(jm_watch *watch, const jm_use *other, const jm_use *use);
+/* The vendor's compiler makes the scalar unit wait for this use. */
+void jm_grant_to_scalar(jm_watch *watch, const jm_use *other);
 /* Goes on as if the race had been mended, so that one missing sync gives one finding. */
 void jm_assume_fixed(jm_watch *watch, const jm_use *other, const jm_use *use);
 
@@ -251,7 +295,20 @@ static inline jm_knowledge jm_knowledge_of(const jm_watch *watch, int core, int 
 
 /* ---- chip_races.c ---- */
 
+bool jm_make_trail_room(jm_watch *watch, jm_trail *trail);
+
+/* Where to compose the lane's next use, so that keeping it needs no copy. NULL when out of memory. */
+static inline jm_use *jm_draft_use(jm_watch *watch, int lane)
+{
+    jm_trail *trail = &watch->lanes[lane].trail;
+    return trail->count < trail->limit || jm_make_trail_room(watch, trail) ? &trail->entries[trail->count].use
+                                                                           : NULL;
+}
+
+/* Takes the draft. */
 void jm_use_chip_memory(jm_watch *watch, const jm_use *use, const jm_knowledge *knowledge);
+/* Grants the scalar unit the lane's latest use that conflicts with the access. */
+void jm_wait_for_lane(jm_watch *watch, int lane, const jm_scalar_access *access, jm_effect effect);
 
 /* ---- global_races.c and block_races.c ---- */
 
@@ -286,11 +343,43 @@ static inline bool jm_strays(const jm_place *place)
            (place->footprint.begin < place->base || place->end > place->base + place->view->buffer->bytes);
 }
 
-static inline bool jm_block_is_defined(const jm_shadow *shadow, int64_t offset)
+static inline uint64_t jm_word_at(const _Atomic uint64_t *bits, uint64_t index)
+{
+    return atomic_load_explicit(&bits[index], memory_order_relaxed);
+}
+
+static inline bool jm_all_set(const _Atomic uint64_t *bits, uint64_t first, uint64_t last)
+{
+    uint64_t mask = UINT64_MAX << first % 64;
+    for (uint64_t word = first / 64; word < last / 64; word++, mask = UINT64_MAX)
+        if (mask & ~jm_word_at(bits, word))
+            return false;
+    return !(mask & UINT64_MAX >> (63 - last % 64) & ~jm_word_at(bits, last / 64));
+}
+
+/* Whether every block from an on-chip place's first byte to its last is defined. */
+static inline bool jm_span_is_defined(const jm_watch *watch, const jm_place *place)
+{
+    return jm_all_set(watch->shadows[place->memory].defined,
+                      (uint64_t)place->footprint.begin / JM_SHADOW_BLOCK,
+                      (uint64_t)(place->end - 1) / JM_SHADOW_BLOCK);
+}
+
+static inline uint32_t jm_byte_mask(int64_t offset, int64_t count)
+{
+    return (uint32_t)(((UINT64_C(1) << count) - 1) << (uint64_t)offset % JM_SHADOW_BLOCK);
+}
+
+/* For bytes within one block, as the next is. */
+static inline bool jm_bytes_are_defined(const jm_shadow *shadow, int64_t offset, int64_t count)
 {
     uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK;
-    return atomic_load_explicit(&shadow->defined[block / 64], memory_order_relaxed) >> block % 64 & 1;
+    return jm_word_at(shadow->defined, block / 64) >> block % 64 & 1 ||
+           (shadow->detailed[block / 64] >> block % 64 & 1 &&
+            !(jm_byte_mask(offset, count) & ~shadow->details->masks[block].defined));
 }
+
+void jm_define_bytes(jm_watch *watch, jm_shadow *shadow, int64_t offset, int64_t count);
 
 /* An origin's low half names its source. In a bit mask, the byte above says which bits are defined anyway. */
 enum { JM_SOURCE_BITS = 16, JM_SOURCE_MASK = (1 << JM_SOURCE_BITS) - 1 };

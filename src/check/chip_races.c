@@ -22,6 +22,23 @@ static void compare_with_trail(jm_watch *watch, const jm_trail *trail, const jm_
     }
 }
 
+void jm_wait_for_lane(jm_watch *watch, int lane, const jm_scalar_access *access, jm_effect effect)
+{
+    const jm_trail *trail = &watch->lanes[lane].trail;
+    int64_t known = watch->lanes[jm_first_lane(access->core_index)].clock.words[lane];
+    int64_t begin = jm_address_of(watch, access->buffer, access->memory) + access->offset,
+            size = jm_size_of(access->buffer->dtype);
+    for (int i = trail->count - 1; i >= 0 && trail->entries[i].horizon > known; i--) {
+        const jm_use *other = &trail->entries[i].use;
+        if (other->end > begin && other->bytes.begin < begin + size && other->time > known &&
+            jm_effects_conflict(other->effect, effect) &&
+            jm_overlap(&other->bytes, &(jm_footprint){begin, size, 0, 1})) {
+            jm_grant_to_scalar(watch, other);
+            return;
+        }
+    }
+}
+
 /* Accesses with no sync of their lane between them are known to others together, so one entry will do. */
 static bool merge_into_trail(jm_trail *trail, const jm_use *use, int64_t released)
 {
@@ -71,7 +88,7 @@ static void drop_repeats(jm_watch *watch, jm_trail *trail)
     memmove(trail->entries, trail->entries + first, (size_t)trail->count * sizeof *trail->entries);
 }
 
-static bool make_room(jm_watch *watch, jm_trail *trail)
+bool jm_make_trail_room(jm_watch *watch, jm_trail *trail)
 {
     if (trail->count)
         drop_repeats(watch, trail);
@@ -97,12 +114,9 @@ void jm_use_chip_memory(jm_watch *watch, const jm_use *use, const jm_knowledge *
         if (lane->trail.latest > known && !(lane == own && own->is_in_order))
             compare_with_trail(watch, &lane->trail, use, known);
     }
-    /* Such a scalar access has waited for all that came before it, and everything later comes after it. */
-    if (use->pipe == JM_PIPE_S && watch->cores[use->core].has_vendor_sync && !watch->shares_memories)
-        return;
+
     jm_trail *trail = &own->trail;
     trail->latest = jm_max(trail->latest, use->time);
-    if (!merge_into_trail(trail, use, knowledge->released) &&
-        (trail->count < trail->limit || make_room(watch, trail)))
-        trail->entries[trail->count++] = (jm_trail_entry){*use, trail->latest};
+    if (!merge_into_trail(trail, use, knowledge->released))
+        trail->entries[trail->count++].horizon = trail->latest;
 }

@@ -102,6 +102,17 @@ static const uint64_t word_weights[LINE_WORDS] = {UINT64_C(0x6a09e667f3bcc909), 
                                                   UINT64_C(0x510e527fade682d1), UINT64_C(0x9b05688c2b3e6c1f),
                                                   UINT64_C(0x1f83d9abfb41bd6b), UINT64_C(0x5be0cd19137e2179)};
 
+static inline uint64_t weight_at(uint64_t address)
+{
+    return word_weights[address / 8 % LINE_WORDS] * (1 + LINE_WEIGHT * (address / JM_CACHE_LINE));
+}
+
+uint64_t jm_digest_element(int64_t address, uint64_t value, int size)
+{
+    return ((value & UINT64_MAX >> (64 - 8 * size)) << (uint64_t)address % 8 * 8) *
+           weight_at((uint64_t)address);
+}
+
 static uint64_t digest_words(uint64_t address, const uint8_t *bytes, int64_t count)
 {
     uint64_t digest = 0;
@@ -113,8 +124,7 @@ static uint64_t digest_words(uint64_t address, const uint8_t *bytes, int64_t cou
         else
             for (int64_t i = 0; i < length; i++)
                 word |= (uint64_t)bytes[i] << 8 * (skip + i);
-        digest +=
-            word * word_weights[address / 8 % LINE_WORDS] * (1 + LINE_WEIGHT * (address / JM_CACHE_LINE));
+        digest += word * weight_at(address);
         address += (uint64_t)length, bytes += length, count -= length;
     }
     return digest;

@@ -25,6 +25,8 @@ bool jm_clip_footprint(jm_footprint *footprint, int64_t begin, int64_t end);
 /* A digest of bytes stored at an address. It is a sum over the bytes, so the digests of the parts of a range
  * add up to that of the whole, however it is cut. */
 uint64_t jm_digest(int64_t address, const uint8_t *bytes, int64_t count);
+/* Of one element, which starts at a multiple of its size. */
+uint64_t jm_digest_element(int64_t address, uint64_t value, int size);
 /* Over each run of a footprint whose first byte is at `bytes`. */
 uint64_t jm_digest_footprint(const jm_footprint *footprint, const uint8_t *bytes);
 

@@ -1,12 +1,11 @@
-/* The checker's hooks: its states' lives, and the turning of what the NPU shows into uses. */
+/* The checker's table of hooks, and the lives of its states. */
 #include "base/pool.h"
 #include "check/check.h"
 #include "check/checker.h"
 
 #include <stdlib.h>
 
-/* Far enough apart for any tensor, and for any on-chip memory. */
-enum { TENSOR_SHIFT = 44, MEMORY_SHIFT = 32 };
+enum { TENSOR_SHIFT = 44 }; /* far enough apart for any tensor */
 
 /* ---- Launches and groups ---- */
 
@@ -106,10 +105,13 @@ static void close_group(jm_watch *watch)
     for (int i = 0; i < JM_LANES; i++)
         free(watch->lanes[i].trail.entries);
     for (int i = 0; i < JM_BLOCK_MEMORIES; i++)
-        free(watch->shadows[i].origins);
-    void *vectors[] = {watch->slots.items, watch->fixes.items,   watch->nodes.items,
-                       watch->log.items,   watch->sources.items, watch->scratch_origins.items,
-                       watch->read.items,  watch->written.items, watch->column_offsets.items};
+        free(watch->shadows[i].details);
+    for (int i = 0; i < JM_BLOCK_CORES * JM_SCALAR_SITES; i++)
+        free(watch->cores[i / JM_SCALAR_SITES].sites[i % JM_SCALAR_SITES].elements.items);
+    void *vectors[] = {watch->sorted.items,          watch->slots.items, watch->fixes.items,
+                       watch->nodes.items,           watch->log.items,   watch->sources.items,
+                       watch->scratch_origins.items, watch->read.items,  watch->written.items,
+                       watch->column_offsets.items};
     for (int i = 0; i < JM_COUNT(vectors); i++)
         free(vectors[i]);
     free(watch);
@@ -144,7 +146,7 @@ static void begin_block(void *group, int64_t block)
             memset(core->doubled_ids, 0, sizeof core->doubled_ids);
         }
         core->has_flags = false;
-        core->now = core->scalar_runs.count = 0;
+        core->now = core->site_count = core->task_runs.count = 0;
     }
     jm_reset_order(watch);
     jm_reset_shadows(watch);
@@ -156,316 +158,15 @@ static void end_block(void *group)
     jm_log_global_uses(group);
 }
 
-/* ---- Uses ---- */
-
-static inline int64_t address_of(const jm_watch *watch, const jm_placement *buffer, int memory)
-{
-    return memory == JM_GM ? watch->check->tensors[buffer->tensor].address : (int64_t)memory << MEMORY_SHIFT;
-}
-
-static inline bool may_race(const jm_watch *watch, const jm_placement *buffer)
-{
-    return buffer->space != JM_GM || watch->check->tensors[buffer->tensor].may_race;
-}
-
-static inline jm_use use_by(const jm_event *event, int by)
-{
-    return (jm_use){.time = 2 * event->number + (event->pipe == JM_PIPE_S),
-                    .loc = event->loc,
-                    .statement = event->loc,
-                    .by = (uint16_t)by,
-                    .core = (uint8_t)event->core_index,
-                    .pipe = (uint8_t)event->pipe,
-                    .lane = (uint8_t)jm_lane_of(event->core_index, event->pipe)};
-}
-
-/* Points a use at one layer of a place. What lies outside a tensor is never touched, and what a stray read
- * gets is undefined whenever it gets it, so neither can race. False when nothing is left. */
-static inline bool aim(const jm_watch *watch, jm_use *use, const jm_place *place, int64_t layer)
-{
-    const jm_placement *buffer = place->view->buffer;
-    int64_t address = address_of(watch, buffer, place->memory);
-    use->bytes = jm_layer_of(place, layer);
-    if (!place->is_inside && !jm_clip_footprint(&use->bytes, 0, place->capacity))
-        return false;
-    if (place->effect == JM_READS && jm_strays(place) &&
-        !jm_clip_footprint(&use->bytes, place->base, place->base + buffer->bytes))
-        return false;
-    use->bytes.begin += address;
-    use->end = jm_footprint_end(&use->bytes);
-    use->base = place->base + address;
-    use->buffer = buffer;
-    use->effect = (uint8_t)place->effect;
-    return true;
-}
-
-/* The source is in cache and the destination may not be, and no other thread can have changed it. */
-static void digest_transfer(jm_global_use *store, const jm_place *dst, const jm_place *src)
-{
-    const jm_view *to = dst->view, *from = src->view;
-    if (dst->effect != JM_WRITES || !dst->is_inside || dst->layers > 1 || !src->effect || src->layers > 1)
-        return;
-    int64_t size = jm_size_of(to->buffer->dtype), start = store->use.base - dst->base + dst->start;
-    bool is_verbatim = from->buffer->space == JM_UB && from->buffer->dtype == to->buffer->dtype &&
-                       from->rows == to->rows && from->cols == to->cols &&
-                       (to->cols == 1 || (from->step == 1 && to->step == 1));
-    store->digest_kind = is_verbatim ? JM_OF_STORED : JM_OF_SOURCE;
-    if (!is_verbatim) {
-        jm_footprint bytes = {0, src->footprint.run, src->footprint.pitch, src->footprint.count};
-        store->digest = jm_digest_footprint(&bytes, src->bytes + src->footprint.begin);
-    } else if (to->rows == 1 || (from->pitch == from->cols && to->pitch == to->cols)) {
-        store->digest = jm_digest(start, src->bytes + src->start, to->rows * to->cols * size);
-    } else {
-        for (int64_t row = 0; row < to->rows; row++)
-            store->digest += jm_digest(start + row * to->pitch * size,
-                                       src->bytes + src->start + row * from->pitch * size, to->cols * size);
-    }
-}
-
-static void execute(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *places)
-{
-    jm_watch *watch = group;
-    jm_use use = use_by(event, event->instruction->op);
-    jm_knowledge knowledge = jm_knowledge_of(watch, use.core, use.lane, issued);
-    for (int i = event->instruction->operand_count - 1; i >= 0; i--) {
-        const jm_place *place = &places[i];
-        if (!place->effect || !may_race(watch, place->view->buffer))
-            continue;
-        if (jm_strays(place))
-            jm_warn_of_overrun(event->core, place, event->loc);
-        for (int64_t layer = 0; layer < place->layers; layer++) {
-            if (!aim(watch, &use, place, layer))
-                continue;
-            if (place->memory != JM_GM) {
-                jm_use_chip_memory(watch, &use, &knowledge);
-                continue;
-            }
-            jm_global_use global = {.use = use};
-            if (i == 0)
-                digest_transfer(&global, place, &places[1]);
-            jm_use_global_memory(watch, &global, &knowledge);
-        }
-    }
-    jm_follow_values(watch, event, places);
-}
-
-/* ---- Open runs. A lane's clock stands still during a task, as the scalar unit's does between two issues, so
- * their accesses can be gathered first and checked together. ---- */
-
-static void check_run(jm_watch *watch, jm_open_run *run, const jm_stamp *issued)
-{
-    jm_use *use = &run->global.use;
-    jm_knowledge knowledge = jm_knowledge_of(watch, use->core, use->lane, issued);
-    use->end = jm_footprint_end(&use->bytes);
-    if (use->buffer->space != JM_GM) {
-        jm_use_chip_memory(watch, use, &knowledge);
-        return;
-    }
-    if (use->by != JM_BY_SCALAR && use->effect == JM_WRITES) {
-        const uint8_t *data = watch->launch->tensors[use->buffer->tensor].data;
-        run->global.digest_kind = JM_OF_STORED;
-        run->global.digest = jm_digest_footprint(
-            &use->bytes, data + (use->bytes.begin - address_of(watch, use->buffer, JM_GM)));
-    }
-    jm_use_global_memory(watch, &run->global, &knowledge);
-}
-
-static void close_runs(jm_watch *watch, jm_open_runs *open, const jm_stamp *issued)
-{
-    for (int i = 0; i < open->count; i++)
-        check_run(watch, &open->runs[i], issued);
-    open->count = 0;
-}
-
-/* One line may read a buffer in a few places, as a stencil does. */
-enum { RUNS_PER_SITE = 2 };
-
-static inline bool is_of_site(const jm_open_run *run, const jm_loc *loc, int64_t base, int effect)
-{
-    return run->global.use.loc == loc && run->global.use.base == base && run->global.use.effect == effect;
-}
-
-/* Opens a run for an access that continues none, in the place of its site's last if that has enough. */
-static jm_open_run *open_run(jm_watch *watch, jm_open_runs *open, const jm_use *use, const jm_stamp *issued)
-{
-    jm_open_run *run = NULL;
-    int of_site = 0;
-    for (int i = 0; i < open->count; i++)
-        if (is_of_site(&open->runs[i], use->loc, use->base, use->effect) && of_site++ == 0)
-            run = &open->runs[i];
-    if (of_site >= (use->effect == JM_READS ? RUNS_PER_SITE : 1)) {
-        check_run(watch, run, issued);
-        *run = open->runs[--open->count];
-    } else if (open->count == JM_OPEN_RUNS) {
-        close_runs(watch, open, issued);
-    }
-    run = &open->runs[open->count++];
-    run->global = (jm_global_use){.use = *use};
-    return run;
-}
-
-static inline bool absorb(jm_open_runs *open, const jm_loc *loc, int64_t base, int effect,
-                          const jm_footprint *bytes)
-{
-    for (jm_open_run *run = open->runs; run < open->runs + open->count; run++)
-        if (is_of_site(run, loc, base, effect) && jm_absorb_footprint(&run->global.use.bytes, bytes))
-            return true;
-    return false;
-}
-
-static void touch(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *place,
-                  const jm_loc *loc)
-{
-    jm_watch *watch = group;
-    jm_open_runs *open =
-        event->pipe == JM_PIPE_S ? &watch->cores[event->core_index].scalar_runs : &watch->task_runs;
-    jm_use use = use_by(event, event->instruction ? (int)event->instruction->op : JM_BY_TASK);
-    use.loc = loc;
-    if (jm_strays(place))
-        jm_warn_of_overrun(event->core, place, loc);
-    for (int64_t layer = 0; layer < place->layers && may_race(watch, place->view->buffer); layer++)
-        if (aim(watch, &use, place, layer) && !absorb(open, loc, use.base, use.effect, &use.bytes))
-            open_run(watch, open, &use, issued);
-    if (place->effect == JM_WRITES)
-        jm_record_write(watch, event->core, place, loc, NULL);
-}
-
-static void end_task(void *group, const jm_event *event, const jm_stamp *issued)
-{
-    jm_watch *watch = group;
-    close_runs(watch,
-               event->pipe == JM_PIPE_S ? &watch->cores[event->core_index].scalar_runs : &watch->task_runs,
-               issued);
-}
-
-/* ---- The scalar unit ---- */
-
-static jm_use scalar_use(const jm_watch *watch, const jm_scalar_access *access, jm_effect effect,
-                         int64_t base, jm_footprint bytes)
-{
-    return (jm_use){bytes,
-                    0,
-                    base,
-                    watch->cores[access->core_index].now + 1,
-                    access->buffer,
-                    access->loc,
-                    access->loc,
-                    JM_BY_SCALAR,
-                    (uint8_t)access->core_index,
-                    JM_PIPE_S,
-                    (uint8_t)jm_first_lane(access->core_index),
-                    (uint8_t)effect};
-}
-
-/* Under the vendor's syncs an access to UB cannot race. It matters only if it makes the scalar unit wait. */
-static inline bool scalar_matters(const jm_watch *watch, const jm_scalar_access *access)
-{
-    if (access->memory == JM_GM || !watch->cores[access->core_index].has_vendor_sync ||
-        watch->shares_memories)
-        return may_race(watch, access->buffer);
-    const jm_lane *lanes = &watch->lanes[jm_first_lane(access->core_index)];
-    const int64_t *known = &lanes->clock.words[jm_first_lane(access->core_index)];
-    return lanes[1].trail.latest > known[1] || lanes[2].trail.latest > known[2] ||
-           lanes[3].trail.latest > known[3];
-}
-
-static void gather_scalar(jm_watch *watch, const jm_scalar_access *access, jm_effect effect)
-{
-    jm_watched_core *core = &watch->cores[access->core_index];
-    int64_t address = address_of(watch, access->buffer, access->memory);
-    jm_footprint bytes = {address + access->offset, jm_size_of(access->buffer->dtype), 0, 1};
-    if (absorb(&core->scalar_runs, access->loc, address + access->base, effect, &bytes))
-        return;
-    jm_use use = scalar_use(watch, access, effect, address + access->base, bytes);
-    core->core = access->core;
-    open_run(watch, &core->scalar_runs, &use, NULL);
-}
-
-/* Its digest is of the values themselves, since another core may overwrite them before the run is closed. */
-static void gather_global_store(jm_watch *watch, const jm_scalar_access *access, jm_scalar value)
-{
-    jm_watched_core *core = &watch->cores[access->core_index];
-    int64_t address = address_of(watch, access->buffer, JM_GM), base = address + access->base;
-    jm_footprint bytes = {address + access->offset, jm_size_of(access->buffer->dtype), 0, 1};
-    jm_open_run *run = core->scalar_runs.runs, *end = run + core->scalar_runs.count;
-    while (run < end && !is_of_site(run, access->loc, base, JM_WRITES))
-        run++;
-    if (run < end && run->last_address == bytes.begin) {
-        run->global.digest -= run->last_digest;
-    } else if (run == end || !jm_continue_footprint(&run->global.use.bytes, &bytes)) {
-        jm_use use = scalar_use(watch, access, JM_WRITES, base, bytes);
-        core->core = access->core;
-        run = open_run(watch, &core->scalar_runs, &use, NULL);
-        run->global.digest_kind = JM_OF_STORED;
-    }
-    run->last_address = bytes.begin;
-    run->last_digest = jm_digest(bytes.begin, (const uint8_t *)&value, bytes.run);
-    run->global.digest += run->last_digest;
-}
-
-static inline bool is_plainly_defined(const jm_watch *watch, const jm_scalar_access *access)
-{
-    if (access->memory == JM_GM)
-        return !watch->check->tensors[access->buffer->tensor].defined;
-    return (uint64_t)(access->offset - access->base) < (uint64_t)access->buffer->bytes &&
-           jm_block_is_defined(&watch->shadows[access->memory], access->offset);
-}
-
-/* The view serves only for its buffer and its one element: the place has the offsets. */
-static jm_place place_of(const jm_scalar_access *access, jm_effect effect, const jm_view *view)
-{
-    int size = jm_size_of(access->buffer->dtype);
-    jm_place place = {.view = view,
-                      .effect = effect,
-                      .memory = access->memory,
-                      .base = access->base,
-                      .start = access->offset,
-                      .footprint = {access->offset, size, 0, 1},
-                      .layers = 1,
-                      .end = access->offset + size,
-                      .is_inside = true};
-    if (jm_strays(&place))
-        jm_warn_of_overrun(access->core, &place, access->loc);
-    return place;
-}
-
-static jm_origin load(void *group, const jm_scalar_access *access)
-{
-    jm_watch *watch = group;
-    if (scalar_matters(watch, access))
-        gather_scalar(watch, access, JM_READS);
-    if (is_plainly_defined(watch, access))
-        return 0;
-    jm_view view = {access->buffer, 0, 0, 1, 1, 1, 1};
-    jm_place place = place_of(access, JM_READS, &view);
-    jm_origin origin = 0;
-    jm_load_origins(watch, &place, access->loc, false, &origin);
-    return origin;
-}
-
-static void store(void *group, const jm_scalar_access *access, jm_scalar value, jm_origin origin)
-{
-    jm_watch *watch = group;
-    if (access->memory == JM_GM)
-        gather_global_store(watch, access, value);
-    else if (scalar_matters(watch, access))
-        gather_scalar(watch, access, JM_WRITES);
-    if (!origin && is_plainly_defined(watch, access))
-        return;
-    jm_view view = {access->buffer, 0, 0, 1, 1, 1, 1};
-    jm_place place = place_of(access, JM_WRITES, &view);
-    jm_record_write(watch, access->core, &place, access->loc, origin ? &origin : NULL);
-}
-
-/* ---- The other hooks ---- */
+/* ---- Hooks that other files serve ---- */
 
 static void issue(void *group, const jm_event *event, jm_stamp *keep)
 {
     jm_watch *watch = group;
     jm_watched_core *core = &watch->cores[event->core_index];
     core->core = event->core;
-    if (core->scalar_runs.count)
-        close_runs(watch, &core->scalar_runs, NULL);
+    if (core->site_count)
+        jm_check_scalars(watch, event->core_index);
     jm_order_issue(watch, event, keep);
     if (event->instruction && !event->instruction->is_generated &&
         jm_ops[event->instruction->op].form == JM_FORM_SYNC)
@@ -477,7 +178,7 @@ static void barrier(void *group, const jm_event *event, const jm_stamp *issued, 
     (void)issued;
     jm_watch *watch = group;
     if (pipe == JM_PIPE_ALL)
-        close_runs(watch, &watch->cores[event->core_index].scalar_runs, NULL);
+        jm_check_scalars(watch, event->core_index);
     jm_order_barrier(watch, event, pipe);
 }
 
@@ -485,7 +186,7 @@ static void end_core(void *group, jm_core *core, int index, const jm_flag *flags
 {
     jm_watch *watch = group;
     watch->cores[index].core = core;
-    close_runs(watch, &watch->cores[index].scalar_runs, NULL);
+    jm_check_scalars(watch, index);
     jm_check_flags_left(watch, index, flags, flag_count);
 }
 
@@ -514,14 +215,14 @@ const jm_observer jm_checker = {
     .end_core = end_core,
     .end_block = end_block,
     .issue = issue,
-    .execute = execute,
+    .execute = jm_check_instruction,
     .signal = jm_order_signal,
     .wait = jm_order_wait,
     .barrier = barrier,
-    .touch = touch,
-    .end_task = end_task,
-    .load = load,
-    .store = store,
+    .touch = jm_check_touch,
+    .end_task = jm_check_task,
+    .load = jm_check_load,
+    .store = jm_check_store,
     .depends_on = depends_on,
     .read_origins = read_origins,
     .write_origins = write_origins,

@@ -109,16 +109,16 @@ static const jm_stamp *clock_at(const jm_lane *lane, int64_t time)
 }
 
 /* The vendor's flag is taken to be set straight after the conflicting instruction: the least it can mean. */
-static void grant_to_scalar(jm_watch *watch, const jm_use *other, const jm_use *use)
+void jm_grant_to_scalar(jm_watch *watch, const jm_use *other)
 {
     jm_lane *source = &watch->lanes[other->lane];
-    jm_stamp *clock = &watch->lanes[use->lane].clock;
+    jm_stamp *clock = &watch->lanes[jm_first_lane(other->core)].clock;
     const jm_stamp *then = clock_at(source, other->time);
-    int64_t known_of_source = jm_max(clock->words[other->lane], other->time);
+
     if (then)
         join(clock, then);
-    clock->words[other->lane] = known_of_source;
-    source->released = use->time;
+    learn(clock, other->lane, other->time);
+    source->released = jm_max(source->released, other->time);
 }
 
 bool jm_is_ordered_anyway(jm_watch *watch, const jm_use *other, const jm_use *use)
@@ -134,7 +134,7 @@ bool jm_is_ordered_anyway(jm_watch *watch, const jm_use *other, const jm_use *us
     if (!watch->cores[use->core].has_vendor_sync || (use->pipe != JM_PIPE_S && other->pipe != JM_PIPE_S))
         return false;
     if (use->pipe == JM_PIPE_S)
-        grant_to_scalar(watch, other, use);
+        jm_grant_to_scalar(watch, other);
     return true;
 }
 

@@ -8,23 +8,9 @@ enum { UNWRITTEN = JM_SOURCE_MASK, STRAY = UNWRITTEN - 1, MOST_SOURCES = STRAY -
 
 /* ---- Bits. Blocks on several threads may share a word of a tensor's bits. ---- */
 
-static inline uint64_t word_at(const _Atomic uint64_t *bits, uint64_t index)
-{
-    return atomic_load_explicit(&bits[index], memory_order_relaxed);
-}
-
-static inline bool all_set(const _Atomic uint64_t *bits, uint64_t first, uint64_t last)
-{
-    uint64_t mask = UINT64_MAX << first % 64;
-    for (uint64_t word = first / 64; word < last / 64; word++, mask = UINT64_MAX)
-        if (mask & ~word_at(bits, word))
-            return false;
-    return !(mask & UINT64_MAX >> (63 - last % 64) & ~word_at(bits, last / 64));
-}
-
 static inline void set_mask(_Atomic uint64_t *bits, uint64_t word, uint64_t mask, bool is_shared)
 {
-    uint64_t old = word_at(bits, word);
+    uint64_t old = jm_word_at(bits, word);
     if (!is_shared)
         atomic_store_explicit(&bits[word], old | mask, memory_order_relaxed);
     else if (mask & ~old)
@@ -54,50 +40,46 @@ void jm_reset_shadows(jm_watch *watch)
     watch->sources.count = watch->scratch_origins.count = 0;
 }
 
-static bool is_detailed(const jm_shadow *shadow, uint64_t block)
+/* Gives a block details that say what it holds now, for changing them. False when out of memory. */
+static inline bool open_block(jm_watch *watch, jm_shadow *shadow, uint64_t block)
 {
-    return shadow->detailed[block / 64] >> block % 64 & 1;
-}
-
-/* The origins of the bytes of the block that holds `offset`, for changing them. NULL when out of memory. */
-static jm_origin *open_block(jm_watch *watch, jm_shadow *shadow, int64_t offset)
-{
-    uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK, bit = UINT64_C(1) << block % 64;
-    if (!shadow->origins &&
-        !(shadow->origins = malloc(JM_SHADOW_WORDS * 64 * JM_SHADOW_BLOCK * sizeof(jm_origin)))) {
+    uint64_t bit = UINT64_C(1) << block % 64, defined = jm_word_at(shadow->defined, block / 64);
+    if (shadow->detailed[block / 64] & bit & ~defined)
+        return true;
+    if (!shadow->details && !(shadow->details = malloc(sizeof *shadow->details))) {
         watch->out_of_memory = true;
-        return NULL;
+        return false;
     }
-    jm_origin *origins = shadow->origins + block * JM_SHADOW_BLOCK;
-    bool is_defined = jm_block_is_defined(shadow, offset);
-    if (is_defined || !is_detailed(shadow, block))
-        for (int i = 0; i < JM_SHADOW_BLOCK; i++)
-            origins[i] = is_defined ? 0 : UNWRITTEN;
-    atomic_store_explicit(&shadow->defined[block / 64], word_at(shadow->defined, block / 64) & ~bit,
-                          memory_order_relaxed);
+    shadow->details->masks[block].defined = defined & bit ? UINT32_MAX : 0;
+    shadow->details->masks[block].has_origin = 0;
+    atomic_store_explicit(&shadow->defined[block / 64], defined & ~bit, memory_order_relaxed);
     shadow->detailed[block / 64] |= bit;
-    return origins;
+    shadow->is_used = true;
+    return true;
 }
 
-/* Gives `count` elements of 1 << `shift` bytes, all within one block, these origins; NULL defines them. */
+void jm_define_bytes(jm_watch *watch, jm_shadow *shadow, int64_t offset, int64_t count)
+{
+    uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK;
+    if (!jm_all_set(shadow->defined, block, block) && open_block(watch, shadow, block) &&
+        (shadow->details->masks[block].defined |= jm_byte_mask(offset, count)) == UINT32_MAX)
+        set_all(shadow->defined, block, block, false);
+}
+
+/* Marks those of `count` elements of 1 << `shift` bytes, all within one block, that have an origin. */
 static void put_in_block(jm_watch *watch, jm_shadow *shadow, int64_t offset, int64_t count, int shift,
                          const jm_origin *origins)
 {
     uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK;
-    jm_origin any = 0;
-    for (int64_t i = 0; origins && i < count; i++)
-        any |= origins[i];
-    if (!any && jm_block_is_defined(shadow, offset))
+    uint32_t undefined = 0;
+    for (int64_t i = 0; i < count; i++)
+        undefined |= origins[i] ? jm_byte_mask(offset + (i << shift), 1 << shift) : 0;
+    if (!undefined || !open_block(watch, shadow, block))
         return;
-    if (any || count << shift < JM_SHADOW_BLOCK) {
-        jm_origin *bytes = open_block(watch, shadow, offset);
-        for (int64_t i = 0; bytes && i < count << shift; i++)
-            bytes[offset % JM_SHADOW_BLOCK + i] = any ? origins[i >> shift] : 0;
-        for (int i = 0; bytes && i < JM_SHADOW_BLOCK; i++)
-            any |= bytes[i];
-    }
-    if (!any)
-        set_all(shadow->defined, block, block, false);
+    shadow->details->masks[block].defined &= ~undefined;
+    shadow->details->masks[block].has_origin |= undefined;
+    for (int64_t i = 0; i < count << shift; i++)
+        shadow->details->origins[offset + i] = origins[i >> shift];
 }
 
 static void define_range(jm_watch *watch, jm_shadow *shadow, int64_t begin, int64_t end)
@@ -105,12 +87,12 @@ static void define_range(jm_watch *watch, jm_shadow *shadow, int64_t begin, int6
     int64_t first = jm_min(end, (begin + JM_SHADOW_BLOCK - 1) & -JM_SHADOW_BLOCK),
             last = jm_max(first, end & -JM_SHADOW_BLOCK);
     if (begin < first)
-        put_in_block(watch, shadow, begin, first - begin, 0, NULL);
+        jm_define_bytes(watch, shadow, begin, first - begin);
     if (first < last)
         set_all(shadow->defined, (uint64_t)first / JM_SHADOW_BLOCK, (uint64_t)last / JM_SHADOW_BLOCK - 1,
                 false);
     if (last < end)
-        put_in_block(watch, shadow, last, end - last, 0, NULL);
+        jm_define_bytes(watch, shadow, last, end - last);
 }
 
 /* ---- Whole places ---- */
@@ -130,14 +112,13 @@ bool jm_is_all_defined(const jm_watch *watch, const jm_place *place)
             return true;
     } else if (jm_strays(place)) {
         return false;
-    } else if (all_set(bits, (uint64_t)place->footprint.begin >> shift,
-                       (uint64_t)(place->end - 1) >> shift)) {
+    } else if (jm_span_is_defined(watch, place)) {
         return true;
     }
     for (int64_t layer = 0; layer < place->layers; layer++) {
         jm_footprint bytes = jm_layer_of(place, layer);
         for (int64_t i = 0, begin = bytes.begin; i < bytes.count; i++, begin += bytes.pitch)
-            if (!all_set(bits, (uint64_t)begin >> shift, (uint64_t)(begin + bytes.run - 1) >> shift))
+            if (!jm_all_set(bits, (uint64_t)begin >> shift, (uint64_t)(begin + bytes.run - 1) >> shift))
                 return false;
     }
     return true;
@@ -162,8 +143,7 @@ void jm_define(jm_watch *watch, const jm_place *place)
         return;
     }
     jm_shadow *shadow = &watch->shadows[place->memory];
-    if (all_set(shadow->defined, (uint64_t)place->footprint.begin / JM_SHADOW_BLOCK,
-                (uint64_t)(place->end - 1) / JM_SHADOW_BLOCK))
+    if (jm_span_is_defined(watch, place))
         return;
     shadow->is_used = true;
     for (int64_t layer = 0; layer < place->layers; layer++) {
@@ -247,18 +227,21 @@ static inline bool step(walk *w)
 
 static void get_from_chip(const jm_shadow *shadow, const walk *w, jm_origin mask, jm_origin *origins)
 {
-    bool is_defined = jm_block_is_defined(shadow, w->offset);
-    if (is_defined || !is_detailed(shadow, (uint64_t)w->offset / JM_SHADOW_BLOCK)) {
+    uint64_t block = (uint64_t)w->offset / JM_SHADOW_BLOCK;
+    bool is_defined = jm_all_set(shadow->defined, block, block);
+    if (is_defined || !(shadow->detailed[block / 64] >> block % 64 & 1)) {
         for (int64_t i = 0; i < w->count; i++)
             origins[i] = is_defined ? 0 : UNWRITTEN;
         return;
     }
-    const jm_origin *bytes = shadow->origins + w->offset;
+    const jm_details *details = shadow->details;
     for (int64_t i = 0; i < w->count; i++) {
-        jm_origin origin = bytes[i << w->shift];
-        for (int byte = 1; !origin && byte < 1 << w->shift; byte++)
-            origin = bytes[(i << w->shift) + byte];
-        origins[i] = origin & mask;
+        uint32_t undefined =
+            jm_byte_mask(w->offset + (i << w->shift), 1 << w->shift) & ~details->masks[block].defined;
+        uint32_t named = undefined & details->masks[block].has_origin;
+        origins[i] = named ? details->origins[block * JM_SHADOW_BLOCK + (uint64_t)__builtin_ctz(named)] & mask
+                     : undefined ? UNWRITTEN
+                                 : 0;
     }
 }
 
@@ -269,7 +252,7 @@ static void get_from_tensor(const jm_watch *watch, const walk *w, jm_origin *ori
     jm_origin kept = index < watch->scratch_origins.count ? watch->scratch_origins.items[index] : 0;
     for (int64_t i = 0; i < w->count; i++) {
         uint64_t unit = (uint64_t)(w->offset + (i << w->shift)) >> tensor->unit_shift;
-        origins[i] = all_set(tensor->defined, unit, unit) ? 0 : kept ? kept : UNWRITTEN;
+        origins[i] = jm_all_set(tensor->defined, unit, unit) ? 0 : kept ? kept : UNWRITTEN;
     }
 }
 
@@ -348,7 +331,6 @@ static void put_in_tensor(jm_watch *watch, const walk *w, const jm_origin *origi
 void jm_store_origins(jm_watch *watch, const jm_place *place, bool by_bytes, const jm_origin *origins)
 {
     jm_define(watch, place);
-    watch->shadows[place->memory].is_used = true;
     for (walk w = start_walk(watch, place, by_bytes); step(&w);) {
         if (place->memory == JM_GM)
             put_in_tensor(watch, &w, origins + w.index);
@@ -361,7 +343,6 @@ void jm_store_origins(jm_watch *watch, const jm_place *place, bool by_bytes, con
 void jm_mark_stray_write(jm_watch *watch, const jm_place *place, const jm_loc *loc)
 {
     jm_origin origin = origin_for(watch, JM_STRAY_WRITE, place, loc, place->footprint.begin, place->end);
-    watch->shadows[place->memory].is_used = true;
     for (walk w = start_walk(watch, place, false); step(&w);)
         for (int64_t i = 0; i < w.count; i++)
             if (is_stray(place, w.offset + (i << w.shift)))

@@ -30,15 +30,41 @@ static inline bool is_empty(const jm_view *view)
     return !view->buffer || view->rows <= 0 || view->cols <= 0;
 }
 
-bool jm_locate(jm_core *core, const jm_view *view, jm_effect effect, jm_place *place)
+/* Most views are one run of bytes, of a size at which nothing can overflow. */
+static inline bool measure_quickly(jm_place *place)
+{
+    const jm_view *view = place->view;
+    const jm_placement *buffer = view->buffer;
+    if (view->step != 1 || (view->rows != 1 && view->pitch != view->cols) ||
+        buffer->tiling.layout != JM_ROW_MAJOR || (uint64_t)(view->rows | view->cols) >> 24 ||
+        (uint64_t)view->offset >> 48 || (uint64_t)view->slot >> 8)
+        return false;
+    int64_t size = jm_size_of(buffer->dtype), bytes = view->rows * view->cols * size;
+    place->base = view->slot * buffer->version_bytes + (buffer->space == JM_GM ? 0 : buffer->address);
+    place->start = place->base + view->offset * size;
+    place->footprint = (jm_footprint){place->start, bytes, 0, 1};
+    place->layers = 1;
+    place->layer_pitch = 0;
+    place->end = place->start + bytes;
+    place->is_inside = place->end <= place->capacity;
+    return true;
+}
+
+static inline bool locate(jm_core *core, const jm_view *view, jm_effect effect, jm_place *place)
 {
     place->view = view;
     place->effect = is_empty(view) ? JM_NO_EFFECT : effect;
     if (is_empty(view))
         return false;
     find_memory(core, view->buffer, place);
-    jm_measure(place);
+    if (!measure_quickly(place))
+        jm_measure(place);
     return place->is_inside;
+}
+
+bool jm_locate(jm_core *core, const jm_view *view, jm_effect effect, jm_place *place)
+{
+    return locate(core, view, effect, place);
 }
 
 /* ---- First contents ---- */
@@ -67,9 +93,9 @@ static inline void prepare_bytes(jm_group *group, int index, int64_t begin, int6
         clear_granules(group, memory, fresh, begin, is_overwritten ? end : begin);
 }
 
-void jm_prepare(jm_group *group, const jm_place *place, bool is_overwritten)
+void jm_prepare(jm_group *group, const jm_place *place)
 {
-    prepare_bytes(group, place->memory, place->footprint.begin, place->end, is_overwritten);
+    prepare_bytes(group, place->memory, place->footprint.begin, place->end, false);
 }
 
 /* ---- Faults ---- */
@@ -274,7 +300,7 @@ static inline bool admit(const jm_event *event, int index, jm_place *place)
     jm_core *holder = holder_of(event, index);
     if (!holder || !is_reachable(holder, view->buffer, event->loc))
         return false;
-    if (!jm_locate(holder, view, effect_of(instruction, index), place))
+    if (!locate(holder, view, effect_of(instruction, index), place))
         report_outside(event->core, place, event->pipe, event->loc);
     return !event->core->group->is_over && has_sane_size(event, view) && is_aligned(event, index, place);
 }
@@ -309,9 +335,9 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
             continue;
         }
         int64_t bytes = view->rows * view->cols * jm_size_of(view->buffer->dtype);
-        jm_prepare(group, place,
-                   place->effect == JM_WRITES && !has_empty_operand && bytes == place->footprint.run &&
-                       bytes == place->end - place->footprint.begin);
+        prepare_bytes(group, place->memory, place->footprint.begin, place->end,
+                      place->effect == JM_WRITES && !has_empty_operand && bytes == place->footprint.run &&
+                          bytes == place->end - place->footprint.begin);
         bases[i] = place->bytes + place->base;
         group->budget -= bytes;
     }
@@ -381,7 +407,7 @@ static uint8_t *reach_carefully(jm_core *core, const jm_view *view, jm_effect ef
     }
     if (scalar_must_wait(core) && !jm_await_conflicts(core, &place))
         return NULL;
-    jm_prepare(core->group, &place, false);
+    jm_prepare(core->group, &place);
     access->memory = place.memory, access->base = place.base, access->offset = place.start;
     return place.bytes + place.start;
 }
@@ -480,14 +506,14 @@ void *jm_touch(jm_access *access, const jm_view *view, jm_effect effect, const j
         return core->group->scratch.bytes; /* any address will do */
     if (!is_reachable(core, view->buffer, loc))
         return NULL;
-    if (!jm_locate(core, view, effect, &place)) {
+    if (!locate(core, view, effect, &place)) {
         if (view->rows == 1 && view->cols == 1)
             report_outside(core, &place, event->pipe, loc);
         return NULL;
     }
     if (event->pipe == JM_PIPE_S && scalar_must_wait(core))
         jm_await_conflicts(core, &place);
-    jm_prepare(core->group, &place, false);
+    jm_prepare(core->group, &place);
     core->group->budget -= place.footprint.run;
     JM_OBSERVE(core->group, touch, event, JM_OWN(access->stamps), &place, loc);
     return place.bytes + place.start;
