@@ -109,10 +109,10 @@ static void generate(program *p)
     for (int work = 2 + pick(8), syncs = 2 + pick(16); work > 0 && p->count < MOST_STEPS - 40; work--) {
         add_work(p);
         for (int i = pick(syncs + 1); i > 0; i--) {
-            if (pick(4))
+            if (pick(3))
                 add_flag(p);
             else
-                add_barrier(p, pick(4) ? any_pipe() : JM_PIPE_ALL);
+                add_barrier(p, pick(2) ? any_pipe() : JM_PIPE_ALL);
         }
     }
     jm_text_put(&p->text, "barrier all\nstore %B[0]{1, 256, 0}, %a[0]{1, 256, 0}, replace\n}");
