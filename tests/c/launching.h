@@ -65,8 +65,11 @@ static inline void launch_into(outcome *out, const jumar_program *program, bool 
     for (int t = 0; t < TENSORS; t++) {
         for (int i = 0; i < ELEMENTS; i++)
             out->tensors[t][i] = t == A ? (float)(i + 1) : t == B ? 1000.0f * (float)(i + 1) : -1;
-        args[t] = (jumar_arg){
-            out->tensors[t], sizeof out->tensors[t], 1, has_fresh_outputs && t >= OUT, {ELEMENTS}, 0, 0};
+        args[t] = (jumar_arg){.data = out->tensors[t],
+                              .bytes = sizeof out->tensors[t],
+                              .rank = 1,
+                              .is_fresh = has_fresh_outputs && t >= OUT,
+                              .shape = {ELEMENTS}};
     }
     options.size = sizeof options;
     jumar_report_free(out->report);
