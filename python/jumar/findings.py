@@ -6,8 +6,8 @@ import dataclasses
 import linecache
 import os
 import re
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from jumar import errors
 
@@ -63,6 +63,11 @@ class Finding:
     cores: str = ""
     fix: str = ""
     is_fatal: bool = False  # it stops the compilation or the launch
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Finding:
+        """The inverse of `dataclasses.asdict`."""
+        return cls(**{**fields, "locations": tuple(Location(**at) for at in fields["locations"])})
 
     @property
     def is_error(self) -> bool:

@@ -25,6 +25,7 @@ class KernelRow:
     engine: str
     chip: str
     launches: int = 0
+    dur_us: float | None = None  # the mean modelled time of a launch, under `jumar profile`
 
 
 class Log:

@@ -8,7 +8,7 @@ import json
 import os
 import tempfile
 
-from jumar.findings import Finding, Location
+from jumar.findings import Finding
 
 _VARIABLE = "JUMAR_SPOOL"  # the command's process id, a colon, and a file with a finding on each line
 
@@ -38,4 +38,4 @@ def drain(path: str) -> list[Finding]:
         os.unlink(path)
     except FileNotFoundError:
         return []
-    return [Finding(**r | {"locations": tuple(Location(**at) for at in r["locations"])}) for r in records]
+    return list(map(Finding.from_json, records))

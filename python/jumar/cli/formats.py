@@ -7,10 +7,12 @@ import dataclasses
 import json
 import os
 import pathlib
+import tempfile
 import urllib.parse
 from typing import Any
 
 import jumar
+from jumar.cli import UsageError
 from jumar.findings import KINDS, Finding, Location
 from jumar.report import Log
 
@@ -30,7 +32,8 @@ def summary(log: Log) -> str:
 
 def as_json(log: Log, folder: str) -> Json:
     findings = [dataclasses.asdict(finding) for finding in log.findings]
-    return {"version": 1, "kernels": [dataclasses.asdict(row) for row in log.kernels], "findings": findings}
+    kernels = [{name: value for name, value in vars(row).items() if value is not None} for row in log.kernels]
+    return {"version": 1, "kernels": kernels, "findings": findings}
 
 
 def _sarif_location(place: Location, folder: str) -> Json:
@@ -72,16 +75,29 @@ def as_sarif(log: Log, folder: str) -> Json:
     }
 
 
-def write_file(path: str, document: Json) -> None:
+def check_writable(path: str) -> None:
+    """Refuse a file now, rather than after the work that it is to hold."""
+    try:
+        if not os.path.exists(path):
+            pathlib.Path(path).parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=pathlib.Path(path).parent).close()
+        elif os.path.isdir(path) or not os.access(path, os.W_OK):
+            open(path, "ab").close()  # for the system's own reason
+    except OSError as error:
+        raise UsageError(f"cannot write {path!r}: {error.strerror}") from None
+
+
+def write_file(path: str, document: Json | str | bytes) -> None:
     """Replace a plain file in one step, so that a reader never sees half. Anything else is written to."""
-    text = json.dumps(document, indent=1) + "\n"
+    text = json.dumps(document, indent=1) + "\n" if isinstance(document, dict) else document
+    content = text.encode(errors="backslashreplace") if isinstance(text, str) else text
     if os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
-        pathlib.Path(path).write_text(text, encoding="ascii")
+        pathlib.Path(path).write_bytes(content)
         return
     draft = pathlib.Path(f"{path}.{os.getpid()}.tmp")
     try:
         draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="ascii")
+        draft.write_bytes(content)
         draft.replace(path)
     except OSError as error:
         with contextlib.suppress(OSError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Callable
 from typing import NoReturn
 
 from jumar import settings
@@ -25,13 +26,13 @@ _FILES = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see `{self.prog} --help`")
 
 
-def _parser(verb: str) -> argparse.ArgumentParser:
-    parser = _Parser(
+def parser_for(verb: str) -> argparse.ArgumentParser:
+    parser = Parser(
         prog=f"jumar {verb}",
         usage="%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGS]",
         description="Run a Python script as python would, with Jumar as its tilelang and torch_npu.",
@@ -50,23 +51,24 @@ def _parser(verb: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+def _split(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[list[str], list[str]]:
     """Jumar's options, and the command that follows them, whose own options are left alone."""
+    valued = {word for action in parser._actions if action.nargs != 0 for word in action.option_strings}
     at = 0
     while at < len(arguments) and arguments[at].startswith("-") and not arguments[at].startswith("-m"):
         if arguments[at] == "--":
             return arguments[:at], arguments[at + 1 :]
-        at += 2 if arguments[at].removeprefix("--") in (*_VALUED, *_FILES) else 1
+        at += 2 if arguments[at] in valued else 1
     return arguments[:at], arguments[at:]
 
 
-def _apply(options: argparse.Namespace) -> settings.Settings:
+def apply(options: argparse.Namespace) -> None:
     """Options become variables, so that processes which the script starts get them too."""
     for name in (*_VALUED, "poison", "check"):
-        if (value := getattr(options, name)) is not None:
+        if (value := getattr(options, name, None)) is not None:
             os.environ[settings.variable(name)] = value
     try:
-        return settings.current()
+        settings.current()
     except ValueError as error:
         raise UsageError(error) from None
 
@@ -80,11 +82,23 @@ def _start(engine: str) -> None:
     activate()
 
 
-def main(verb: str, arguments: list[str]) -> int:
-    ours, command = _split(arguments)
-    options = _parser(verb).parse_args(ours)
-    session = Session(options.json, options.sarif, fails_on_errors=verb == "check")
-    chosen = _apply(options)
+def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """Jumar's options, which are put in force, and the script's command."""
+    ours, command = _split(parser, arguments)
+    options = parser.parse_args(ours)
+    apply(options)
+    return options, command
+
+
+def execute(
+    verb: str, options: argparse.Namespace, command: list[str], conclude: Callable[[], None] = lambda: None
+) -> int:
+    """Run the script. `conclude` is called after its last launch, however it ends."""
+    session = Session(options.json, options.sarif, verb == "check", conclude)
     run_script = script.prepare(command)
-    _start(chosen.engine)
+    _start(settings.current().engine)
     return session.run(run_script)
+
+
+def main(verb: str, arguments: list[str]) -> int:
+    return execute(verb, *parse(parser_for(verb), arguments))

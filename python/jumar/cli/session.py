@@ -22,11 +22,18 @@ FOUND_ERRORS = 3
 class Session:
     """Make one before torch is imported, so that its exit handler is the last to run."""
 
-    def __init__(self, json_path: str | None, sarif_path: str | None, fails_on_errors: bool) -> None:
+    def __init__(
+        self,
+        json_path: str | None,
+        sarif_path: str | None,
+        fails_on_errors: bool,
+        conclude: Callable[[], None],
+    ) -> None:
         wanted = ((json_path, formats.as_json), (sarif_path, formats.as_sarif))
         self._files = [(os.path.abspath(path), render) for path, render in wanted if path]
         self._folder = os.getcwd()
         self._fails_on_errors = fails_on_errors
+        self._conclude = conclude
         self._process = os.getpid()
         self._raised: set[tuple[object, ...]] = set()
         self._is_running = self._has_failed = False
@@ -100,6 +107,7 @@ class Session:
         except OSError as error:
             report.write(sys.stderr, f"jumar: cannot write {error.filename!r}: {error.strerror}\n")
         with contextlib.suppress(OSError, ValueError):  # the script may have closed its streams
+            self._conclude()
             self._summarise()
         return self._must_fail()
 

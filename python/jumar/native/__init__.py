@@ -134,14 +134,14 @@ class Param:
     is_written: bool
     is_hidden: bool
     location: Location
+    steers: bool  # a branch or an address depends on its contents
 
 
 def _param(raw: abi.Param) -> Param:
-    flags = map(bool, (raw.is_tensor, raw.is_read, raw.is_written, raw.is_hidden))
-    is_tensor, is_read, is_written, is_hidden = flags
+    names = "is_tensor", "is_read", "is_written", "is_hidden", "steers"
+    flags = {name: bool(getattr(raw, name)) for name in names}
     shape = tuple(raw.shape[: raw.rank])
-    where = _location(raw.location)
-    return Param(_text(raw.name), _text(raw.dtype), shape, is_tensor, is_read, is_written, is_hidden, where)
+    return Param(_text(raw.name), _text(raw.dtype), shape, location=_location(raw.location), **flags)
 
 
 class Program:

@@ -84,6 +84,68 @@ class Param(Structure):
         ("rank", c_int32),
         ("shape", c_int64 * MAX_RANK),
         ("location", Location),
+        ("steers", c_int32),
+    )
+
+
+def _fields(kind: Any, names: str) -> tuple[tuple[str, Any], ...]:
+    return tuple((name, kind) for name in names.split())
+
+
+class CoreProfile(Structure):
+    _fields_ = (("cores", c_int32), ("cycles", c_int64), ("busy", c_double * 7))
+
+
+class LineProfile(Structure):
+    _fields_ = (
+        ("location", Location),
+        *_fields(c_int32, "core pipe"),
+        ("count", c_int64),
+        *_fields(c_double, "busy_us stall_us"),
+    )
+
+
+class IdleSync(Structure):
+    _fields_ = (("location", Location), ("saving_us", c_double))
+
+
+class BufferMap(Structure):
+    _fields_ = (
+        *_fields(c_char_p, "name memory"),
+        *_fields(c_int32, "kernel versions"),
+        *_fields(c_int64, "address bytes capacity"),
+        ("location", Location),
+    )
+
+
+class Span(Structure):
+    _fields_ = (
+        ("block", c_int64),
+        *_fields(c_int32, "core pipe line is_stall"),
+        *_fields(c_double, "start_us duration_us"),
+    )
+
+
+class Timing(Structure):
+    _fields_ = (
+        *_fields(c_double, "duration_us launch_us"),
+        *_fields(c_int64, "blocks waves"),
+        ("cores", CoreProfile * 2),
+        *_fields(c_int64, "cube_flops vector_flops read_bytes written_bytes hbm_bytes"),
+        *_fields(c_double, "cube_roof_tflops hbm_roof_gbps l2_roof_gbps"),
+        *_fields(c_int32, "megahertz timeline_is_cut"),
+        *_fields(c_size_t, "line_count idle_sync_count buffer_count span_count"),
+        ("lines", POINTER(LineProfile)),
+        ("idle_syncs", POINTER(IdleSync)),
+        ("buffers", POINTER(BufferMap)),
+        ("spans", POINTER(Span)),
+    )
+
+
+class ProfileOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        *_fields(c_int32, "warm_l2 find_idle_syncs timeline_spans timeline_groups"),
     )
 
 
@@ -114,6 +176,8 @@ class LaunchOptions(Structure):
         ("isa", c_char_p),
         ("poll", Poll),
         ("poll_context", c_void_p),
+        ("profile", c_void_p),
+        ("no_values", c_int32),
     )
 
 
@@ -167,6 +231,10 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "jumar_program_machine_ir": (c_char_p, c_void_p),
     "jumar_program_param_count": (c_size_t, c_void_p),
     "jumar_program_param": (POINTER(Param), c_void_p, c_size_t),
+    "jumar_profile_new": (c_void_p, c_void_p),
+    "jumar_profile_free": (None, c_void_p),
+    "jumar_profile_timing": (POINTER(Timing), c_void_p),
+    "jumar_roofline_us": (c_double, c_char_p, c_char_p, c_double, c_double, c_double),
     "jumar_infer_shapes": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),
     "jumar_launch": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_available_isas": (c_char_p,),
