@@ -238,8 +238,9 @@ typedef struct jumar_launch_options {
     int (*poll)(void *context);
     void *poll_context;
     jumar_profile *profile; /* switches the clock on */
-    /* Computes only what branches and addresses depend on, and prints nothing. A tensor that does not steer
-     * is neither read nor written, and its `data` may be NULL; `bytes` still says how large it is. */
+    /* Computes only what branches and addresses depend on, and prints nothing. No tensor is written. One
+     * that does not steer is not read either, and its `data` may be NULL; `bytes` still says how large it is.
+     */
     int32_t no_values;
 } jumar_launch_options;
 

@@ -1,5 +1,6 @@
 /* From IR text to a program, and what a program says about itself. */
 #include "api/program.h"
+#include "ir/steering.h"
 #include "pass/pass.h"
 #include "vm/vm.h"
 
@@ -84,6 +85,10 @@ static void compile(const job *self)
     }
     jm_print(&program->machine_ir, module);
     program->params = describe_params(module);
+    program->steers = jm_find_steering(module);
+    for (int i = 0; i < module->params.count; i++)
+        program->params[i].steers =
+            program->params[i].is_tensor && program->steers[module->params.items[i].tensor->id];
     program->bytecode = jm_assemble(module);
     module->report = NULL;
 }

@@ -1,7 +1,9 @@
 /* Launching a program on the virtual NPU. */
 #include "api/bind.h"
 #include "api/program.h"
+#include "api/trial.h"
 #include "check/check.h"
+#include "timing/timing.h"
 #include "vm/vm.h"
 
 #include <stdlib.h>
@@ -40,7 +42,7 @@ jumar_status jumar_infer_shapes(const jumar_program *program, jumar_arg *args, s
     return finish(is_bound ? JUMAR_OK : JUMAR_REFUSED, report);
 }
 
-static bool bind_tensors(const jumar_program *program, const jumar_arg *args, const jm_scalar *values,
+static bool bind_tensors(const jumar_program *program, const jumar_arg *args, const jm_vm_call *call,
                          jm_tensor *tensors, jumar_report *report)
 {
     for (int p = 0; p < program->module->params.count; p++) {
@@ -49,11 +51,20 @@ static bool bind_tensors(const jumar_program *program, const jumar_arg *args, co
         tensors[p].name = program->params[p].name;
         if (!tensor)
             continue;
-        if (args[p].rank < 0 || (!args[p].data && args[p].bytes > 0)) {
+        bool lacks_data = !args[p].data && args[p].bytes > 0;
+        if (lacks_data && call->steers && program->params[p].steers) {
+            jm_fix(jm_report(report, JM_FATAL, JM_INVALID, tensor->loc,
+                             "a branch or an address depends on what `%s` holds, so it is needed even with "
+                             "values off",
+                             tensor->name),
+                   "pass a real tensor for it");
+            return false;
+        }
+        if (args[p].rank < 0 || (lacks_data && !call->steers)) {
             jm_report(report, JM_FATAL, JM_INVALID, tensor->loc, "`%s` has not been allocated", tensor->name);
             return false;
         }
-        if (!jm_bind_shape(tensor, values, shape, &bytes, report))
+        if (!jm_bind_shape(tensor, call->values, shape, &bytes, report))
             return false;
         tensors[p] = (jm_tensor){.name = tensor->name,
                                  .data = args[p].data,
@@ -92,7 +103,7 @@ static void note_written(void *tensors, const jm_ref *ref, jm_effect effect)
 
 /* Every grid is checked before any kernel runs, so that a refused call has changed nothing. */
 static jumar_status run_kernels(const jumar_program *program, const jm_vm_call *call, jm_tensor *tensors,
-                                jumar_report *report)
+                                const jm_trial *trial, jumar_report *report)
 {
     const jm_module *module = program->module;
     int64_t blocks;
@@ -105,6 +116,8 @@ static jumar_status run_kernels(const jumar_program *program, const jm_vm_call *
         jm_bind_grid(module->kernels.items[k], call->values, &blocks, report);
         if (blocks == 0)
             continue;
+        if (trial->is_brief && !jm_vm_meets_blocks(program->bytecode, k))
+            blocks = 1;
         status = jm_vm_run(program->bytecode, k, blocks, call, report);
         /* The checker does not carry what is defined from one kernel to the next. */
         if (k + 1 < module->kernels.count)
@@ -113,28 +126,47 @@ static jumar_status run_kernels(const jumar_program *program, const jm_vm_call *
     return status;
 }
 
-jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, size_t count,
-                          const jumar_launch_options *options, jumar_report *report)
+jumar_status jm_launch_trial(const jumar_program *program, const jumar_arg *args, size_t count,
+                             const jm_trial *trial, jumar_report *report)
 {
     const jm_module *module = program->module;
-    jumar_launch_options whole;
-    jm_read_options(&whole, sizeof whole, options);
+    const jumar_launch_options *options = &trial->options;
     jm_scalar *values = new_values(module);
     jm_tensor *tensors = calloc((size_t)module->params.count + 1, sizeof *tensors);
+    jm_observer clock = jm_clock_for(options->profile);
+    const jm_observer *observers[] = {&jm_checker, &clock};
     jm_vm_call call = {.values = values,
                        .tensors = tensors,
-                       .tiles = jm_find_tile_library(whole.isa),
-                       .options = &whole,
-                       .observers = (const jm_observer *[]){&jm_checker},
-                       .observer_count = !whole.no_check};
+                       .tiles = jm_find_tile_library(options->isa),
+                       .options = options,
+                       .observers = observers + (options->no_check != 0),
+                       .observer_count = !options->no_check + (options->profile != NULL),
+                       .steers = options->no_values ? program->steers : NULL,
+                       .omitted = trial->omitted,
+                       .omitted_count = trial->omitted_count};
 
     jumar_status status = JUMAR_REFUSED;
+    jm_stand_ins stand_ins = {0};
     if (!values || !tensors)
         status = JUMAR_NO_MEMORY;
     else if (check_options(&call, report) && jm_bind_arguments(module, args, count, values, report) &&
-             bind_tensors(program, args, values, tensors, report))
-        status = run_kernels(program, &call, tensors, report);
+             bind_tensors(program, args, &call, tensors, report))
+        status = !options->no_values || jm_stand_in(&stand_ins, program, tensors)
+                     ? run_kernels(program, &call, tensors, trial, report)
+                     : JUMAR_NO_MEMORY;
+    jm_free_stand_ins(&stand_ins);
     free(values);
     free(tensors);
     return finish(status, report);
+}
+
+jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, size_t count,
+                          const jumar_launch_options *options, jumar_report *report)
+{
+    jm_trial whole = {0};
+    jm_read_options(&whole.options, sizeof whole.options, options);
+    whole.options.poison = whole.options.poison && !whole.options.no_values;
+    if (whole.options.profile)
+        return jm_launch_timed(program, args, count, &whole, report);
+    return jm_launch_trial(program, args, count, &whole, report);
 }

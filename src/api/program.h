@@ -10,6 +10,7 @@ struct jumar_program {
     jm_text machine_ir;
     jm_text core_ir; /* empty when the input was machine IR */
     jumar_param *params;
+    const bool *steers; /* by buffer id */
     const struct jm_bytecode *bytecode;
 };
 

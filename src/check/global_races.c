@@ -24,6 +24,8 @@ static bool is_in_memory(const jm_check *check, const jm_global_use *write)
 /* Two writes of different extents agree where they overlap if memory now holds both of them. */
 static bool store_the_same(const jm_check *check, const jm_global_use *a, const jm_global_use *b)
 {
+    if (a->use.buffer->is_hollow) /* there is no telling, and most such stores do agree */
+        return true;
     if (a->digest_kind == b->digest_kind && jm_same_footprint(&a->use.bytes, &b->use.bytes))
         return a->digest_kind != JM_NO_DIGEST && a->digest == b->digest;
     return is_in_memory(check, a) && is_in_memory(check, b);

@@ -36,13 +36,19 @@ static void add_aliasing(jm_text *message, const jm_use *a, const jm_use *b)
         jm_text_printf(message, " (`%s` and `%s` overlap in memory)", a->buffer->name, b->buffer->name);
 }
 
+static const char *store_alike(const jm_use *store)
+{
+    return store->buffer->is_hollow ? "store values that were not compared (they are off) to one place in"
+                                    : "store the same bytes to";
+}
+
 static void describe_in_core(jm_text *message, const jm_use *first, const jm_use *second, jm_verdict verdict)
 {
     const char *name = second->buffer->name,
                *earlier = strcmp(noun_of(first), noun_of(second)) ? "the" : "an earlier";
     if (verdict == JM_SAME_BYTES)
-        jm_text_printf(message, "the %s and %s %s store the same bytes to `%s`", noun_of(second), earlier,
-                       noun_of(first), name);
+        jm_text_printf(message, "the %s and %s %s %s `%s`", noun_of(second), earlier, noun_of(first),
+                       store_alike(second), name);
     else if (first->effect == JM_READS)
         jm_text_printf(message, "the %s may overwrite `%s` while %s %s is still reading it", noun_of(second),
                        name, earlier, noun_of(first));
@@ -61,7 +67,7 @@ static void describe_across(jm_text *message, const jm_use *first, const char *f
 {
     const char *name = second->buffer->name;
     if (verdict == JM_SAME_BYTES)
-        jm_text_printf(message, "%s and %s store the same bytes to `%s`", first_core, second_core, name);
+        jm_text_printf(message, "%s and %s %s `%s`", first_core, second_core, store_alike(second), name);
     else if (verdict == JM_SHARED_LINE)
         jm_text_printf(message,
                        "scalar stores of %s and %s share a 64-byte line of `%s`, so one may undo the other",

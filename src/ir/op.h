@@ -52,7 +52,8 @@ typedef enum jm_cost {
     JM_COST_COMPARE,
     JM_COST_REDUCE,
     JM_COST_GATHER,
-    JM_COST_SORT
+    JM_COST_SORT,
+    JM_COST_COUNT
 } jm_cost;
 
 typedef enum jm_effect {

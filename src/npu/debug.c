@@ -34,6 +34,8 @@ static void run_dump(jm_core *core, const jm_instruction *instruction)
 
 bool jm_run_debug(jm_core *core, const jm_instruction *instruction)
 {
+    if (core->group->run->options.no_values)
+        return !core->group->is_over;
     if (instruction->op == JM_OP_PRINTF) {
         run_printf(core, instruction);
     } else if (instruction->op == JM_OP_DUMP) {

@@ -45,26 +45,21 @@ static void free_group(jm_group *group)
     free(group);
 }
 
-static bool has_program(const jm_launch *launch, int index)
-{
-    bool exists = index == JM_CUBE_CORE ? launch->cubes > 0 : index - JM_FIRST_VECTOR_CORE < launch->vectors;
-    return exists && launch->program[jm_kind_of_core(index)];
-}
-
 static bool equip_core(jm_group *group, int index)
 {
     const jm_launch *launch = group->launch;
     jm_core *core = &group->cores[index];
     core->group = group;
     core->index = index;
-    core->has_program = has_program(launch, index);
+    core->has_program = jm_has_program(launch, index);
     if (!core->flags && !(core->flags = malloc(JM_FLAG_KEYS * sizeof *core->flags)))
         return false;
     if (!core->has_program)
         return true;
     /* A core that waits for no other needs no switch. */
-    core->is_on_own_stack = launch->meets_blocks || has_program(launch, (index + 1) % JM_BLOCK_CORES) ||
-                            has_program(launch, (index + 2) % JM_BLOCK_CORES);
+    core->is_on_own_stack = launch->meets_blocks || group->run->is_paced ||
+                            jm_has_program(launch, (index + 1) % JM_BLOCK_CORES) ||
+                            jm_has_program(launch, (index + 2) % JM_BLOCK_CORES);
     if (core->is_on_own_stack && !core->coroutine && !(core->coroutine = jm_coroutine_new()))
         return false;
     return reserve(&core->frame, launch->frame_bytes) &&
@@ -139,7 +134,7 @@ uint64_t jm_next_random(jm_group *group)
 static int64_t block_of_turn(const jm_group *group, int64_t turn)
 {
     const jm_launch *launch = group->launch;
-    if (group->schedule != JUMAR_SCHEDULE_RANDOM)
+    if (group->schedule != JUMAR_SCHEDULE_RANDOM || group->run->is_paced)
         return turn;
     int64_t first = turn - turn % launch->chip->cube_cores;
     int64_t count = jm_min(launch->chip->cube_cores, launch->blocks - first);
@@ -148,14 +143,30 @@ static int64_t block_of_turn(const jm_group *group, int64_t turn)
     return first + (bits & 1 ? rotated : count - 1 - rotated);
 }
 
+/* Other cores may be waiting for what it has queued. */
+static void hold_while_ahead(jm_core *core)
+{
+    const jm_group *group = core->group;
+    for (int o = 0; o < group->observer_count; o++) {
+        bool (*is_ahead)(void *, int) = group->observers[o]->is_ahead;
+        while (is_ahead && !group->is_over && !core->running_tasks &&
+               is_ahead(group->states[o], core->index)) {
+            jm_run_ready(core);
+            jm_core_yield(core, JM_READY);
+        }
+    }
+}
+
 static void run_core(void *argument)
 {
     jm_core *core = argument;
     const jm_launch *launch = core->group->launch;
+    hold_while_ahead(core);
     if (!core->group->is_over)
         launch->program[jm_kind_of_core(core->index)](core, launch->context);
     if (!core->group->is_over)
         jm_drain_core(core);
+    JM_OBSERVE(core->group, finish_core, core->index);
     core->state = JM_FINISHED;
 }
 
@@ -271,6 +282,7 @@ bool jm_take_breath(jm_core *core)
     core->group->budget = WORK_PER_BREATH;
     if (jm_look_around(core->group))
         jm_core_yield(core, JM_PAUSED);
+    hold_while_ahead(core);
     return !core->group->is_over;
 }
 

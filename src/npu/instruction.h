@@ -15,6 +15,9 @@ typedef struct jm_placement {
     int64_t version_bytes; /* from one version to the next */
     int64_t bytes;         /* of one version, with a fractal layout's padding but no other */
     jm_tiling tiling;      /* of the last two dimensions */
+    int versions;
+    bool is_alias;  /* another name for a buffer that is also placed */
+    bool is_hollow; /* values are off, and nothing depends on its own: instructions do not compute them */
     int rank;
     int64_t shape[JUMAR_MAX_RANK];
     jm_loc loc;

@@ -109,23 +109,31 @@ static void run_round(void *context, int helper)
     for (int64_t index; (index = run->next++) < run->group_count;) {
         jm_group *group = run->groups[index];
         group->is_on_caller = helper == 0;
-        jm_core_state state = jm_run_block(group);
-        int64_t next_turn = group->turn + run->group_count;
-        bool moves_on = state == JM_FINISHED && !group->is_over && next_turn < run->launch->blocks;
-        if (moves_on) {
-            jm_end_block(group);
-            jm_begin_block(group, next_turn);
-        }
-        if (moves_on || state == JM_READY)
-            run->has_progressed = true;
+        bool moves_on;
+        do {
+            jm_core_state state = jm_run_block(group);
+            int64_t next_turn = group->turn + run->group_count;
+            moves_on = state == JM_FINISHED && !group->is_over && next_turn < run->launch->blocks;
+            if (moves_on) {
+                jm_end_block(group);
+                jm_begin_block(group, next_turn);
+            }
+            if (moves_on || state == JM_READY)
+                run->has_progressed = true;
+        } while (moves_on && run->is_paced);
     }
+}
+
+static void end_round(jm_run *run)
+{
+    for (int o = 0; o < run->launch->observer_count; o++)
+        if (run->launch->observers[o]->end_round && !run->launch->observers[o]->end_round(run->states[o]))
+            abandon_after(run, -1, JUMAR_NO_MEMORY);
 }
 
 static void run_resident_blocks(jm_run *run)
 {
-    const jm_launch *launch = run->launch;
-    int seats = launch->chip->cube_cores * (!launch->cubes && launch->vectors == 1 ? 2 : 1);
-    for (int count = (int)jm_min(seats, launch->blocks); run->group_count < count; run->group_count++) {
+    for (int count = jm_seats_of(run->launch); run->group_count < count; run->group_count++) {
         jm_group *group = run->groups[run->group_count] = jm_group_open(run);
         if (!group) {
             abandon_after(run, -1, JUMAR_NO_MEMORY);
@@ -136,10 +144,13 @@ static void run_resident_blocks(jm_run *run)
     while (run->status == JUMAR_OK) {
         run->has_progressed = false;
         share(run, run_round);
-        if (run->status == JUMAR_OK && !jm_meet(run) && !run->has_progressed) {
+        if (run->status != JUMAR_OK || jm_meet(run))
+            continue;
+        if (!run->has_progressed) {
             jm_report_deadlock(run->groups, run->group_count);
             break;
         }
+        end_round(run);
     }
     for (int i = 0; i < run->group_count; i++) {
         run->groups[i]->is_on_caller = false;
@@ -160,6 +171,7 @@ static void begin_observers(jm_run *run)
     for (int o = 0; o < run->launch->observer_count; o++) {
         const jm_observer *observer = run->launch->observers[o];
         run->states[o] = observer->begin_launch(observer->context, run->launch);
+        run->is_paced |= observer->end_round != NULL;
         if (!run->states[o])
             abandon_after(run, -1, JUMAR_NO_MEMORY);
     }
@@ -212,7 +224,7 @@ jumar_status jm_npu_run(const jm_launch *launch, jumar_report *report)
         poison_tensors(launch);
     begin_observers(&run);
     if (run.status == JUMAR_OK && launch->blocks > 0) {
-        if (launch->meets_blocks)
+        if (launch->meets_blocks || run.is_paced)
             run_resident_blocks(&run);
         else
             share(&run, run_independent_blocks);

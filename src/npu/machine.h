@@ -9,8 +9,6 @@
 
 #include <stdatomic.h>
 
-/* Deeper than the chip's queues, because composite calls reach them as several steps and flags. */
-enum { JM_QUEUE_SLOTS = 64 };
 /* A flag's key: who made it, its source, its destination and its id. */
 enum { JM_FLAG_IDS = 256, JM_FLAG_KEYS = 2 * 8 * 8 * JM_FLAG_IDS };
 
@@ -121,6 +119,7 @@ struct jm_run {
     jumar_launch_options options;
     void *states[JM_MAX_OBSERVERS];
     jm_findings findings;      /* of no one block */
+    bool is_paced;             /* an observer works between rounds */
     int group_count;           /* when blocks are resident */
     _Atomic int64_t next;      /* block or group to hand out */
     _Atomic int64_t last_turn; /* blocks after it are abandoned */

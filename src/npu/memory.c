@@ -221,6 +221,12 @@ static inline bool is_in_memory(const jm_instruction *instruction, int index)
            !is_empty(&instruction->operands[index].view);
 }
 
+static inline bool is_hollow(const jm_instruction *instruction)
+{
+    const jm_placement *result = instruction->operands[0].view.buffer;
+    return result && result->is_hollow;
+}
+
 static void copy_inside(const jm_place *place, uint8_t *dense, bool to_dense)
 {
     size_t size = (size_t)jm_size_of(place->view->buffer->dtype);
@@ -269,7 +275,9 @@ static void run_irregular(jm_access *access)
             return;
     }
     event->core->running_tasks++;
-    jm_execute(access, instruction, NULL, group->launch->tiles, group->scratch.bytes);
+    /* Only running it tells the checker what it touches. */
+    if (!is_hollow(instruction) || !group->run->options.no_check)
+        jm_execute(access, instruction, NULL, group->launch->tiles, group->scratch.bytes);
     event->core->running_tasks--;
     JM_OBSERVE(group, end_task, event, JM_OWN(access->stamps));
 }
@@ -317,7 +325,7 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
     jm_place places[JM_MAX_OPERANDS];
     uint8_t *bases[JM_MAX_OPERANDS];
     int clipped = -1;
-    bool has_empty_operand = false;
+    bool has_empty_operand = false, computes = !is_hollow(instruction);
     /* Sources first, so that what the destination will overwrite is not left uncleared for them. */
     for (int i = instruction->operand_count - 1; i >= 0; i--) {
         jm_place *place = &places[i];
@@ -330,6 +338,8 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
         }
         if (!admit(event, i, place))
             return;
+        if (!computes)
+            continue;
         if (!place->is_inside) {
             clipped = i;
             continue;
@@ -343,7 +353,7 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
     }
     if (clipped >= 0)
         execute_clipped(&access, &places[clipped], clipped, bases);
-    else
+    else if (computes)
         jm_execute(&access, instruction, bases, group->launch->tiles, group->scratch.bytes);
     if (!group->is_over)
         JM_OBSERVE(group, execute, event, JM_OWN(stamps), places);
@@ -485,6 +495,11 @@ void jm_run_task(const jm_event *event, const jm_stamp *stamps, const jm_task *t
     task->run(&access, task->captured);
     event->core->running_tasks--;
     JM_OBSERVE(event->core->group, end_task, event, JM_OWN(stamps));
+}
+
+void jm_report_effort(jm_access *access, const jm_effort *effort)
+{
+    JM_OBSERVE(access->event->core->group, effort, access->event, JM_OWN(access->stamps), effort);
 }
 
 jm_core *jm_access_core(jm_access *access)

@@ -41,6 +41,8 @@ typedef struct jm_launch {
     const jumar_launch_options *options;
     const jm_observer *const *observers;
     int observer_count;
+    const jm_loc *omitted; /* the user's barriers and flags at these positions are left out */
+    int omitted_count;
 } jm_launch;
 
 /* Findings and printed text go to the report, in an order that does not depend on the host's threads. */
@@ -88,6 +90,23 @@ bool jm_core_issue_task(jm_core *core, const jm_task *task);
 
 /* A printf or an assert, at once. A task may use it for operands that are not in memory. */
 bool jm_run_debug(jm_core *core, const jm_instruction *instruction);
+
+typedef enum jm_task_style {
+    JM_IN_INSTRUCTIONS, /* each step stands for a Vector instruction */
+    JM_IN_REGISTERS,
+    JM_IN_THREADS,
+    JM_IN_SCALARS
+} jm_task_style;
+
+/* What a task has done, for the clock. */
+typedef struct jm_effort {
+    jm_task_style style;
+    int64_t bytes[JM_COST_COUNT]; /* of results; transfers are its loads and stores */
+    int64_t operations;           /* on single elements */
+    int instructions;
+} jm_effort;
+
+void jm_report_effort(jm_access *access, const jm_effort *effort);
 
 jm_core *jm_access_core(jm_access *access);
 /* The launch's task_bytes, aligned to 64 and not cleared. */

@@ -15,6 +15,8 @@
 #include "npu/place.h"
 
 enum { JM_MAX_OBSERVERS = 2, JM_STAMP_WORDS = 18 };
+/* Deeper than the chip's queues, because composite calls reach them as several steps and flags. */
+enum { JM_QUEUE_SLOTS = 64 };
 
 /* Where several sets release one wait, it gets the largest of each word. */
 typedef struct jm_stamp {
@@ -82,7 +84,14 @@ struct jm_observer {
     bool (*end_launch)(void *launch_state, void *const *groups, int group_count, jm_findings *findings);
     void (*meet)(void *launch_state, const jm_meeting *meeting);
 
+    /* An observer with these two gets a group for each seat, opened in order. They advance in rounds, and a
+     * core that is ahead is held soon after. `end_round` is false when memory ran out. */
+    bool (*end_round)(void *launch_state);
+    bool (*is_ahead)(void *group, int core_index);
+
     void (*begin_block)(void *group, int64_t block);
+    /* As soon as a core has run its program and its pipes are idle. */
+    void (*finish_core)(void *group, int core_index);
     /* For each core that had a program or was sent a flag, once the whole block has run to its end. */
     void (*end_core)(void *group, jm_core *core, int core_index, const jm_flag *flags, int flag_count);
     void (*end_block)(void *group);
@@ -100,6 +109,7 @@ struct jm_observer {
     /* A task or an irregular instruction declares each access just before it makes it. */
     void (*touch)(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *place,
                   const jm_loc *loc);
+    void (*effort)(void *group, const jm_event *event, const jm_stamp *issued, const jm_effort *effort);
     void (*end_task)(void *group, const jm_event *event, const jm_stamp *issued);
 
     jm_origin (*load)(void *group, const jm_scalar_access *access);
@@ -115,6 +125,20 @@ struct jm_observer {
 static inline jm_core_kind jm_kind_of_core(int core_index)
 {
     return core_index == JM_CUBE_CORE ? JM_CUBE : JM_VECTOR;
+}
+
+static inline bool jm_has_program(const jm_launch *launch, int core_index)
+{
+    bool exists =
+        core_index == JM_CUBE_CORE ? launch->cubes > 0 : core_index - JM_FIRST_VECTOR_CORE < launch->vectors;
+    return exists && launch->program[jm_kind_of_core(core_index)];
+}
+
+/* How many blocks the chip runs at once. Block b has seat b modulo that. */
+static inline int jm_seats_of(const jm_launch *launch)
+{
+    int seats = launch->chip->cube_cores * (!launch->cubes && launch->vectors == 1 ? 2 : 1);
+    return (int)jm_min(seats, launch->blocks);
 }
 
 /* Whether each instruction of the pipe finishes before the next starts, as far as a kernel can tell. */

@@ -375,8 +375,19 @@ static bool issue_sync_all(jm_event *event)
     return jm_hold_scalar_unit(event);
 }
 
+static bool is_omitted(const jm_event *event)
+{
+    const jm_launch *launch = event->core->group->launch;
+    for (int i = 0; i < launch->omitted_count; i++)
+        if (jm_same_loc(launch->omitted[i], *event->loc))
+            return !event->instruction->is_generated;
+    return false;
+}
+
 bool jm_issue_sync(jm_event *event)
 {
+    if (is_omitted(event))
+        return true;
     switch (event->instruction->op) {
     case JM_OP_BARRIER:
         if (!jm_has_pipe(event->core, (jm_pipe)operand(event, 0)))

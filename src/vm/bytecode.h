@@ -106,7 +106,7 @@ typedef struct jm_run {
     const jm_scalar *images[JM_CORE_KINDS];
     const jm_placement *placements;
     const jm_tile_library *tiles;
-    bool is_observed, is_checked, is_poisoned;
+    bool is_observed, is_checked, is_poisoned, is_timed;
 } jm_run;
 
 void jm_interpret(jm_core *core, const jm_run *run, jm_core_kind kind);

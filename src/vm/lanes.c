@@ -207,8 +207,11 @@ static void run_step(jm_batch *batch, const jm_step *step)
 
 void jm_run_steps(jm_batch *batch, const jm_steps *steps)
 {
-    for (int i = 0; i < steps->count && batch->active.count && !batch->is_over; i++)
+    for (int i = 0; i < steps->count && batch->active.count && !batch->is_over; i++) {
         run_step(batch, &steps->items[i]);
+        if (batch->effort)
+            jm_count_step(batch, &steps->items[i]);
+    }
 }
 
 static void reset_arrays(const jm_batch *batch, const jm_scalar *captured)
@@ -247,5 +250,12 @@ void jm_interpret_task(jm_access *access, const void *captured)
     }
     reset_arrays(&batch, captured);
     jm_reset_registers(&batch);
+    jm_effort effort;
+    if (header.run->is_timed) {
+        effort = jm_start_effort(task);
+        batch.effort = &effort;
+    }
     jm_run_steps(&batch, &task->body);
+    if (batch.effort)
+        jm_report_effort(access, &effort);
 }

@@ -20,6 +20,7 @@ typedef struct jm_batch {
     int rows, cols, lanes;
     jm_mask active;
     struct jm_loop_masks *loop;
+    jm_effort *effort; /* NULL unless the clock is on */
     unsigned trips;
     bool is_over; /* the launch is */
 } jm_batch;
@@ -132,6 +133,12 @@ void jm_write_span_origins(const jm_walk *walk, const jm_lanes *value);
 void jm_load_lanes(jm_batch *batch, const jm_place *place, jm_lanes *result, bool copies, const jm_loc *loc);
 void jm_store_lanes(jm_batch *batch, const jm_place *place, const jm_lanes *value, const jm_loc *loc);
 void jm_run_store(jm_batch *batch, const jm_step *step);
+
+/* ---- For the clock (effort.c) ---- */
+
+jm_effort jm_start_effort(const jm_task_code *task);
+/* Counts a step that has just run. */
+void jm_count_step(const jm_batch *batch, const jm_step *step);
 
 /* ---- Operations (simt.c, simd.c) ---- */
 

@@ -34,6 +34,7 @@ static jm_placement place(const jm_buffer *buffer, const jm_scalar *values)
                               .dtype = buffer->dtype,
                               .tensor = storage->param,
                               .bytes = stored_bytes(storage, values),
+                              .versions = storage->versions,
                               .rank = buffer->rank,
                               .loc = buffer->loc};
     for (int d = 0; d < buffer->rank; d++)
@@ -62,14 +63,20 @@ static const jm_scalar *make_image(jm_arena *arena, const jm_core_code *core, co
     return image;
 }
 
-static bool prepare(jm_arena *arena, jm_run *run, jm_launch *launch, const jm_scalar *values)
+static bool prepare(jm_arena *arena, jm_run *run, jm_launch *launch, const jm_vm_call *call)
 {
+    const jm_scalar *values = call->values;
     const jm_kernel_code *code = run->code;
     jm_placement *placements = JM_NEW_ARRAY(arena, jm_placement, code->buffers.count + 1);
     if (!placements)
         return false;
-    for (int i = 0; i < code->buffers.count; i++)
-        placements[i] = place(code->buffers.items[i], values);
+    for (int i = 0; i < code->buffers.count; i++) {
+        const jm_buffer *buffer = code->buffers.items[i];
+        placements[i] = place(buffer, values);
+        placements[i].is_hollow = call->steers && !call->steers[buffer->storage->id];
+        for (int earlier = 0; earlier < i; earlier++)
+            placements[i].is_alias |= code->buffers.items[earlier]->storage == buffer->storage;
+    }
     launch->buffers = run->placements = placements;
     launch->buffer_count = code->buffers.count;
 
@@ -86,6 +93,11 @@ static bool prepare(jm_arena *arena, jm_run *run, jm_launch *launch, const jm_sc
     return true;
 }
 
+bool jm_vm_meets_blocks(const jm_bytecode *bytecode, int kernel)
+{
+    return bytecode->kernels[kernel].meets_blocks;
+}
+
 jumar_status jm_vm_run(const jm_bytecode *bytecode, int kernel, int64_t blocks, const jm_vm_call *call,
                        jumar_report *report)
 {
@@ -93,7 +105,8 @@ jumar_status jm_vm_run(const jm_bytecode *bytecode, int kernel, int64_t blocks, 
     const jm_kernel_code *code = &bytecode->kernels[kernel];
     jm_run run = {.code = code,
                   .tiles = call->tiles,
-                  .is_observed = call->observer_count > 0,
+                  .is_observed = call->observer_count > (call->options->profile != NULL),
+                  .is_timed = call->options->profile != NULL,
                   .is_checked = !call->options->no_check,
                   .is_poisoned = call->options->poison};
     jm_launch launch = {.name = module->name,
@@ -111,10 +124,12 @@ jumar_status jm_vm_run(const jm_bytecode *bytecode, int kernel, int64_t blocks, 
                         .task_bytes = code->task_bytes,
                         .options = call->options,
                         .observers = call->observers,
-                        .observer_count = call->observer_count};
+                        .observer_count = call->observer_count,
+                        .omitted = call->omitted,
+                        .omitted_count = call->omitted_count};
     jm_arena arena = {0};
     jumar_status status =
-        prepare(&arena, &run, &launch, call->values) ? jm_npu_run(&launch, report) : JUMAR_NO_MEMORY;
+        prepare(&arena, &run, &launch, call) ? jm_npu_run(&launch, report) : JUMAR_NO_MEMORY;
     jm_arena_free(&arena);
     return status;
 }

@@ -18,8 +18,13 @@ typedef struct jm_vm_call {
     const jumar_launch_options *options;
     const jm_observer *const *observers;
     int observer_count;
+    const bool *steers;    /* with values off: by buffer id, those whose values are still computed */
+    const jm_loc *omitted; /* as in jm_launch */
+    int omitted_count;
 } jm_vm_call;
 
+/* Whether the kernel's blocks wait for each other. */
+bool jm_vm_meets_blocks(const jm_bytecode *bytecode, int kernel);
 /* Runs one of the module's kernels over a grid of `blocks`. */
 jumar_status jm_vm_run(const jm_bytecode *bytecode, int kernel, int64_t blocks, const jm_vm_call *call,
                        jumar_report *report);

@@ -1,0 +1,57 @@
+/* How long the chips take. Times are in core cycles and rates in bytes a cycle, unless a name says otherwise.
+ */
+#ifndef JM_CHIP_RATES_H
+#define JM_CHIP_RATES_H
+
+#include "chip/chip.h"
+
+/* An instruction holds its pipe for `overhead` plus its size over `rate`, and its results are there `latency`
+ * later. The next instruction of the pipe may start in the meantime. */
+typedef struct jm_path {
+    double rate, overhead, latency;
+} jm_path;
+
+/* A copy pipe's way to or from GM, when L2 serves it. */
+typedef struct jm_port {
+    double rate, latency;
+    double least_row, least_copy; /* what one row and one whole copy take, however short */
+} jm_port;
+
+/* For one repeat of 256 bytes, or one register. */
+typedef struct jm_vector_rates {
+    double simple, divide, special, routine, gather, sort, whole_reduce;
+    double overhead, latency; /* of an instruction */
+    double ragged;            /* for a length that is no whole number of repeats */
+    int bank_groups;          /* consecutive blocks of 32 bytes go round them */
+    int reads_per_group;
+} jm_vector_rates;
+
+typedef struct jm_rates {
+    /* The scalar unit. */
+    double issue, issue_sync, scalar_load, scalar_store, scalar_miss, scalar_step;
+    double flag, barrier, cross_flag, meeting;
+
+    jm_port gm_to_ub, gm_to_l1, ub_to_gm, l0c_to_gm;
+    double miss_latency, miss_slowdown; /* added, and the factor on a port's time, for what HBM serves */
+    double l2_rate;                     /* of the whole chip, for each of its Cube cores */
+    double lingering_share;             /* of L2: stores that need not reach HBM before the kernel ends */
+    int request_bytes;                  /* a misaligned row is fetched in whole pieces of this size */
+
+    jm_path l1_to_l0a, l1_to_l0b, to_l1, from_l0c;
+    jm_path cube;                 /* multiply-adds of 16-bit inputs */
+    double cube_float, cube_hf32; /* the rates for float32 inputs, as shares of that */
+
+    jm_vector_rates vector;
+    double task, simt_step, register_access; /* starting a vector function; each 256 bytes that it handles */
+
+    double launch_us, launch_us_per_group, block_gap_us;
+} jm_rates;
+
+const jm_rates *jm_rates_of(const jm_chip *chip);
+/* What all cores together get, in GB/s. */
+double jm_hbm_gbps(const jm_chip *chip);
+double jm_l2_gbps(const jm_chip *chip);
+/* Multiply-adds in a cycle of one Cube core. */
+double jm_cube_rate(const jm_chip *chip, jm_dtype input);
+
+#endif

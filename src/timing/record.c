@@ -1,0 +1,525 @@
+/* The clock's hooks: they write down what each core issues, for the replay. */
+#include "timing/clock.h"
+
+#include <stdlib.h>
+
+enum { FIRST_WINDOW = 1024, FIRST_CAPACITY = 64, CACHE_LINE_BYTES = 64, TENSOR_ALIGNMENT = 512 };
+/* A queued event's stamp holds its record and ticket. A signal's holds a ticket for each core, or a meeting.
+ */
+enum { RECORD_WORD, TICKET_WORD, MEETING_WORD = JM_BLOCK_CORES };
+
+/* ---- Lines ---- */
+
+static int32_t *slot_of_line(const jm_seat *seat, const jm_loc *loc, int kind, int pipe)
+{
+    uint64_t hash = ((uintptr_t)loc + (unsigned)(kind * 8 + pipe)) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    for (;; hash++) {
+        int32_t *slot = &seat->line_slots[hash & (2 * (unsigned)seat->line_capacity - 1)];
+        if (!*slot)
+            return slot;
+        const jm_line *line = &seat->lines[*slot - 1];
+        if (line->loc == loc && line->kind == kind && line->pipe == pipe)
+            return slot;
+    }
+}
+
+static bool grow_lines(jm_seat *seat)
+{
+    int capacity = (int)jm_max(FIRST_CAPACITY, 2 * (int64_t)seat->line_capacity);
+    jm_line *lines = realloc(seat->lines, (size_t)capacity * sizeof *lines);
+    int32_t *slots = lines ? calloc(2 * (size_t)capacity, sizeof *slots) : NULL;
+    seat->lines = lines ? lines : seat->lines;
+    if (!slots)
+        return false;
+    free(seat->line_slots);
+    seat->line_slots = slots;
+    seat->line_capacity = capacity;
+    for (int i = 0; i < seat->line_count; i++)
+        *slot_of_line(seat, lines[i].loc, lines[i].kind, lines[i].pipe) = i + 1;
+    return true;
+}
+
+static int find_line(jm_seat *seat, int core_index, jm_pipe pipe, const jm_loc *loc, const char *name)
+{
+    jm_core_kind kind = jm_kind_of_core(core_index);
+    if (seat->line_count == seat->line_capacity && !grow_lines(seat)) {
+        seat->out_of_memory = true;
+        return 0;
+    }
+    int32_t *slot = slot_of_line(seat, loc, kind, pipe);
+    if (!*slot) {
+        seat->lines[seat->line_count] = (jm_line){.loc = loc, .name = name, .kind = kind, .pipe = pipe};
+        *slot = ++seat->line_count;
+    }
+    return *slot - 1;
+}
+
+/* ---- Records ---- */
+
+static bool grow_records(jm_core_clock *core)
+{
+    int64_t capacity = jm_max(FIRST_CAPACITY, 2 * core->capacity);
+    jm_record *records = malloc((size_t)capacity * sizeof *records);
+    if (!records)
+        return false;
+    for (int64_t i = core->released; i < core->written; i++)
+        records[i & (capacity - 1)] = *jm_record_at(core, i);
+    free(core->records);
+    core->records = records;
+    core->capacity = capacity;
+    return true;
+}
+
+/* With no memory it overwrites an old record, and nothing is replayed again. */
+static inline jm_record *append(jm_seat *seat, jm_core_clock *core, jm_record_kind kind, jm_pipe pipe,
+                                int line)
+{
+    if (core->written - core->released == core->capacity && !grow_records(core))
+        seat->out_of_memory = true;
+    jm_record *record = jm_record_at(core, core->written++);
+    *record = (jm_record){.kind = kind, .pipe = pipe, .line = line};
+    core->positions[pipe]++;
+    return record;
+}
+
+/* The scalar unit's accesses are gathered until it does something else, or goes on to another line. */
+static inline void flush_scalar_work(jm_seat *seat, jm_core_clock *core)
+{
+    if (core->scalar_work > 0)
+        append(seat, core, JM_WORK, JM_PIPE_S, core->scalar_line)->busy = (float)core->scalar_work;
+    core->scalar_work = 0;
+}
+
+static jm_record *add_record(jm_seat *seat, const jm_event *event, jm_record_kind kind, double issue)
+{
+    jm_core_clock *core = &seat->cores[event->core_index];
+    const char *name = event->instruction ? jm_ops[event->instruction->op].text : "loop";
+    int line = find_line(seat, event->core_index, event->pipe, event->loc, name);
+    seat->lines[line].count++;
+    flush_scalar_work(seat, core);
+    jm_record *record = append(seat, core, kind, event->pipe, line);
+    record->issue = (float)issue;
+    core->latest = core->written - 1;
+    core->latest_ticket = jm_ticket_of(core->positions[event->pipe], event->pipe);
+    return record;
+}
+
+static jm_record *record_of(jm_seat *seat, const jm_event *event, const jm_stamp *issued)
+{
+    const jm_core_clock *core = &seat->cores[event->core_index];
+    return jm_record_at(core, issued ? issued->words[RECORD_WORD] : core->latest);
+}
+
+/* ---- The order that the vendor's compiler adds. It goes by whole buffers. ---- */
+
+static jm_buffer_uses *uses_of(jm_core_clock *core, const jm_placement *buffer)
+{
+    return &core->uses[(uintptr_t)buffer / sizeof *buffer % JM_BUFFER_SLOTS];
+}
+
+static bool is_unfenced(const jm_core_clock *core, jm_ticket ticket)
+{
+    return (ticket & 7) == JM_PIPE_V && ticket >> 3 > core->fenced;
+}
+
+/* Notes the instruction's buffers in UB. Whether it depends on Vector work that may still be running. */
+static bool note_uses(jm_core_clock *core, const jm_instruction *instruction)
+{
+    const jm_operand_info *roles = jm_ops[instruction->op].operands;
+    bool depends = false;
+    for (int i = instruction->operand_count - 1; i >= 0; i--) {
+        const jm_placement *buffer = instruction->operands[i].view.buffer;
+        if (!buffer || buffer->space != JM_UB)
+            continue;
+        jm_buffer_uses *uses = uses_of(core, buffer);
+        bool writes = roles[i].effect & JM_WRITES;
+        depends |= is_unfenced(core, uses->write) ||
+                   (writes && uses->read != core->latest_ticket && is_unfenced(core, uses->read));
+        *(writes ? &uses->write : &uses->read) = core->latest_ticket;
+    }
+    return depends;
+}
+
+static void hold_scalar_unit(jm_seat *seat, int core_index, jm_ticket ticket, int line)
+{
+    jm_core_clock *core = &seat->cores[core_index];
+    if (ticket >> 3 <= core->awaited[ticket & 7])
+        return;
+    core->awaited[ticket & 7] = ticket >> 3;
+    flush_scalar_work(seat, core);
+    jm_record *wait = append(seat, core, JM_WAIT, JM_PIPE_S, line);
+    wait->awaited.tickets[core_index] = ticket;
+    core->scalar_work += seat->clock->rates->flag;
+}
+
+/* ---- The scalar unit's own accesses ---- */
+
+static void reach(jm_seat *seat, const jm_scalar_access *access, bool writes, int64_t elements)
+{
+    const jm_clock *clock = seat->clock;
+    jm_core_clock *core = &seat->cores[access->core_index];
+    int line = find_line(seat, access->core_index, JM_PIPE_S, access->loc, "scalar access");
+    if (seat->lines[line].loc->line != seat->lines[core->scalar_line].loc->line)
+        flush_scalar_work(seat, core);
+    core->scalar_line = line;
+    seat->lines[line].count += elements;
+    if (access->buffer->space == JM_GM) {
+        int64_t bytes = elements * jm_size_of(access->buffer->dtype);
+        int64_t first = clock->addresses[access->buffer->tensor] + access->offset;
+        *(writes ? &seat->tally.written_bytes : &seat->tally.read_bytes) += bytes;
+        for (int64_t at = first / CACHE_LINE_BYTES; at <= (first + bytes - 1) / CACHE_LINE_BYTES; at++) {
+            core->scalar_work += core->cached[at % JM_CACHE_LINES] == at + 1 ? 0 : clock->rates->scalar_miss;
+            core->cached[at % JM_CACHE_LINES] = at + 1;
+        }
+    } else if (clock->launch->vendor_sync) {
+        const jm_buffer_uses *uses = uses_of(core, access->buffer);
+        hold_scalar_unit(seat, access->core_index, uses->write, line);
+        hold_scalar_unit(seat, access->core_index, writes ? uses->read : 0, line);
+    }
+    core->scalar_work += (double)elements * (writes ? clock->rates->scalar_store : clock->rates->scalar_load);
+}
+
+static jm_origin on_load(void *seat, const jm_scalar_access *access)
+{
+    reach(seat, access, false, 1);
+    return 0;
+}
+
+static void on_store(void *seat, const jm_scalar_access *access, jm_scalar value, jm_origin origin)
+{
+    (void)value, (void)origin;
+    reach(seat, access, true, 1);
+}
+
+/* ---- Issuing ---- */
+
+static void note_user_sync(jm_line *line, const jm_event *event)
+{
+    jm_op op = event->instruction->op;
+    if (op != JM_OP_BARRIER && op != JM_OP_WAIT_FLAG)
+        return;
+    line->is_user_sync = true;
+    line->source = (uint8_t)event->instruction->operands[0].scalar.i;
+    for (int i = 0; op == JM_OP_WAIT_FLAG && i < JM_PARTNERS; i++) {
+        if (!line->partners[i] || line->partners[i] == event->flag->set_loc) {
+            line->partners[i] = event->flag->set_loc;
+            break;
+        }
+    }
+}
+
+static void issue_sync(jm_seat *seat, const jm_event *event)
+{
+    const jm_rates *rates = seat->clock->rates;
+    const jm_instruction *sync = event->instruction;
+    jm_record *record;
+    switch (sync->op) {
+    case JM_OP_SET_FLAG:
+    case JM_OP_UNLOCK:
+        record = add_record(seat, event, JM_SIGNAL, rates->issue_sync);
+        record->latency = (float)rates->flag;
+        break;
+    case JM_OP_SET_CROSS_FLAG:
+        record = add_record(seat, event, sync->operands[0].scalar.i == JM_PIPE_ALL ? JM_DRAIN : JM_SIGNAL,
+                            rates->issue_sync);
+        record->latency = (float)rates->cross_flag;
+        break;
+    case JM_OP_BARRIER:
+        record = add_record(seat, event, sync->operands[0].scalar.i == JM_PIPE_ALL ? JM_DRAIN : JM_FENCE,
+                            rates->issue_sync);
+        record->busy = (float)rates->barrier;
+        break;
+    case JM_OP_SYNC_ALL: { /* its signal is that of the first record, and its wait is the second */
+        add_record(seat, event, JM_DRAIN, rates->issue_sync);
+        jm_ticket arrival = seat->cores[event->core_index].latest_ticket;
+        record = add_record(seat, event, JM_WAIT, 0);
+        record->is_open = true;
+        seat->cores[event->core_index].latest_ticket = arrival;
+        break;
+    }
+    default:
+        record = add_record(seat, event, JM_WAIT, rates->issue_sync);
+        record->is_open = true;
+    }
+    if (!sync->is_generated)
+        note_user_sync(&seat->lines[record->line], event);
+}
+
+static void on_issue(void *state, const jm_event *event, jm_stamp *keep)
+{
+    jm_seat *seat = state;
+    const jm_clock *clock = seat->clock;
+    const jm_instruction *instruction = event->instruction;
+    jm_core_clock *core = &seat->cores[event->core_index];
+    if (instruction && jm_ops[instruction->op].form == JM_FORM_SYNC) {
+        issue_sync(seat, event);
+    } else if (instruction) {
+        jm_record *record = add_record(seat, event, JM_WORK, clock->rates->issue);
+        jm_price_instruction(clock, instruction, record, &seat->tally);
+        record->is_serial = event->core_index != JM_CUBE_CORE && note_uses(core, instruction) &&
+                            event->pipe == JM_PIPE_V && jm_runs_in_order(clock->launch, JM_PIPE_V);
+        if (record->is_serial)
+            core->fenced = core->positions[JM_PIPE_V] - 1;
+    } else if (event->pipe != JM_PIPE_S) {
+        jm_record *record = add_record(seat, event, JM_WORK, clock->rates->issue);
+        record->is_open = record->is_serial = true;
+    }
+    if (keep) {
+        keep->words[RECORD_WORD] = core->latest;
+        keep->words[TICKET_WORD] = core->latest_ticket;
+    }
+}
+
+static void on_signal(void *state, const jm_event *event, const jm_stamp *issued, jm_stamp *out)
+{
+    const jm_seat *seat = state;
+    memset(out->words, 0, (MEETING_WORD + 1) * sizeof *out->words);
+    out->words[event->core_index] =
+        issued ? issued->words[TICKET_WORD] : seat->cores[event->core_index].latest_ticket;
+}
+
+static void on_wait(void *seat, const jm_event *event, const jm_stamp *issued, const jm_stamp *signal)
+{
+    jm_record *record = record_of(seat, event, issued);
+    memcpy(record->awaited.tickets, signal->words, sizeof record->awaited.tickets);
+    record->awaited.meeting = signal->words[MEETING_WORD];
+    record->is_open = false;
+}
+
+static void on_meet(void *state, const jm_meeting *meeting)
+{
+    jm_clock *clock = state;
+    size_t bytes = JM_BLOCK_CORES * sizeof(jm_ticket);
+    jm_gathering *gathering = calloc(1, sizeof *gathering + (size_t)meeting->group_count * bytes);
+    if (!gathering) {
+        clock->out_of_memory = true;
+        return;
+    }
+    *(clock->oldest_meeting ? &clock->newest_meeting->next : &clock->oldest_meeting) = gathering;
+    clock->newest_meeting = gathering;
+    clock->meetings_held++;
+    for (int i = 0; i < meeting->group_count; i++) {
+        memcpy(&gathering->tickets[i * JM_BLOCK_CORES], meeting->stamps[i]->words, bytes);
+        memset(meeting->stamps[i]->words, 0, bytes);
+        meeting->stamps[i]->words[MEETING_WORD] = clock->meetings_held;
+    }
+}
+
+/* ---- Tasks ---- */
+
+static void on_touch(void *state, const jm_event *event, const jm_stamp *issued, const jm_place *place,
+                     const jm_loc *loc)
+{
+    jm_seat *seat = state;
+    jm_core_clock *core = &seat->cores[event->core_index];
+    const jm_view *view = place->view;
+    bool writes = place->effect & JM_WRITES;
+    if (event->pipe == JM_PIPE_S) {
+        jm_scalar_access access = {
+            .core_index = event->core_index, .buffer = view->buffer, .offset = place->start, .loc = loc};
+        reach(seat, &access, writes, view->rows * view->cols);
+    } else if (view->buffer->space == JM_GM) {
+        core->task_bytes[writes] += view->rows * view->cols * jm_size_of(view->buffer->dtype);
+    } else if (writes) {
+        jm_buffer_uses *uses = uses_of(core, view->buffer);
+        uses->write = issued ? issued->words[TICKET_WORD] : core->latest_ticket;
+    }
+}
+
+static void on_effort(void *state, const jm_event *event, const jm_stamp *issued, const jm_effort *effort)
+{
+    jm_seat *seat = state;
+    jm_core_clock *core = &seat->cores[event->core_index];
+    const jm_rates *rates = seat->clock->rates;
+    double cycles = jm_price_task(rates, effort);
+    if (event->pipe == JM_PIPE_S) {
+        add_record(seat, event, JM_WORK, 0)->busy = (float)cycles;
+        return;
+    }
+    jm_record *record = record_of(seat, event, issued);
+    int64_t bytes = core->task_bytes[false] + core->task_bytes[true];
+    record->busy = (float)cycles;
+    if (bytes) {
+        record->kind = JM_TRAFFIC;
+        record->traffic = (jm_traffic){.scattered = bytes};
+        record->least = (float)cycles;
+        record->busy = (float)((double)bytes / rates->gm_to_ub.rate);
+        record->latency = (float)rates->gm_to_ub.latency;
+    }
+    seat->tally.vector_flops += effort->operations;
+    seat->tally.read_bytes += core->task_bytes[false];
+    seat->tally.written_bytes += core->task_bytes[true];
+    core->task_bytes[false] = core->task_bytes[true] = 0;
+}
+
+static void on_end_task(void *seat, const jm_event *event, const jm_stamp *issued)
+{
+    if (!event->instruction && event->pipe != JM_PIPE_S)
+        record_of(seat, event, issued)->is_open = false;
+}
+
+/* ---- Blocks and rounds ---- */
+
+static void on_begin_block(void *state, int64_t block)
+{
+    ((jm_seat *)state)->block = block;
+}
+
+static void on_finish_core(void *state, int core_index)
+{
+    jm_seat *seat = state;
+    flush_scalar_work(seat, &seat->cores[core_index]);
+    append(seat, &seat->cores[core_index], JM_END, JM_PIPE_S, 0)->block = seat->block;
+}
+
+static bool is_ahead(void *state, int core_index)
+{
+    const jm_seat *seat = state;
+    return seat->cores[core_index].written - seat->cores[core_index].taken >= seat->window;
+}
+
+static bool has_failed(const jm_clock *clock)
+{
+    for (int i = 0; i < clock->seat_count; i++)
+        if (clock->seats[i]->out_of_memory)
+            return true;
+    return clock->out_of_memory;
+}
+
+/* The replay can be stuck on a core that spins until one that is held has written something. */
+static bool end_round(void *state)
+{
+    jm_clock *clock = state;
+    if (has_failed(clock))
+        return false;
+    bool is_stuck = !jm_replay(clock);
+    for (int i = 0; i < clock->seat_count * JM_BLOCK_CORES; i++)
+        if (is_stuck && is_ahead(clock->seats[i / JM_BLOCK_CORES], i % JM_BLOCK_CORES))
+            clock->seats[i / JM_BLOCK_CORES]->window += FIRST_WINDOW;
+    return true;
+}
+
+/* ---- Beginning and ending ---- */
+
+static void free_seat(jm_seat *seat)
+{
+    for (int i = 0; i < JM_BLOCK_CORES; i++)
+        free(seat->cores[i].records);
+    free(seat->lines);
+    free(seat->line_slots);
+    free(seat->spans);
+    free(seat);
+}
+
+static void *open_seat(void *state)
+{
+    static const jm_loc nowhere = {0};
+    jm_clock *clock = state;
+    const jm_launch *launch = clock->launch;
+    const jumar_profile *profile = clock->profile;
+    jm_seat *seat = calloc(1, sizeof *seat);
+    if (!seat)
+        return NULL;
+    seat->clock = clock;
+    seat->window = FIRST_WINDOW;
+    seat->blocks_left = jm_ceil_div(launch->blocks - clock->seat_count, jm_seats_of(launch));
+    bool is_whole = grow_lines(seat);
+    for (int i = 0; i < JM_BLOCK_CORES; i++) {
+        seat->cores[i].exists = jm_has_program(launch, i);
+        is_whole = is_whole && grow_records(&seat->cores[i]);
+    }
+    int64_t shown = jm_min(jm_max(1, profile->options.timeline_groups), jm_seats_of(launch));
+    if (clock->seat_count < shown && profile->options.timeline_spans > 0) {
+        seat->span_capacity = (int)((profile->options.timeline_spans - profile->spans.count) / shown);
+        is_whole =
+            is_whole && (seat->spans = malloc(((size_t)seat->span_capacity + 1) * sizeof *seat->spans));
+    }
+    if (!is_whole) {
+        free_seat(seat);
+        return NULL;
+    }
+    find_line(seat, 0, JM_PIPE_S, &nowhere, ""); /* line 0, for records that have none */
+    return clock->seats[clock->seat_count++] = seat;
+}
+
+static void free_clock(jm_clock *clock)
+{
+    for (int i = 0; i < clock->seat_count; i++)
+        free_seat(clock->seats[i]);
+    for (jm_gathering *meeting = clock->oldest_meeting, *next; meeting; meeting = next) {
+        next = meeting->next;
+        free(meeting);
+    }
+    jm_free_memory_system(clock->memory);
+    free(clock->addresses);
+    free(clock);
+}
+
+/* Lays the tensors end to end, but for one that is passed twice. Returns the bytes of all. */
+static int64_t place_tensors(const jm_launch *launch, int64_t *addresses)
+{
+    int64_t end = 0;
+    for (int i = 0; i < launch->tensor_count; i++) {
+        const jm_tensor *tensor = &launch->tensors[i], *first = launch->tensors;
+        while (first->data != tensor->data || first->bytes != tensor->bytes)
+            first++;
+        addresses[i] = first == tensor ? end : addresses[first - launch->tensors];
+        end += first == tensor ? jm_round_up(jm_max(0, tensor->bytes), TENSOR_ALIGNMENT) : 0;
+    }
+    return end;
+}
+
+static void *begin_launch(void *context, const jm_launch *launch)
+{
+    jm_clock *clock = calloc(1, sizeof *clock);
+    if (!clock)
+        return NULL;
+    clock->profile = context;
+    clock->launch = launch;
+    clock->rates = jm_rates_of(launch->chip);
+    clock->addresses = calloc((size_t)launch->tensor_count + 1, sizeof *clock->addresses);
+    int cores = 0;
+    for (int i = 0; i < JM_BLOCK_CORES; i++)
+        cores += jm_has_program(launch, i) * jm_seats_of(launch);
+    if (clock->addresses)
+        clock->memory = jm_new_memory_system(launch->chip, cores, place_tensors(launch, clock->addresses),
+                                             clock->profile->options.warm_l2);
+    if (clock->memory)
+        return clock;
+    free_clock(clock);
+    return NULL;
+}
+
+static bool end_launch(void *state, void *const *groups, int group_count, jm_findings *findings)
+{
+    (void)groups, (void)group_count;
+    jm_clock *clock = state;
+    bool is_whole = !has_failed(clock);
+    if (findings && is_whole) {
+        jm_replay(clock);
+        is_whole = jm_summarize(clock);
+    }
+    free_clock(clock);
+    return is_whole;
+}
+
+jm_observer jm_clock_for(jumar_profile *profile)
+{
+    return (jm_observer){.context = profile,
+                         .begin_launch = begin_launch,
+                         .open_group = open_seat,
+                         .end_launch = end_launch,
+                         .meet = on_meet,
+                         .end_round = end_round,
+                         .is_ahead = is_ahead,
+                         .begin_block = on_begin_block,
+                         .finish_core = on_finish_core,
+                         .issue = on_issue,
+                         .signal = on_signal,
+                         .wait = on_wait,
+                         .touch = on_touch,
+                         .effort = on_effort,
+                         .end_task = on_end_task,
+                         .load = on_load,
+                         .store = on_store};
+}
