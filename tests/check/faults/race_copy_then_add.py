@@ -1,0 +1,42 @@
+# expect: race
+"""Read after write: the add starts while MTE2 may still be loading its two operands."""
+
+import sys
+
+import torch
+import tilelang
+import tilelang.language as T
+
+N = 64
+
+
+@tilelang.jit(out_idx=[-1])
+def build(fixed):
+    @T.prim_func
+    def main(
+        A: T.Tensor((2, N), "float32"),
+        B: T.Tensor((2, N), "float32"),
+        C: T.Tensor((2, N), "float32"),
+    ):
+        with T.Kernel(1, is_npu=True) as (cid, vid):
+            a_ub = T.alloc_ub((N,), "float32")
+            b_ub = T.alloc_ub((N,), "float32")
+            c_ub = T.alloc_ub((N,), "float32")
+            with T.Scope("V"):
+                T.copy(A[vid, :], a_ub)  # <- here
+                T.copy(B[vid, :], b_ub)  # <- here
+                if fixed:
+                    T.set_flag("mte2", "v", 0)
+                    T.wait_flag("mte2", "v", 0)
+                T.tile.add(c_ub, a_ub, b_ub)  # <- here
+                T.barrier_all()
+                T.copy(c_ub, C[vid, :])
+
+    return main
+
+
+torch.manual_seed(0)
+kernel = build("--fixed" in sys.argv)
+a, b = torch.randn(2, N), torch.randn(2, N)
+torch.testing.assert_close(kernel(a.npu(), b.npu()).cpu(), a + b)
+print("ok")
