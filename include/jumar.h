@@ -204,6 +204,11 @@ JUMAR_API double jumar_roofline_us(const char *chip, const char *dtype, double c
 
 /* ---- Launching ---- */
 
+/* An allocation, in bytes from an argument's `data`. */
+typedef struct jumar_span {
+    int64_t begin, end;
+} jumar_span;
+
 /* One argument for each parameter, hidden workspaces included. */
 typedef struct jumar_arg {
     void *data;
@@ -214,6 +219,9 @@ typedef struct jumar_arg {
     int64_t integer;                 /* the value of an integer scalar */
     double real;                     /* the value of a floating-point scalar */
     int64_t strides[JUMAR_MAX_RANK]; /* in elements; read only where the parameter declares strides */
+    /* For the tensor through which a kernel follows addresses: all that it may touch, in ascending order. */
+    const jumar_span *spans;
+    int64_t span_count;
 } jumar_arg;
 
 /* Sets `rank`, `shape` and `bytes` of each tensor argument whose rank is -1, from the other arguments. */

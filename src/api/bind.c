@@ -58,6 +58,7 @@ static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jum
                         jm_scalar *values, jumar_report *report)
 {
     const jm_buffer *user = NULL;
+    bool is_left_out = false; /* an unused tensor need not be passed */
     for (int p = 0; p < module->params.count; p++) {
         const jm_buffer *tensor = module->params.items[p].tensor;
         for (int d = 0; tensor && d < tensor->rank; d++) {
@@ -65,10 +66,13 @@ static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jum
                 return take_extent(symbol, tensor, args[p].shape[d], values, report);
             if (d < args[p].rank && tensor->strides[d] && is_symbol(tensor->strides[d], symbol))
                 return take_extent(symbol, tensor, args[p].strides[d], values, report);
+            is_left_out |= !args[p].data && !args[p].rank && is_symbol(tensor->shape[d], symbol);
             if (!user && jm_mentions(tensor->shape[d], symbol))
                 user = tensor;
         }
     }
+    if (is_left_out)
+        return true;
     jm_diag diag = jm_report(report, JM_FATAL, JM_INVALID, user ? user->loc : symbol->loc,
                              "no argument gives `%s` a value", symbol->name);
     jm_fix(diag, "pass a tensor that has `%s` as a whole dimension, or make it a scalar parameter",

@@ -70,6 +70,8 @@ static bool bind_tensors(const jumar_program *program, const jumar_arg *args, co
                                  .data = args[p].data,
                                  .bytes = args[p].bytes,
                                  .is_fresh = args[p].is_fresh,
+                                 .spans = args[p].spans,
+                                 .span_count = args[p].span_count,
                                  .is_written = program->params[p].is_written,
                                  .is_read = program->params[p].is_read,
                                  .is_scratch = program->params[p].is_hidden ||

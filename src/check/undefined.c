@@ -137,6 +137,14 @@ static void follow_map(grid dst, grid src, bool transposes)
         spread(dst, src.origins, src.rows, src.cols, src.cols, 1);
 }
 
+/* Byte [r, c] takes half of each of the bytes [2c, r / 2] and [2c + 1, r / 2]. */
+static void follow_turned_pairs(grid dst, grid src)
+{
+    for (int64_t r = 0; r < jm_min(dst.rows, 2 * src.cols); r++)
+        for (int64_t k = 0; k < jm_min(src.rows, 2 * dst.cols); k++)
+            taint(&dst.origins[r * dst.cols + k / 2], src.origins[k * src.cols + r / 2]);
+}
+
 /* Folds each row (axis 1) or column (axis 0) into the grid's first elements, and returns how many. */
 static int64_t fold(grid src, int64_t axis)
 {
@@ -226,7 +234,10 @@ static void follow(const jm_instruction *instruction, const jm_place *places, in
         follow_map(dst, src, true);
         break;
     default:
-        follow_map(dst, src, index > 0 && scalar_named(instruction, "transpose"));
+        if (instruction->op == JM_OP_TURN_FLOAT4)
+            follow_turned_pairs(dst, src);
+        else
+            follow_map(dst, src, index > 0 && scalar_named(instruction, "transpose"));
     }
 }
 

@@ -61,7 +61,8 @@ static void check_shape(verifier *self, const jm_buffer *buffer)
 {
     int64_t count = 1, extent;
     for (int i = 0; i < buffer->rank; i++) {
-        jm_visit_expr(&(jm_visitor){self, .expr = check_launch_value}, buffer->strides[i]);
+        if (buffer->storage == buffer || self->module->stage != JM_TILE_IR)
+            jm_visit_expr(&(jm_visitor){self, .expr = check_launch_value}, buffer->strides[i]);
         if (!jm_is_const(buffer->shape[i], &extent)) {
             REQUIRE(buffer->space == JM_GM,
                     "the shape of `%s` must be known at compile time, since it is on the chip", buffer->name);

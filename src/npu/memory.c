@@ -50,6 +50,27 @@ static inline bool measure_quickly(jm_place *place)
     return true;
 }
 
+/* A view through an address may reach only the allocation that holds the address. */
+static bool is_in_allocation(const jm_tensor *tensor, jm_place *place)
+{
+    int64_t low = 0, high = tensor->span_count;
+    while (high - low > 1) {
+        int64_t middle = (low + high) / 2;
+        *(tensor->spans[middle].begin <= place->base ? &low : &high) = middle;
+    }
+    if (low == high || !place->layers)
+        return false;
+    place->capacity = tensor->spans[low].end;
+    place->is_inside = place->footprint.begin >= tensor->spans[low].begin && place->end <= place->capacity;
+    return place->is_inside;
+}
+
+static inline const jm_tensor *addressed_tensor(const jm_core *core, const jm_placement *buffer)
+{
+    const jm_tensor *tensor = buffer->space == JM_GM ? &core->group->launch->tensors[buffer->tensor] : NULL;
+    return tensor && tensor->spans ? tensor : NULL;
+}
+
 static inline bool locate(jm_core *core, const jm_view *view, jm_effect effect, jm_place *place)
 {
     place->view = view;
@@ -59,7 +80,8 @@ static inline bool locate(jm_core *core, const jm_view *view, jm_effect effect, 
     find_memory(core, view->buffer, place);
     if (!measure_quickly(place))
         jm_measure(place);
-    return place->is_inside;
+    const jm_tensor *addressed = place->is_inside ? NULL : addressed_tensor(core, view->buffer);
+    return addressed ? is_in_allocation(addressed, place) : place->is_inside;
 }
 
 bool jm_locate(jm_core *core, const jm_view *view, jm_effect effect, jm_place *place)
@@ -123,7 +145,12 @@ static void report_outside(jm_core *core, const jm_place *place, jm_pipe pipe, c
 {
     const jm_placement *buffer = place->view->buffer;
     jm_diag diag;
-    if (buffer->space == JM_GM) {
+    if (addressed_tensor(core, buffer)) {
+        diag = jm_core_report(core, JM_FATAL, JM_OUT_OF_BOUNDS, loc,
+                              "this %s outside any tensor at the address of `%s`", verb_of(place->effect),
+                              buffer->name);
+        jm_fix(diag, "give T.make_tensor the data_ptr() of a live npu tensor that is large enough");
+    } else if (buffer->space == JM_GM) {
         diag = jm_core_report(
             core, JM_ERROR, JM_OUT_OF_BOUNDS, loc, "this %s outside `%s`, which holds %" PRId64 " elements",
             verb_of(place->effect), buffer->name, place->capacity / jm_size_of(buffer->dtype));

@@ -179,7 +179,7 @@ static void clear_l1_tail(const lowering *self, const jm_ref *loaded)
     jm_module *module = self->module;
     const jm_buffer *buffer = loaded->buffer;
     int k = self->owner->scaled_k[buffer->storage->id];
-    int64_t k_unit = buffer->dtype == JM_U8 ? SCALED_K_MULTIPLE / 2 : SCALED_K_MULTIPLE;
+    int64_t k_unit = buffer->dtype == JM_U8 && k == 1 ? SCALED_K_MULTIPLE / 2 : SCALED_K_MULTIPLE;
     int64_t block = buffer->layout == JM_SCALES ? 1 : 32 / jm_size_of(buffer->dtype);
     jm_ref *cleared = window_on(self, JM_TO, self->rows.requested, self->cols.requested);
     cleared->rows = widened(self, cleared, cleared->rows, 2, k == 2 ? k_unit : 1);
@@ -283,12 +283,13 @@ static bool note_scaled_operands(void *context, jm_stmt *stmt)
 static bool note_scaled_feeders(void *context, jm_stmt *stmt)
 {
     int *scaled_k = context;
-    if (stmt->kind != JM_OP || stmt->op != JM_OP_DMA || stmt->args[JM_FROM].ref->buffer->space != JM_L1)
+    if (stmt->kind != JM_OP || (stmt->op != JM_OP_DMA && stmt->op != JM_OP_TURN_FLOAT4))
         return true;
+    const jm_buffer *from = stmt->args[JM_FROM].ref->buffer->storage;
     int k = scaled_k[stmt->args[JM_TO].ref->buffer->storage->id];
-    if (k)
-        scaled_k[stmt->args[JM_FROM].ref->buffer->storage->id] =
-            jm_equals(stmt->args[TRANSPOSE].expr, 1) ? 3 - k : k;
+    bool turns = stmt->op == JM_OP_TURN_FLOAT4 || jm_equals(stmt->args[TRANSPOSE].expr, 1);
+    if (k && from->space == JM_L1)
+        scaled_k[from->id] = turns ? 3 - k : k;
     return true;
 }
 

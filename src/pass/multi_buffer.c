@@ -7,6 +7,7 @@
 #include "ir/flow.h"
 #include "pass/build.h"
 #include "pass/cores.h"
+#include "pass/partial_rewrite.h"
 #include "pass/pass.h"
 
 typedef struct versioner {
@@ -63,6 +64,15 @@ static bool has_room(const versioner *self, int versions)
     return total <= (space == JM_UB ? chip->ub_capacity_with_simt : chip->capacity[space]);
 }
 
+static bool rotates(const versioner *self, const jm_stmt *loop)
+{
+    for (const jm_stmt *stmt = loop->body.first; stmt; stmt = stmt->next)
+        if (stmt->kind == JM_OP && stmt->op == JM_OP_ROTATE &&
+            stmt->args[0].ref->buffer->storage == self->storage)
+            return true;
+    return false;
+}
+
 /* How many versions the loop should give the storage; 0 when it is not the loop to do so. */
 static int versions_for(const versioner *self, const jm_stmt *loop)
 {
@@ -73,10 +83,13 @@ static int versions_for(const versioner *self, const jm_stmt *loop)
         for (int wanted = loop->stages; versions == 1 && wanted > 1; wanted--)
             versions = has_room(self, wanted) ? wanted : 1;
     }
-    bool is_private = versions > 1 &&
-                      !jm_reads_before_writing(&self->facts, loop->body.first, NULL, self->storage) &&
-                      !jm_is_read_after(&self->facts, self->program, loop, self->storage);
-    return is_private ? versions : 0;
+    if (versions == 1 || (self->is_requested && rotates(self, loop)))
+        return versions > 1 ? versions : 0;
+    if (!jm_reads_before_writing(&self->facts, loop->body.first, NULL, self->storage))
+        return jm_is_read_after(&self->facts, self->program, loop, self->storage) ? 0 : versions;
+    if (self->module->dialect == JM_MAINLINE)
+        jm_warn_of_partial_rewrite(&self->facts, self->program, loop, self->storage);
+    return 0;
 }
 
 /* Returns whether a loop in the block took the storage; the deepest that can does. */

@@ -80,13 +80,12 @@ def test_accounts():
     assert torch.npu.memory_reserved() == start
 
 
-def test_find_allocation():
+def test_live_allocations():
     x = device.empty((10,), torch.float32)
     start = x.data_ptr()
-    assert device.find_allocation(start) == device.find_allocation(start + 39) == (start, 40)
-    assert device.find_allocation(start + 40) is None
+    assert (start, 40) in device.live_allocations()
     del x
-    assert device.find_allocation(start) is None
+    assert start not in dict(device.live_allocations())
 
 
 def test_impossible_sizes():

@@ -9,12 +9,12 @@ import threading
 
 from jumar.device.capture import submit
 from jumar.device.properties import set_chip_provider
-from jumar.device.storage import backing, empty, find_allocation, zeros
+from jumar.device.storage import backing, empty, live_allocations, zeros
 
 __all__ = [
     "backing",
     "empty",
-    "find_allocation",
+    "live_allocations",
     "register",
     "set_chip_provider",
     "submit",

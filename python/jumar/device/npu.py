@@ -54,6 +54,10 @@ matmul = SimpleNamespace(allow_hf32=False)
 conv = SimpleNamespace(allow_hf32=True)
 
 
+def set_op_timeout_ms(timeout: int) -> None:
+    """Limit how long a kernel may run on the chip. A deadlock is found at once here, so it changes nothing."""
+
+
 def set_compile_mode(jit_compile: bool = False) -> None:
     """Choose how the vendor's operators are compiled. None are here, so it changes nothing."""
 

@@ -140,12 +140,9 @@ def zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         return adopt(base)
 
 
-def find_allocation(address: int) -> tuple[int, int] | None:
-    """The start and size in bytes of the live npu storage that holds `address`, if any."""
-    if usage.sizes.get(address):
-        return address, usage.sizes[address]
-    live = usage.sizes.copy().items()
-    return next(((start, size) for start, size in live if start <= address < start + size), None)
+def live_allocations() -> list[tuple[int, int]]:
+    """The start and size in bytes of each live npu storage, in ascending order."""
+    return sorted(usage.sizes.copy().items())
 
 
 def is_npu(device: Any) -> bool:

@@ -21,6 +21,7 @@ from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
 from jumar.findings import portability
 from jumar.host.engine import deliver
 from jumar.native import Arg, Args, Param, Program, Report, abi, lib
+from jumar.trace.parameters import ADDRESS_ORIGIN, ADDRESSED_MEMORY
 
 # The leading fields of a jumar_arg, for each rank: data, bytes, rank, is_fresh and shape.
 _PACK_TENSOR = [struct.Struct(f"Pqii{rank}q").pack_into for rank in range(abi.MAX_RANK + 1)]
@@ -57,10 +58,12 @@ class Binder:
             _Slot(index, *pair)
             for index, pair in enumerate(itertools.zip_longest(program.params, func.params))
         ]
+        is_addressed = bool(slots) and slots[-1].param.is_hidden and slots[-1].param.name == ADDRESSED_MEMORY
+        self._array = Arg * len(slots)
+        self._addressed = slots.pop() if is_addressed else None
         self._fresh = [s for s in slots if s.index in outputs or s.index in workspaces or s.param.is_hidden]
         self._inputs = [slot for slot in slots if slot not in self._fresh]
         self._dynamic = [slot for slot in self._fresh if not slot.is_static]
-        self._array = Arg * len(slots)
         self._shorter: dict[int, Binder] = {}
         self.outputs = list(outputs)
 
@@ -109,6 +112,8 @@ class Binder:
                 self._bind_view(args, slot, value)
             elif value is not None or slot.param.is_read or slot.param.is_written:
                 raise self._refusal(slot, value)
+        if self._addressed:
+            _bind_allocations(args[self._addressed.index])
         if self._dynamic:
             self._infer_shapes(args)
         return args, {slot.index: _allocate(slot, args) for slot in self._fresh}
@@ -202,6 +207,15 @@ def _allocate(slot: _Slot, args: Args) -> Tensor:
         args[slot.index].strides[: len(shape)] = tensor.stride()
     _PACK_TENSOR[len(shape)](args, slot.offset, tensor.data_ptr(), size, len(shape), 1, *shape)
     return tensor
+
+
+def _bind_allocations(arg: Arg) -> None:
+    """Lets a kernel follow an address into any live npu tensor, and nowhere else."""
+    edges = [
+        edge - ADDRESS_ORIGIN for start, size in device.live_allocations() for edge in (start, start + size)
+    ]
+    arg.data, arg.span_count = ADDRESS_ORIGIN, len(edges) // 2
+    arg.spans = (ctypes.c_int64 * (len(edges) + 1))(*edges)
 
 
 def _holds(dtype: torch.dtype, value: int) -> bool:

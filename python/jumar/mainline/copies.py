@@ -125,11 +125,28 @@ def _transfer(
             "a copy cannot convert to or from float4", "use T.view for its bytes, or T.simd.vcvt"
         )
     if FP4 in kinds and transpose:
-        raise NotBuiltError("a copy that transposes float4 is not built", "store the operand with K last")
+        _turn_float4(source, target)
+        return
     if target.buffer.layout == "scales":
         source.buffer.layout = "scales"
     operate(
         "dma", target, source, truth(transpose), truth(pads), _UNSAID if vector is None else as_index(vector)
+    )
+
+
+def _turn_float4(source: Buffer | Region | Element, target: Buffer | Region | Element) -> None:
+    is_into_l0 = source.buffer.space == "l1" and target.buffer.space in ("l0a", "l0b")
+    if not is_into_l0 or isinstance(source, Element) or isinstance(target, Element):
+        raise NotBuiltError(
+            "a copy that transposes float4 is built only between slices of L1 and L0",
+            "load L1 as the tensor lies, and transpose on the way to L0A or L0B",
+        )
+    rows = maths.min(source.shape[-1], target.shape[-2])
+    pairs = (maths.min(source.shape[-2], target.shape[-1]) + 1) // 2
+    operate(
+        "turn_float4",
+        target.window(rows, pairs, target.buffer.shape[-1] // 2),
+        source.window(2 * pairs, (rows + 1) // 2, source.buffer.shape[-1] // 2),
     )
 
 

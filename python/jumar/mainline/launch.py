@@ -1,37 +1,29 @@
-"""Launching a kernel, its cores and its loops."""
+"""Launching a kernel, and its cores."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from jumar.errors import JumarSyntaxError, JumarTypeError, JumarValueError, NotBuiltError
 from jumar.trace.builder import MAINLINE, Kind, current
-from jumar.trace.control import Frame, Loop, counted, launch, persistent, serial, unroll
+from jumar.trace.control import Frame, launch
 from jumar.trace.dtypes import I32
-from jumar.trace.expr import Expr, Index, Level, as_constant, atom
+from jumar.trace.expr import Expr, Index, Level, atom
 
 __all__ = [
     "Cube",
     "Kernel",
     "MixedKernel",
-    "Persistent",
-    "Pipelined",
-    "Serial",
-    "Unroll",
     "Vector",
-    "Vectorized",
     "get_block_binding",
     "get_block_bindings",
     "get_block_extent",
     "get_block_extents",
-    "vectorized",
 ]
 
 RAW_C = "only the vendor's compiler can run raw Ascend C: write that part with T.SimtVF or T.simd"
-
-Serial, Unroll = serial, unroll
 
 
 class _BlockIndex(Expr):
@@ -133,42 +125,3 @@ def get_block_extent(dim: int = 0) -> Any:
 
 def get_block_extents() -> list[Any]:
     return [_kernel_facts()["blocks"]]
-
-
-def vectorized(start: Index, stop: Index | None = None, *, annotations: object = None) -> Loop:
-    """As `serial`: wider loads change no value."""
-    return counted(start, stop)
-
-
-Vectorized = vectorized
-
-
-def _stages(num_stages: int) -> str:
-    stages = as_constant(num_stages, "`num_stages`")
-    return f"pipelined({stages}, 1)" if stages > 0 else ""
-
-
-def Pipelined(
-    start: Index,
-    stop: Index | None = None,
-    num_stages: int = 0,
-    order: object = None,
-    stage: object = None,
-    sync: object = None,
-    group: object = None,
-    annotations: object = None,
-) -> Loop:
-    """A serial loop whose buffers may get up to `num_stages` versions, so that its iterations overlap."""
-    return counted(start, stop, suffix=_stages(num_stages))
-
-
-def Persistent(
-    domain: Sequence[Index],
-    wave_size: Index,
-    index: Index,
-    group_size: Index = 8,
-    num_stages: int = 0,
-    annotations: object = None,
-) -> Loop:
-    """Loops over this block's share of `domain`: the tasks `index`, `index + wave_size`, and so on."""
-    return persistent(domain, wave_size, index, group_size, _stages(num_stages))

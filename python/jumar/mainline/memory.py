@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Shape, allocate, as_buffer, as_shape, differ
+from jumar.trace.builder import current
 from jumar.trace.dtypes import as_dtype
 from jumar.trace.expr import as_constant, describe, known
 
@@ -79,7 +80,14 @@ def _scale_slots(buf: Buffer, space: str, dtype: object, shape: Shape | None) ->
         raise JumarValueError(f"the K of `{data}` is not a multiple of {steps}", "pass `sf_shape`")
     slots = allocate((*data.shape[:-1], data.shape[-1] // steps) if shape is None else shape, kind, space)
     slots.layout = "scales"
+    current().blocks[0].facts.setdefault("scale_slots", []).append((data.data, slots))
     return slots
+
+
+def with_scale_slots(buffer: Buffer) -> list[Buffer]:
+    """A buffer's owner, and the scales that are tied to its address and so share its versions."""
+    ties = current().blocks[0].facts.get("scale_slots", ())
+    return [buffer.data, *(slots for data, slots in ties if data is buffer.data)]
 
 
 def alloc_l0a_sf(buf: Buffer, sf_dtype: object = "uint16", sf_shape: Shape | None = None) -> Buffer:
@@ -156,8 +164,10 @@ def annotate_buffer_versions(buffer_versions_map: Mapping[Buffer, int | str | tu
             raise JumarValueError(f"there is no version mode {mode!r}", f"use one of {_VERSION_MODES}")
         if count is None:
             continue
-        owner.versions = as_constant(count, "a number of versions")
-        if not 1 <= owner.versions <= _MOST_VERSIONS or owner.space == "gm":
+        versions = as_constant(count, "a number of versions")
+        for each in with_scale_slots(owner):
+            each.versions = versions
+        if not 1 <= versions <= _MOST_VERSIONS or owner.space == "gm":
             fix = f"give an on-chip buffer from 1 to {_MOST_VERSIONS}"
             raise JumarValueError(f"`{owner.name}` cannot have {owner.versions} versions", fix)
 

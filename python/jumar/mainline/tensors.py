@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from jumar.errors import JumarSyntaxError, JumarTypeError, NotBuiltError
+from jumar.errors import JumarSyntaxError, JumarTypeError
 from jumar.trace import maths
 from jumar.trace.buffer import Shape
 from jumar.trace.builder import Kind, current
 from jumar.trace.dtypes import as_dtype, find_dtype
 from jumar.trace.eager import constant_named
 from jumar.trace.expr import Expr, describe
-from jumar.trace.parameters import Pointer, declare_parameter, ptr
+from jumar.trace.parameters import Pointer, declare_parameter, memory_at, ptr
 from jumar.trace.tensors import Tensor, alias_of
 from jumar.trace.tensors import symbolic as _symbolic
 
@@ -87,14 +87,15 @@ def empty(*shape: Any, dtype: object = "float32") -> Any:
 
 
 def make_tensor(ptr: object, shape: Shape, dtype: object = "float32", strides: Shape | None = None) -> Any:
-    """The tensor at the address that a `T.ptr` parameter holds."""
-    if isinstance(ptr, Pointer):
-        return alias_of(ptr, shape, getattr(dtype, "kind_in_memory", dtype), strides)
-    if isinstance(ptr, Expr):
-        raise NotBuiltError("T.make_tensor on an address from memory is not built", "pass the tensor itself")
-    raise JumarTypeError(
-        f"T.make_tensor needs an address, not {describe(ptr)}", "annotate the parameter as T.ptr"
-    )
+    """The tensor at an address: a `T.ptr` parameter, or the `data_ptr()` of a tensor, read from a table."""
+    if isinstance(ptr, Expr) and ptr.kind.bits == 64 and not ptr.kind.is_float:
+        ptr = memory_at(current(), ptr)
+    if not isinstance(ptr, Pointer):
+        raise JumarTypeError(
+            f"T.make_tensor needs an address, not {getattr(ptr, 'dtype', describe(ptr))}",
+            "annotate the parameter as T.ptr, or read the address from a tensor of T.ptr",
+        )
+    return alias_of(ptr, shape, getattr(dtype, "kind_in_memory", dtype), strides)
 
 
 def make_tensor_from_addr(

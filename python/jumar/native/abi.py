@@ -159,6 +159,8 @@ class Arg(Structure):
         ("integer", c_int64),
         ("real", c_double),
         ("strides", c_int64 * MAX_RANK),
+        ("spans", POINTER(c_int64)),
+        ("span_count", c_int64),
     )
 
 

@@ -100,6 +100,7 @@ class Buffer(Named, Area):
         self.address: int | None = None
         self.versions: int | None = None
         self.layout = ""
+        self.slot = ""  # as the IR writes it, for a tensor at an address
         self.own_strides: tuple[Index, ...] | None = None  # where it is not dense
 
     @property
@@ -118,6 +119,14 @@ class Buffer(Named, Area):
             return text
         strides = [*(self.packed([stride])[0] for stride in self.own_strides[:-1]), self.own_strides[-1]]
         return f"{text} strides({', '.join(map(_text, strides))})"
+
+    @property
+    def label(self) -> str:
+        return super().text
+
+    @property
+    def text(self) -> str:
+        return self.label + self.slot
 
     @property
     def strides(self) -> tuple[Index, ...]:
@@ -144,6 +153,13 @@ class Buffer(Named, Area):
 
     def stored_position(self, indices: Sequence[Index]) -> Index:
         """How many elements lie before this one in memory."""
+        if self.layout.endswith("nz"):
+            *planes, rows, columns = self.shape
+            width = 256 // self.kind.bits
+            rows = rows if self.layout == "compact_nz" else (rows + 15) // 16 * 16
+            plane = sum(index * product(planes[axis + 1 :]) for axis, index in enumerate(indices[:-2]))
+            panel = plane * ((columns + width - 1) // width) + indices[-1] // width
+            return (panel * rows + indices[-2]) * width + indices[-1] % width
         return sum(index * stride for index, stride in zip(indices, self.strides, strict=True))
 
     def on_fill(self) -> None:
@@ -254,7 +270,7 @@ class _Declaration:
     @property
     def text(self) -> str:
         buffer = self.buffer
-        head = f"buffer {buffer.text}: {buffer.type_text}"
+        head = f"buffer {buffer.label}: {buffer.type_text}"
         layout = f" {buffer.layout}".rstrip()
         if self.is_alias:
             return f"{head} alias({buffer.data.text}){layout}"
@@ -264,7 +280,10 @@ class _Declaration:
 
 
 def declare(buffer: Buffer) -> Buffer:
-    current().declare(_Declaration(buffer))
+    uses_variables = any(
+        isinstance(s, Expr) and s.level is not Level.LAUNCH for s in buffer.own_strides or ()
+    )
+    current().declare(_Declaration(buffer), in_place=uses_variables)
     return buffer
 
 

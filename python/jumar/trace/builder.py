@@ -109,6 +109,7 @@ class Builder:
         self.blocks = [Block(Kind.FUNCTION, None)]
         self.params: list[Line] = []
         self.outputs: list[Any] = []  # the parameters that the body made
+        self.hidden_params: list[Line] = []  # that the caller knows nothing of
         self.options: dict[str, Any] = {}
         self.notes: dict[Note, None] = {}
         self.callers: list[Any] = []  # the tracers of the function and of the macros being expanded
@@ -164,9 +165,9 @@ class Builder:
         self.effects += has_effect
         self.lines.append(Line(self.block.depth, parts, self.here()))
 
-    def declare(self, buffer: Declaration) -> None:
+    def declare(self, buffer: Declaration, *, in_place: bool = False) -> None:
         """Buffers are static, so all but a task's own stand at the top of their kernel."""
-        if self.inside(Kind.TASK):
+        if in_place or self.inside(Kind.TASK):
             self.emit(buffer, has_effect=False)
         else:
             self._kernels[-1].buffers.append((buffer, self.here()))
@@ -218,7 +219,7 @@ class Builder:
     # ---- The text ----
 
     def render(self) -> str:
-        lines = list(self.params)
+        lines = [*self.params, *self.hidden_params]
         for kernel in self._kernels:
             if kernel.header is None:
                 raise JumarSyntaxError(

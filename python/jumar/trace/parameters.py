@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 from jumar.errors import JumarSyntaxError
 from jumar.trace.buffer import Buffer
 from jumar.trace.builder import Builder, Line
 from jumar.trace.dtypes import FP4, I64, find_dtype
-from jumar.trace.expr import Level, Variable
+from jumar.trace.expr import Expr, Level, Variable, convert, let
 from jumar.trace.function import Param
 from jumar.trace.tensors import Tensor
+
+ADDRESSED_MEMORY = "addressed_memory"
+ADDRESS_ORIGIN = 4096  # where that tensor is said to begin, since no tensor begins at 0
 
 
 class ptr:
@@ -29,6 +33,20 @@ class Pointer(Buffer):
 
     def __init__(self) -> None:
         super().__init__(1, "uint8", "gm")
+
+
+def memory_at(builder: Builder, address: Expr) -> Buffer:
+    """The bytes from an address on. They are a slot of one hidden tensor, which stands for all allocations."""
+    if not builder.hidden_params:
+        memory = Pointer()
+        memory.name = ADDRESSED_MEMORY
+        builder.hidden_params.append(
+            Line(0, ("tensor ", memory, f": {memory.type_text} hidden"), builder.location)
+        )
+    place = Pointer()
+    place.alias_of = cast(Buffer, builder.hidden_params[0].parts[1])
+    place.slot = f"{{{let(convert(address, I64) - ADDRESS_ORIGIN).text}}}"
+    return place
 
 
 def declare_parameter(builder: Builder, annotation: object) -> Buffer | Variable | None:

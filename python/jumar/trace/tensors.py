@@ -7,7 +7,7 @@ from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.trace.buffer import Buffer as _Buffer
-from jumar.trace.buffer import Shape, allocate, as_buffer, as_shape, product
+from jumar.trace.buffer import Shape, as_buffer, as_shape, declare, product
 from jumar.trace.dtypes import as_dtype, find_dtype
 from jumar.trace.expr import Cell, Index, Scalar, distance, known, new_symbol
 
@@ -67,10 +67,10 @@ def _as_strides(strides: Shape | None, shape: tuple[Index, ...]) -> tuple[Index,
 
 
 def alias_of(source: _Buffer, shape: object, dtype: object, strides: Shape | None = None) -> _Buffer:
-    alias = allocate(shape, dtype, source.space)
+    alias = _Buffer(shape, dtype, source.space)
     alias.own_strides = _as_strides(strides, alias.shape)
-    alias.alias_of = source
-    return alias
+    alias.alias_of, alias.slot = source, source.slot
+    return declare(alias)
 
 
 def view(

@@ -11,6 +11,16 @@ void jm_unpack_float4(float *values, const uint8_t *pairs, int64_t pair_count)
     }
 }
 
+void jm_turn_float4(uint8_t *dst, const uint8_t *src, int64_t rows, int64_t pairs)
+{
+    int64_t pitch = jm_ceil_div(rows, 2);
+    for (int64_t row = 0; row < rows; row++) {
+        int shift = (int)(row % 2) * 4;
+        for (const uint8_t *from = src + row / 2, *end = dst + pairs; dst < end; from += 2 * pitch)
+            *dst++ = (uint8_t)((from[0] >> shift & 15) | (from[pitch] >> shift & 15) << 4);
+    }
+}
+
 void jm_round_to_hf32(float *values, int64_t count, jm_hf32 mode)
 {
     enum { DROPPED = 13, BELOW_HALF = (1 << (DROPPED - 1)) - 1 };

@@ -136,9 +136,25 @@ static bool try_rows(const jm_op_job *job)
     return true;
 }
 
+static void turn_float4(jm_op_job *job)
+{
+    const jm_view *view = jm_view_of(job, 0);
+    int64_t rows = 2 * view->cols, cols = jm_ceil_div(view->rows, 2);
+    jm_matrix dst, src;
+    if (!find_matrix(job, 0, false, view->rows, view->cols, &dst) ||
+        !find_matrix(job, 1, false, rows, cols, &src))
+        return;
+    jm_host_view turned = jm_new_window(job, JM_U8, view->rows, view->cols);
+    jm_turn_float4(turned.data, gathered(job, &src, rows, cols).data, view->rows, view->cols);
+    src = jm_matrix_of(&turned);
+    job->tiles->copy(&dst, &src, view->rows, view->cols);
+}
+
 void jm_execute_transfer(jm_op_job *job)
 {
-    if (!try_rows(job))
+    if (job->instruction->op == JM_OP_TURN_FLOAT4)
+        turn_float4(job);
+    else if (!try_rows(job))
         transfer_matrix(job);
 }
 

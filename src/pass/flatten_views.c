@@ -1,0 +1,54 @@
+/* A view's strides may use the kernel's own variables, and are read at each access. Later passes copy and
+ * rename variables, so every reference to such a view becomes one to a flat twin, with its offset written
+ * out. */
+#include "pass/build.h"
+#include "pass/pass.h"
+
+typedef struct flattener {
+    jm_module *module;
+    const jm_buffer *view;
+    jm_buffer *twin;
+} flattener;
+
+static void note_variable(void *context, const jm_expr *expr)
+{
+    *(bool *)context |= expr->kind == JM_EXPR_LOAD || expr->kind == JM_EXPR_BUILTIN ||
+                        (expr->kind == JM_EXPR_VAR && expr->var->kind > JM_VAR_SYMBOL);
+}
+
+static void flatten(void *context, jm_ref *ref)
+{
+    const flattener *self = context;
+    if (ref->buffer != self->view)
+        return;
+    ref->start[0] = jm_offset(self->module, ref);
+    ref->extent[0] = jm_ref_size(self->module, ref);
+    ref->buffer = self->twin;
+}
+
+static jm_buffer *flat_twin(jm_module *module, const jm_buffer *view)
+{
+    jm_buffer *twin = jm_new_buffer(module, view->name, view->dtype, view->space, view->loc);
+    const jm_expr *bytes =
+        jm_with(module, JM_FN_MUL, jm_stride(module, view->storage, -1), jm_size_of(view->storage->dtype));
+    twin->storage = view->storage;
+    twin->rank = 1;
+    twin->shape[0] = view->space == JM_GM
+                         ? jm_int(module, INT64_C(1) << 40) /* the tensor's real end decides */
+                         : jm_with(module, JM_FN_FLOORDIV, bytes, jm_size_of(view->dtype));
+    return twin;
+}
+
+void jm_pass_flatten_views(jm_module *module, jm_kernel *kernel)
+{
+    JM_EACH (item, kernel->buffers) {
+        bool varies = false;
+        for (int d = 0; d < (*item)->rank; d++)
+            jm_visit_expr(&(jm_visitor){&varies, .expr = note_variable}, (*item)->strides[d]);
+        if (!varies)
+            continue;
+        flattener self = {module, *item, flat_twin(module, *item)};
+        jm_rewrite_block(&(jm_rewriter){module, &self, .ref = flatten}, &kernel->body);
+        *item = self.twin;
+    }
+}
