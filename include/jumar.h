@@ -205,9 +205,9 @@ JUMAR_API double jumar_roofline_us(const char *chip, const char *dtype, double c
 /* ---- Launching ---- */
 
 /* An allocation, in bytes from an argument's `data`. */
-typedef struct jumar_span {
+typedef struct jumar_allocation {
     int64_t begin, end;
-} jumar_span;
+} jumar_allocation;
 
 /* One argument for each parameter, hidden workspaces included. */
 typedef struct jumar_arg {
@@ -220,7 +220,7 @@ typedef struct jumar_arg {
     double real;                     /* the value of a floating-point scalar */
     int64_t strides[JUMAR_MAX_RANK]; /* in elements; read only where the parameter declares strides */
     /* For the tensor through which a kernel follows addresses: all that it may touch, in ascending order. */
-    const jumar_span *spans;
+    const jumar_allocation *spans;
     int64_t span_count;
 } jumar_arg;
 

@@ -16,7 +16,7 @@ typedef struct jm_tensor {
     bool is_written; /* the program may write it */
     bool is_read;    /* or read it, as an atomic store does */
     bool is_scratch; /* a workspace that only carries data between cores, and that the host never sees */
-    const jumar_span
+    const jumar_allocation
         *spans; /* if any: it has no bytes of its own, and a view's slot is an address in these */
     int64_t span_count;
 } jm_tensor;

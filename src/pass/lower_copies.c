@@ -1,5 +1,5 @@
-/* Turns each copy into the transfer of its path, with the tail clamped to the declared shapes and padded.
- * Between GM and the chip, the GM side decides how much moves. */
+/* Turns each of the adapter's copies into the transfer of its path, with the tail clamped to the declared
+ * shapes and padded. Between GM and the chip, the GM side decides how much moves. */
 #include "pass/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
@@ -14,11 +14,6 @@ typedef struct lowering {
     const jm_expr *rows, *cols; /* that really move */
 } lowering;
 
-static bool is_adapter(const lowering *self)
-{
-    return self->module->dialect == JM_ADAPTER;
-}
-
 static const jm_expr *clamp_to(const lowering *self, const jm_expr *extent, const jm_ref *region,
                                int dimension)
 {
@@ -30,7 +25,7 @@ static const jm_expr *clamp_to(const lowering *self, const jm_expr *extent, cons
                        jm_with(module, JM_FN_MAX, jm_binary(module, JM_FN_MIN, extent, room), 0));
 }
 
-/* The adapter looks only at rows and columns; mainline moves nothing when any other index is past its end. */
+/* Only rows and columns are looked at. */
 static void clamp(lowering *self, const jm_ref *region)
 {
     jm_module *module = self->module;
@@ -40,13 +35,6 @@ static void clamp(lowering *self, const jm_ref *region)
         int row = jm_row_dimension(region), last = region->buffer->rank - 1;
         rows = clamp_to(self, rows, region, row);
         cols = clamp_to(self, cols, region, last);
-        for (int d = 0; d < last && !is_adapter(self); d++) {
-            const jm_expr *is_inside =
-                jm_binary(module, JM_FN_LT, region->start[d], region->buffer->shape[d]);
-            if (d != row)
-                rows = jm_select(module, jm_simplify(self->facts, is_inside), rows,
-                                 jm_cast(module, rows->dtype, jm_int(module, 0)));
-        }
     }
     self->rows = jm_emit_let(self->out, "rows", rows);
     self->cols = jm_emit_let(self->out, "cols", cols);
@@ -89,9 +77,8 @@ static const jm_ref *ub_side(const lowering *self, const jm_ref *region, const j
     int64_t cols, pitch, size = jm_size_of(region->buffer->dtype);
     const jm_expr *written_cols =
         region->kind == JM_REGION ? region->extent[region->buffer->rank - 1] : region->cols;
-    if (is_adapter(self) && !module->options[JM_TARGET_PTO] && !jm_equals(gm->rows, 1) &&
-        jm_is_const(written_cols, &cols) && jm_is_const(window->pitch, &pitch) && cols >= 0 &&
-        jm_round_up(cols * size, 32) != pitch * size)
+    if (!module->options[JM_TARGET_PTO] && !jm_equals(gm->rows, 1) && jm_is_const(written_cols, &cols) &&
+        jm_is_const(window->pitch, &pitch) && cols >= 0 && jm_round_up(cols * size, 32) != pitch * size)
         jm_fix(jm_warn(module, self->copy->loc,
                        "upstream would space these rows of `%s` %lld bytes apart instead of %lld",
                        region->buffer->name, (long long)jm_round_up(cols * size, 32),
@@ -141,8 +128,7 @@ static void load_ub(lowering *self)
     const jm_ref *gm = jm_transfer_window(self->module, self->from);
     clamp(self, self->from);
     const jm_ref *ub = moved_part(self, ub_side(self, self->to, gm), false);
-    if (is_adapter(self))
-        pad_ub(self, ub);
+    pad_ub(self, ub);
     jm_emit_op(self->out, JM_OP_LOAD, JM_ARGS({.ref = ub}, {.ref = moved_part(self, gm, false)}));
 }
 
@@ -156,15 +142,10 @@ static void store_ub(lowering *self)
                        {.expr = combine(self)}));
 }
 
-/* The adapter clears the whole tile for a piece at its very start; mainline clears what clamping cut off. */
+/* The whole tile is cleared for a piece at its very start. */
 static const jm_ref *cleared_part(const lowering *self)
 {
     jm_module *module = self->module;
-    if (!is_adapter(self))
-        return moved_part(&(lowering){.module = module,
-                                      .rows = jm_transfer_window(module, self->from)->rows,
-                                      .cols = jm_transfer_window(module, self->from)->cols},
-                          jm_matrix_window(module, self->to), self->transposes);
     if (!jm_equals(jm_offset(module, self->to), 0))
         return NULL;
     jm_ref *tile = jm_whole(module, self->to->buffer);
@@ -196,13 +177,12 @@ static void load_l0(lowering *self)
 {
     jm_module *module = self->module;
     const jm_ref *l0 = jm_matrix_window(module, self->to), *l1 = jm_matrix_window(module, self->from);
-    const jm_ref *deciding = is_adapter(self) ? l0 : l1;
-    bool swaps = is_adapter(self) && self->transposes;
+    bool swaps = self->transposes;
     int rank = self->from->buffer->rank;
-    self->rows = jm_emit_let(self->out, "rows",
-                             clamp_to(self, swaps ? deciding->cols : deciding->rows, self->from, rank - 2));
-    self->cols = jm_emit_let(self->out, "cols",
-                             clamp_to(self, swaps ? deciding->rows : deciding->cols, self->from, rank - 1));
+    self->rows =
+        jm_emit_let(self->out, "rows", clamp_to(self, swaps ? l0->cols : l0->rows, self->from, rank - 2));
+    self->cols =
+        jm_emit_let(self->out, "cols", clamp_to(self, swaps ? l0->rows : l0->cols, self->from, rank - 1));
     jm_emit_op(self->out, JM_OP_LOAD_L0,
                JM_ARGS({.ref = moved_part(self, l0, self->transposes)}, {.ref = moved_part(self, l1, false)},
                        {.expr = jm_bool(module, self->transposes)}));
@@ -269,7 +249,7 @@ static const struct path *path_of(const lowering *self)
     if (self->transposes && !path->transposes)
         jm_refuse(module, loc, "a copy from %s to %s cannot transpose", jm_space_name(from->space),
                   jm_space_name(to->space));
-    if (self->transposes && is_adapter(self) && to->space == JM_L1)
+    if (self->transposes && to->space == JM_L1)
         jm_fix(jm_warn(module, loc, "upstream would ignore `transpose` on a copy into L1"),
                "transpose on the way to L0, or in T.gemm_v0");
     if (self->copy->op == JM_OP_COPY && !jm_equals(self->copy->args[3].expr, 0) && from->space != JM_L0C)

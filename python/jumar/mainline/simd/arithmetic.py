@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from jumar.errors import JumarTypeError, JumarValueError
+from jumar.mainline.simd.masks import pnot
 from jumar.mainline.simd.registers import (
     ZEROING,
     Register,
@@ -90,6 +91,8 @@ def _described(function: _Function, name: str, meaning: str) -> _Function:
 
 def _unary(op: str, meaning: str) -> Callable[..., Register]:
     def unary(src: Register, mask: _Mask = None, mode: str = ZEROING) -> Register:
+        if op == "vnot" and isinstance(src, Register) and src.kind is BOOL:
+            return pnot(src, mask_for(mask, 1))
         return _lanewise(op, mask, mode, as_register(src, "src"))
 
     return _described(unary, op, meaning)
