@@ -111,7 +111,7 @@ def _edits(lines: list[str]) -> Iterator[dict[int, str]]:
 def _evidence(launch: Launch) -> str:
     """What shows, apart from the checker, that a kernel with an error finding is wrong."""
     plain = launch.run(launch.text, poison=False).digest
-    for schedule, seed in [("program", 0), *SCHEDULES, *(("random", seed) for seed in range(5, 40))]:
+    for schedule, seed in [("program", 0), *SCHEDULES, *(("random", seed) for seed in range(5, 200))]:
         if launch.run(launch.text, schedule, seed, poison=schedule == "program").digest != plain:
             name = {"program": "--poison", "lazy": "lazy"}.get(schedule, f"random:{seed}")
             return f"{name} changes what it writes"

@@ -76,6 +76,18 @@ def launch_time(calls=2000):
     return interleaved((repeat, {"check": False}))[0] / calls * 1e6, "for a call that allocates its output"
 
 
+def operator_cost(calls=2000):
+    """The mean over a few small torch operators of what running on npu adds."""
+
+    def repeat(x):
+        for _ in range(calls):
+            (x + x).exp().sum(1).mul(2)
+
+    x = torch.zeros(4, 16)
+    ours, theirs = interleaved((partial(repeat, x.npu()), {}), (partial(repeat, x), {}))
+    return (ours - theirs) / (4 * calls) * 1e6, f"on top of {theirs / (4 * calls) * 1e6:.1f} us on the CPU"
+
+
 def instruction_rate(steps=2_000_000):
     (taken,) = interleaved((work.count_up(steps).kernel, {"check": False, "threads": 1}))
     return steps / taken / 1e6, "adds of 64 elements, on one thread"
@@ -136,6 +148,7 @@ ROWS = [
     Row("compile-gemm", partial(compile_time, kernels.gemm, 2048, 2048, 2048), "ms", 20, is_ceiling=True),
     Row("compile-attention", partial(compile_time, kernels.attention, 8, 2048), "ms", 100, is_ceiling=True),
     Row("launch", launch_time, "us", 30, is_ceiling=True),
+    Row("torch-operator", operator_cost, "us", 20, is_ceiling=True),
     Row("instructions", instruction_rate, "M/s", 10),
     Row("import", import_time, "ms", 150, is_ceiling=True),
     checker_cost("add", partial(work.add, "simt"), 1.3),

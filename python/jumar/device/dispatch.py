@@ -14,10 +14,7 @@ from torch import Tensor
 
 from jumar.device import dtypes, hooks, references, rng
 from jumar.device.capture import not_capturable, recording, submit
-from jumar.device.storage import adopt, alias, allocate_strided, backing_type
-
-# From this many elements, a result is worth a second trip through Python to get cached memory.
-LARGE = 1 << 16
+from jumar.device.storage import LARGE, adopt, alias, allocate_strided, backing_type
 
 _NUMBERS = frozenset({bool, int, float, complex})
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from jumar.device import dispatch, hooks
 from jumar.device.capture import not_capturable, recording, submit
 from jumar.device.properties import DEVICE, check_device
-from jumar.device.storage import adopt, alias, allocate, allocate_strided
+from jumar.device.storage import LARGE, adopt, alias, allocate, allocate_strided
 
 # torch would build these from many small operators, or not at all; their own kernels are better.
 _RUN_WHOLE = (
@@ -112,7 +112,7 @@ def _to_copy(
             _refuse_in_capture("a copy to the host")
             return source.to(device, dtype, copy=True, memory_format=memory_format)
         check_device(device)
-    if source is not tensor and source.numel() < dispatch.LARGE and recording.steps is None:
+    if source is not tensor and source.numel() < LARGE and recording.steps is None:
         return adopt(source.to(dtype, copy=True, memory_format=memory_format))
     if memory_format == torch.contiguous_format or (
         memory_format == torch.preserve_format and source.is_contiguous()

@@ -18,7 +18,7 @@ from torch import Tensor
 from jumar.device import rng
 from jumar.device.dtypes import FLOAT8, NARROW_FLOATS
 from jumar.device.hooks import Kernel
-from jumar.device.storage import allocate
+from jumar.device.storage import LARGE, allocate
 from jumar.native import lib
 
 PIECE = 1 << 24  # the most elements that one widened temporary holds
@@ -162,12 +162,13 @@ def _as_kernels_do(function: bytes, native: Kernel, x: Tensor, **options: Any) -
     """On the chip torch and a kernel use the same unit, and scripts count on getting the same bits."""
     if not x.is_cpu or x.dtype not in (torch.float32, torch.float16, torch.bfloat16):
         return native(x, **options)
-    source = x.float().contiguous()
-    result = allocate(x.shape, torch.float32)
+    is_plain = x.dtype is torch.float32 and x.is_contiguous()
+    source = x if is_plain else x.float().contiguous()
+    result = torch.empty_like(source) if x.numel() < LARGE else allocate(x.shape, torch.float32)
     lib.jumar_apply(function, result.data_ptr(), source.data_ptr(), x.numel())
     if "out" in options:
         return options["out"].resize_(x.shape).copy_(result)
-    return result.to(x.dtype) if x.is_contiguous() else torch.empty_like(x).copy_(result)
+    return result if is_plain else torch.empty_like(x).copy_(result)
 
 
 def _with_long_target(position: int, native: Kernel, *args: Any, **options: Any) -> Any:

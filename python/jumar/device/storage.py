@@ -32,6 +32,10 @@ class Usage:
 usage = Usage()
 
 
+# From this many elements, a result is worth a second trip through Python to get cached memory.
+LARGE = 1 << 16
+
+
 class _Region:
     """Rides on an npu storage, to hold the backing tensor that it was made from and to count it."""
 
