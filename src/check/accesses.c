@@ -72,7 +72,7 @@ static void use_tensor(jm_watch *watch, const jm_event *event, const jm_place *p
         start_use(&global.use, event, jm_lane_of(event->core_index, event->pipe));
         if (!aim(watch, &global.use, &places[index], layer, false))
             continue;
-        if (index == 0)
+        if (index == 0 && !places[0].view->buffer->is_hollow)
             digest_transfer(&global, &places[0], &places[1]);
         jm_use_global_memory(watch, &global, knowledge);
     }
