@@ -25,6 +25,8 @@ MISTAKES = [
     ("T.alloc_UB(8, 'int32')", AttributeError, r"did you mean T.alloc_ub\?"),
     ("T.fill(a, 0)", AttributeError, r"did you mean T.tile.fill\?"),
     ("T.shmem_put_nbi(A, A, 8, 1)", NotImplementedError, "T.shmem_put_nbi is not built"),
+    ("T.tile.add(a, a)", TypeError, "missing 1 required positional argument: 'src1'"),
+    ("T.copy(A, a, pad=0)", TypeError, "unexpected keyword argument 'pad'"),
     ("T.barrier_all", RuntimeError, "named but not called"),
     ("T.Scope('V')", RuntimeError, "write `with` in front"),
     ("try:  # here\n    pass\nfinally:\n    pass", RuntimeError, "cannot hold `try`"),

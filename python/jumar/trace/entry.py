@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
+import traceback
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -45,12 +47,27 @@ def run_trace(tracer: Tracer, name: str, declare_parameters: Callable[[], None])
         values = [line.parts[1] for line in builder.params]
         outputs = output_positions(builder, values, returned)
         params, body = tuple(map(describe_parameter, values)), builder.render()
+    except TypeError as error:
+        if explained := _explained(error):
+            raise explained from None
+        raise
     finally:
         active.builder = outer
     notes = tuple(builder.notes)
     return PrimFunc(
         name, builder.dialect.name, builder.location, params, notes, body, outputs, builder.options
     )
+
+
+def _explained(error: TypeError) -> TypeError | None:
+    """Python's own complaint about a call's arguments, with the place and what to do."""
+    call = None if isinstance(error, JumarError) else re.match(r"(\w+)\(\) (got|takes|missing) ", str(error))
+    if call is None:
+        return None
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    fix = f"compare the call with the parameters that help() shows for `{call[1]}`"
+    explained = JumarTypeError(str(error), fix, Location(last.filename, last.lineno or 0))
+    return explained.with_traceback(error.__traceback__)
 
 
 def trace(value: object, dialect: Dialect) -> PrimFunc:
