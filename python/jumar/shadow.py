@@ -20,7 +20,9 @@ def find_hidden(name: str) -> importlib.machinery.ModuleSpec | None:
     ours, standard_library = os.path.realpath(COMPAT), os.path.realpath(os.path.dirname(os.__file__))
     if ours not in folders or standard_library not in folders[: folders.index(ours)]:
         return None
-    spec = importlib.machinery.PathFinder.find_spec(name, [folder for folder in folders if folder != ours])
+    # A checkout beside an installed Jumar puts a second folder like ours on the path.
+    others = [folder for folder in folders if not folder.endswith(os.path.join(os.sep, "jumar", "compat"))]
+    spec = importlib.machinery.PathFinder.find_spec(name, others)
     return spec if spec and spec.origin else None
 
 

@@ -36,12 +36,12 @@ struct Warp {
     }
 };
 
-// More elements than any on-chip memory holds. Counts are cut to it, so that a wild one cannot hang the GPU.
+// More elements than any on-chip memory holds. A wilder count becomes 0, so that it cannot hang the GPU.
 constexpr i64 most_elements = 1 << 22;
 
 JM_INLINE u32 bounded(i64 count)
 {
-    return count < 0 ? 0 : count < most_elements ? count : most_elements;
+    return (u64)count <= most_elements ? count : 0;
 }
 
 // Shares the items from 0 up to `count` among a team.

@@ -241,6 +241,16 @@ template <bool LARGER, class T> JM_INLINE T extreme(T a, T b)
         else
             asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
         return a;
+    } else if constexpr (is_signed<T> && sizeof(T) <= 4) {
+        // ptxas 13.0 and 13.2 fuse a signed min, a max with 0 and a test for equality into one instruction
+        // that can give the opposite answer, and every copy with a tail has them. It leaves unsigned ones
+        // alone.
+        u32 x = a ^ 0x80000000u, y = b ^ 0x80000000u;
+        if (LARGER)
+            asm("max.u32 %0, %0, %1;" : "+r"(x) : "r"(y));
+        else
+            asm("min.u32 %0, %0, %1;" : "+r"(x) : "r"(y));
+        return x ^ 0x80000000u;
     }
     return b != b || (LARGER ? a < b : b < a) ? b : a;
 }

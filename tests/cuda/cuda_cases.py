@@ -365,6 +365,43 @@ for name, place, marks in [
     CASES[name] = Case(
         staged_add("add %c, %a, %b").replace("%C[%first]", f"%C[({place} * 4 + block_id) * 512]"), **marks
     )
+CASES["tails of a rotating buffer"] = Case(
+    module(
+        "A: f32[256, 255]; S: f32[256, 16]",
+        f"""
+        buffer %a: f32[2, 256, 16] ub
+        buffer %s: f32[256, 16] ub
+        fill %s, 0
+        {copy("a[0, 0 +: 256, 0 +: 16]", "A[0, 0]")}
+        for %i: i32 in 0, 16 {{
+          if %i < 15 {{
+            {copy("a[floormod(%i + 1, 2), 0 +: 256, 0 +: 16]", "A[0, (%i + 1) * 16]")}
+          }}
+          add %s, %s, %a[floormod(%i, 2), 0 +: 256, 0 +: 16]
+        }}
+        {copy("S", "s")}""",
+    )
+)
+CASES["a sum in a simd task"] = Case(
+    module(
+        "A: i32[8, 100]; S: i32[8]",
+        f"""
+        buffer %a: i32[8, 104] ub
+        buffer %s: i32[8] ub
+        {copy("a[0 +: 8, 0 +: 100]", "A")}
+        {copy("s", "S")}
+        task simd {{
+          accumulate %s[2], 5, add
+          for %i: i32 in 0, 8 parallel {{
+            for %j: i32 in 0, 100 parallel {{
+              accumulate %s[%i], %a[%i, %j], add
+            }}
+          }}
+        }}
+        {copy("S", "s")}""",
+        dialect=MAINLINE,
+    )
+)
 CASES["scalars and elements"] = Case(
     module(
         "A: f32[16, 48]; I: i32[16]; B: f32[16, 48]; N: i32[4]",

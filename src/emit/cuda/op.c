@@ -289,6 +289,13 @@ void jm_cu_emit_op(jm_emitter *e, const jm_stmt *stmt)
 {
     if (jm_cu_has_form(stmt, JM_FORM_SYNC) || jm_cu_has_form(stmt, JM_FORM_DEBUG)) {
         jm_cu_emit_signal(e, stmt);
+    } else if (stmt->op == JM_OP_ACCUMULATE && e->level != JM_BY_THREAD &&
+               stmt->args[0].ref->buffer->space != JM_LOCAL) {
+        jm_uses uses = jm_cu_own_uses(e->module, stmt);
+        jm_cu_order(e, &uses, true);
+        jm_cu_line(e, "if (Team::rank() == 0) {");
+        emit_form(e, stmt);
+        jm_cu_line(e, "}");
     } else if ((e->level == JM_BY_THREAD) != jm_cu_has_form(stmt, JM_FORM_SIMT)) {
         jm_cu_refuse_op(e, stmt, " in this kind of task");
     } else if (jm_cu_is_fetch(stmt) &&

@@ -184,9 +184,15 @@ static void emit_for_each_thread(jm_emitter *e, const jm_stmt *stmt)
     jm_cu_line(e, "}");
 }
 
+static bool uses_registers(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return jm_cu_has_form(stmt, JM_FORM_SIMD) || jm_cu_has_form(stmt, JM_FORM_LANEWISE);
+}
+
 bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt)
 {
-    if (e->task->task == JM_TASK_SIMD && jm_cu_find_in_stmt(stmt, jm_cu_is_op, NULL))
+    if (jm_cu_find_in_stmt(stmt, uses_registers, NULL))
         return false;
     if (e->slots ? is_collective(e, stmt) : !can_share(e, stmt))
         return false;

@@ -33,6 +33,12 @@ typedef struct step {
     struct step *next, *body, *otherwise;
 } step;
 
+static bool assigns(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return stmt->kind == JM_ASSIGN;
+}
+
 static step *outline(const trial *t, const jm_stmt *stmt)
 {
     jm_module *module = t->plan->module;
@@ -42,7 +48,8 @@ static step *outline(const trial *t, const jm_stmt *stmt)
         jm_stmt alone = *stmt;
         alone.next = NULL;
         bool may_jump = jm_cu_jumps_out(&(jm_block){&alone, &alone});
-        if (stmt->kind != JM_LET && !may_jump && !jm_cu_effects_on(&all, t->buffer))
+        if (!may_jump && !jm_cu_find_in_stmt(stmt, assigns, NULL) && stmt->kind != JM_LET &&
+            !jm_cu_effects_on(&all, t->buffer))
             continue;
         step *s = *link = JM_NEW(module->arena, step);
         *s = (step){stmt, .body = outline(t, stmt->body.first),
@@ -148,8 +155,8 @@ static void touch(trial *t, const jm_use_of *use, const jm_expr *offset)
 static void bind(trial *t, const jm_stmt *let)
 {
     bool had_failed = t->has_failed;
-    t->values[let->var->id] = evaluate(t, let->value);
-    t->is_known[let->var->id] = !t->has_failed && let->var->kind == JM_VAR_LET;
+    t->values[let->var->id] = jm_scalar_wrap(let->var->dtype, evaluate(t, let->value).bits);
+    t->is_known[let->var->id] = !t->has_failed;
     t->has_failed = had_failed;
 }
 
@@ -163,7 +170,7 @@ static jm_stmt_kind run(trial *t, const step *s)
         for (int i = s->touches.count - 1; i >= 0; i--)
             touch(t, &s->touches.items[i].use, s->touches.items[i].offset);
         t->has_failed |= stmt->kind == JM_WHILE || stmt->kind == JM_TASK;
-        if (stmt->kind == JM_LET)
+        if (stmt->kind == JM_LET || stmt->kind == JM_ASSIGN)
             bind(t, stmt);
         if (stmt->kind == JM_IF)
             jump = run(t, evaluate(t, stmt->value).bits ? s->body : s->otherwise);
