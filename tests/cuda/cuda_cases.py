@@ -3,6 +3,8 @@
 import dataclasses
 import re
 
+ADAPTER, MAINLINE = 'adapter chip("a2")', 'mainline chip("950")'
+
 
 @dataclasses.dataclass
 class Case:
@@ -14,7 +16,7 @@ class Case:
     lacks: tuple = ()
 
 
-def module(tensors, body, grid=1, cores="cubes(0) vectors(1)", header="", dialect='adapter chip("a2")'):
+def module(tensors, body, grid=1, cores="cubes(0) vectors(1)", header="", dialect=ADAPTER):
     """`tensors` is like "A: f32[4]; B: f32[4]". Each line gets its number as its position."""
     declared = "\n".join(f"tensor %{tensor.strip()}" for tensor in tensors.split(";"))
     scope = {"cubes(0)": "vector", "vectors(0)": "cube"}
@@ -45,7 +47,9 @@ def each_result(dtype, width, operations, inputs="ab", setup="", out=None, **opt
     return module("; ".join(tensors + options.pop("more", [])), "\n".join(lines), **options)
 
 
-def gemm(m, n, k, tile, dtype="f16", ta=False, tb=False, out="f32", sum_type="f32", **options):
+def gemm(
+    m, n, k, tile, dtype="f16", ta=False, tb=False, out="f32", sum_type="f32", dialect=ADAPTER, **options
+):
     tm, tn, tk = tile
     flip = {False: lambda x, y: f"{x}, {y}", True: lambda x, y: f"{y}, {x}"}
     across = -(-n // tn)
@@ -62,12 +66,11 @@ def gemm(m, n, k, tile, dtype="f16", ta=False, tb=False, out="f32", sum_type="f3
         }}
         {copy("C[%row, %col]", "c")}"""
     tensors = f"A: {dtype}[{flip[ta](m, k)}]; B: {dtype}[{flip[tb](k, n)}]; C: {out}[{m}, {n}]"
-    text = module(tensors, body, -(-m // tm) * across, CUBE)
+    text = module(tensors, body, -(-m // tm) * across, CUBE, dialect=dialect)
     return Case(text, 0 if dtype in ("i8", "f32") else 1e-5 if out == "f32" else 2e-3, **options)
 
 
 CUBE, MIXED, TWO_VECTORS = "cubes(1) vectors(0)", "cubes(1) vectors(2)", "cubes(0) vectors(2)"
-MAINLINE = 'mainline chip("950")'
 SPLIT, PREFETCH, GROUPS, WARPS = "at += header.parts", "await_all_but", "GroupUnit", "using Team = Warp"
 CASES = {}
 
@@ -247,6 +250,10 @@ CASES["gemm in narrow panels"] = gemm(256, 96, 96, (256, 96, 48), shows=(GROUPS,
 CASES["gemm on half a panel"] = gemm(128, 128, 128, (64, 64, 64), shows=(GROUPS,))
 CASES["gemm by warps, transposed"] = gemm(64, 128, 64, (32, 64, 32), ta=True, lacks=(GROUPS,))
 CASES["gemm by warps"] = gemm(40, 72, 100, (32, 48, 32), lacks=(GROUPS,))
+CASES["gemm in the 950's tiles"] = gemm(
+    256, 512, 512, (256, 256, 256), tb=True, dialect=MAINLINE, shows=(GROUPS, "_staged", "multiply_in_memory")
+)
+CASES["gemm from a large L1"] = gemm(128, 256, 1024, (128, 256, 512), shows=(GROUPS, "_staged"))
 CASES["gemm int8"] = gemm(64, 64, 192, (64, 64, 64), "i8", tb=True, out="i32", sum_type="i32")
 CASES["gemm float32"] = gemm(32, 32, 64, (16, 32, 32), "f32")
 CASES["persistent gemm through L0"] = Case(

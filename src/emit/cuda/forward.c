@@ -9,6 +9,7 @@ typedef struct shortcut {
 } shortcut;
 
 typedef struct search {
+    const jm_plan *plan;
     jm_module *module;
     const jm_buffer *buffer;
     JM_LIST(shortcut) shortcuts;
@@ -43,7 +44,9 @@ static const jm_stmt *find_copy(const search *s, const jm_stmt *stmt, const jm_s
         jm_uses uses = jm_cu_all_uses(s->module, later);
         is_pure = !(jm_cu_effects_on(&uses, source) & JM_WRITES) && !jm_cu_has_form(later, JM_FORM_SYNC);
     }
-    return is_pure && jm_is_const(stmt->args[2].expr, NULL) ? stmt : NULL;
+    return is_pure && !jm_cu_is_fed_by_vectors(s->plan, source) && jm_is_const(stmt->args[2].expr, NULL)
+               ? stmt
+               : NULL;
 }
 
 static void find_shortcuts(search *s, const jm_block *block)
@@ -84,7 +87,7 @@ void jm_cu_forward(jm_plan *plan)
     if (jm_cu_bytes_in(plan, JM_BIT(JM_L1)) > plan->target->shared_bytes)
         return;
     JM_EACH (buffer, plan->kernel->buffers) {
-        search s = {.module = module, .buffer = *buffer};
+        search s = {.plan = plan, .module = module, .buffer = *buffer};
         if ((*buffer)->storage != *buffer || ((*buffer)->space != JM_L0A && (*buffer)->space != JM_L0B))
             continue;
         find_shortcuts(&s, plan->body);

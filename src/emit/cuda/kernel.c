@@ -191,6 +191,7 @@ static void emit_kernel(jm_emitter *e, jm_kernel *source, const jm_cuda_target *
         jm_cu_forward(plan);
         if (count == 1)
             jm_cu_split(plan);
+        jm_cu_stage(plan);
         jm_cu_prefetch(plan);
         jm_cu_place(plan);
         kernel->cores += plan->kind == JM_CUBE ? 1 : source->vectors;

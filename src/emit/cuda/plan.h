@@ -112,6 +112,8 @@ int64_t jm_cu_simd_bytes(const jm_stmt *stmt);
 int jm_cu_register_bytes(const jm_buffer *storage);
 /* Whether an operation's result may land on an element that another thread has yet to read. */
 bool jm_cu_may_overlap(const jm_stmt *stmt);
+/* Whether a Vector core writes this part of L1. */
+bool jm_cu_is_fed_by_vectors(const jm_plan *plan, const jm_buffer *buffer);
 /* Whether a statement is a copy from a tensor that can complete later. */
 bool jm_cu_is_fetch(const jm_stmt *stmt);
 _Noreturn void jm_cu_refuse(jm_module *module, jm_loc loc, const char *format, ...) JM_PRINTF(3, 4);
@@ -124,6 +126,9 @@ void jm_cu_prepare(jm_plan *plan);
 void jm_cu_forward(jm_plan *plan);
 /* Finds a loop to share among thread blocks (independence.c). */
 void jm_cu_split(jm_plan *plan);
+/* Brings the factors that cannot live in shared memory there piece by piece (stage.c). */
+void jm_cu_stage(jm_plan *plan);
+/* Starts a Cube loop's copies some iterations early (prefetch.c). */
 void jm_cu_prefetch(jm_plan *plan);
 /* Gives each buffer its home, layout and offset (storage.c). */
 void jm_cu_place(jm_plan *plan);

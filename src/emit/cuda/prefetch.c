@@ -52,7 +52,7 @@ static bool can_move(candidate *c, jm_stmt *fetch)
     jm_uses everywhere = jm_cu_block_uses(module, &c->plan->kernel->body);
     JM_EACH (use, everywhere)
         if (jm_cu_share_bytes(use->ref->buffer, buffer) &&
-            (use->ref->buffer != buffer->storage || use->ref->slot || use->stmt->op == JM_OP_UB_TO_L1))
+            (use->ref->buffer != buffer->storage || use->ref->slot))
             return false;
     bool is_before = true;
     for (jm_stmt *stmt = c->loop->body.first; stmt; stmt = stmt->next) {
@@ -65,7 +65,8 @@ static bool can_move(candidate *c, jm_stmt *fetch)
                            : effects & JM_WRITES)
             return false;
     }
-    return is_known_ahead(c, fetch) && is_never_written(c->plan, fetch->args[1].ref->buffer) &&
+    return !jm_cu_is_fed_by_vectors(c->plan, buffer) && is_known_ahead(c, fetch) &&
+           is_never_written(c->plan, fetch->args[1].ref->buffer) &&
            jm_cu_is_private(c->plan, c->loop, buffer);
 }
 

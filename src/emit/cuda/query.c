@@ -181,6 +181,13 @@ bool jm_cu_may_overlap(const jm_stmt *stmt)
     return false;
 }
 
+bool jm_cu_is_fed_by_vectors(const jm_plan *plan, const jm_buffer *buffer)
+{
+    const jm_block *program = jm_core_program(plan->kernel, JM_VECTOR);
+    jm_uses uses = program ? jm_cu_block_uses(plan->module, program) : (jm_uses){0};
+    return jm_cu_effects_on(&uses, buffer) != JM_NO_EFFECT;
+}
+
 bool jm_cu_is_fetch(const jm_stmt *stmt)
 {
     if (!jm_cu_has_form(stmt, JM_FORM_TRANSFER) || jm_cu_arg_named(stmt, "relu") ||
