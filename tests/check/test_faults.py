@@ -6,9 +6,8 @@ import runpy
 import sys
 from pathlib import Path
 
-import pytest
-
 import jumar
+import pytest
 
 FAULTS = sorted(Path(__file__).with_name("faults").glob("*.py"))
 MISSING_SYNCS = [path for path in FAULTS if path.stem.startswith("race") and "two_" not in path.stem]

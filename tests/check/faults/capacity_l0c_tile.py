@@ -3,19 +3,16 @@
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 M, N, K = 384, 256, 16
 
 
 @tilelang.jit(out_idx=[-1])
 def build(fixed):
-    if fixed:
-        rows = 64
-    else:
-        rows = 384
+    rows = 64 if fixed else 384
 
     @T.prim_func
     def main(

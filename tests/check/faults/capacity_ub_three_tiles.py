@@ -3,9 +3,9 @@
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 M, N = 256, 256
 HALF = M // 2
@@ -13,10 +13,7 @@ HALF = M // 2
 
 @tilelang.jit(out_idx=[-1])
 def build(fixed):
-    if fixed:
-        rows = 32
-    else:
-        rows = 128
+    rows = 32 if fixed else 128
 
     @T.prim_func
     def main(

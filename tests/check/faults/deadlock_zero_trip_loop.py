@@ -4,9 +4,9 @@ cores, so one core makes no trip and waits forever."""
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 ROWS, WORKERS, N = 3, 4, 64
 
@@ -27,9 +27,8 @@ def build(fixed):
                     T.copy(X[trip * WORKERS + worker, :], x_ub)
                     T.barrier_all()
                     T.tile.add(sum_ub, sum_ub, x_ub)
-                    if not fixed:
-                        if trip == trips - 1:
-                            T.set_flag("v", "mte3", 0)  # <- here
+                    if not fixed and trip == trips - 1:
+                        T.set_flag("v", "mte3", 0)  # <- here
                 if fixed:
                     T.set_flag("v", "mte3", 0)
                 T.wait_flag("v", "mte3", 0)  # <- here

@@ -3,9 +3,9 @@
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 N = 64
 

@@ -4,9 +4,9 @@ anywhere; the UB side must start on a 32-byte boundary."""
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 WIDTH, SKIP, N = 64, 4, 32
 

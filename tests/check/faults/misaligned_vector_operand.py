@@ -4,19 +4,16 @@
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 N = 64
 
 
 @tilelang.jit(out_idx=[-1])
 def build(fixed):
-    if fixed:
-        next_len = N
-    else:
-        next_len = N + 1
+    next_len = N if fixed else N + 1
 
     @T.prim_func
     def main(X: T.Tensor((2, N + 8), "float32"), Y: T.Tensor((2, N), "float32")):

@@ -3,19 +3,16 @@
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 ENTRIES, N = 64, 64
 
 
 @tilelang.jit(out_idx=[-1])
 def build(fixed):
-    if fixed:
-        held = 64
-    else:
-        held = 32
+    held = 64 if fixed else 32
 
     @T.prim_func
     def main(

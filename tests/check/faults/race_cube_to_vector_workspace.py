@@ -4,9 +4,9 @@ has finished writing it."""
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 M, N, K = 32, 32, 32
 HALF = M // 2

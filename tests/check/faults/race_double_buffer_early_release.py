@@ -4,9 +4,9 @@ so the load two steps later can overwrite it."""
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 STEPS, N = 4, 64
 

@@ -4,19 +4,16 @@ its load can overwrite data that the multiply is still reading."""
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 N = 64
 
 
 @tilelang.jit(out_idx=[-1])
 def build(fixed):
-    if fixed:
-        a_bytes = 4 * N
-    else:
-        a_bytes = 2 * N
+    a_bytes = 4 * N if fixed else 2 * N
 
     @T.prim_func
     def main(

@@ -4,9 +4,9 @@ compiler's own synchronisation is switched off, so nothing orders Vector before 
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 N = 32
 

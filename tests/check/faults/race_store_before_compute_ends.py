@@ -4,9 +4,9 @@ y_ub before the multiply has written it."""
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 N = 64
 

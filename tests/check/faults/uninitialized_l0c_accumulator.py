@@ -3,9 +3,9 @@
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 M, N, K, STEPS = 32, 32, 32, 2
 

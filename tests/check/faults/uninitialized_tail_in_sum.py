@@ -4,9 +4,9 @@ leftover UB contents reach the result."""
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 VALID, ROWS, N = 5, 8, 64
 

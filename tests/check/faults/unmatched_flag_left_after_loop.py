@@ -4,9 +4,9 @@ stays raised and lets a wait in a later kernel through too early."""
 
 import sys
 
-import torch
 import tilelang
 import tilelang.language as T
+import torch
 
 STEPS, N = 3, 64
 
