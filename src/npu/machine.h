@@ -191,15 +191,31 @@ bool jm_drain_core(jm_core *core);
 /* Whether there was anything that could run. */
 bool jm_run_ready(jm_core *core);
 
+/* ---- flag.c. Calls that take a signal consume it, except jm_copy_signal, and accept NULL. ---- */
+
+/* NULL when the core has not used it; the second makes it then. */
+jm_flag *jm_find_flag(const jm_core *core, bool is_generated, int from, int to, int id);
+jm_flag *jm_get_flag(jm_core *core, bool is_generated, int from, int to, int id);
+void jm_forget_flags(jm_core *core);
+jm_signal *jm_new_signal(jm_group *group);
+jm_signal *jm_copy_signal(jm_group *group, const jm_signal *signal);
+jm_signal *jm_join_signals(jm_group *group, jm_signal *a, jm_signal *b);
+void jm_recycle(jm_group *group, jm_signal *signal);
+void jm_raise_flag(jm_flag *flag, jm_signal *signal);
+jm_signal *jm_lower_flag(jm_flag *flag);
+/* Raises one of the core's cross-core flags. */
+void jm_deliver(jm_core *core, bool is_generated, int channel, int id, const jm_loc *loc, jm_signal *signal);
+
 /* ---- sync.c ---- */
 
-jm_flag *jm_find_flag(const jm_core *core, bool is_generated, int from, int to, int id);
 bool jm_issue_sync(jm_event *event);
 bool jm_can_run(const jm_event *event);
 void jm_run_sync(const jm_event *event, const jm_stamp *stamps);
 /* The core whose full counter holds up this cross-core set, or NULL. */
 const jm_core *jm_overflowed_by(const jm_event *event);
-void jm_forget_flags(jm_core *core);
+
+/* ---- meet.c ---- */
+
 /* Completes the barriers that every block has reached. Whether there were any. */
 bool jm_meet(jm_run *run);
 

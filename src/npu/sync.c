@@ -1,107 +1,12 @@
-/* Flags and barriers: within a core, between the cores of a block, and between blocks. */
+/* What each sync instruction does, when it is issued and when its pipe reaches it. */
 #include "npu/machine.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* In mode 4 the Cube core knows the second Vector core's flags by this bit of their ids. */
 enum { SECOND_VECTOR_BIT = 16 };
 /* The operand that an issued lock gains: how many of its holder's unlocks are for earlier ones. */
 enum { TICKET = 2 };
-
-static int key_of(bool is_generated, int from, int to, int id)
-{
-    return ((is_generated * 8 + from) * 8 + to) * JM_FLAG_IDS + id;
-}
-
-jm_flag *jm_find_flag(const jm_core *core, bool is_generated, int from, int to, int id)
-{
-    int position = core->flag_by_key[key_of(is_generated, from, to, id)];
-    return position ? &core->flags[position - 1] : NULL;
-}
-
-static jm_flag *get_flag(jm_core *core, bool is_generated, int from, int to, int id)
-{
-    uint16_t *position = &core->flag_by_key[key_of(is_generated, from, to, id)];
-    if (!*position) {
-        core->flags[core->flag_count] =
-            (jm_flag){.from = from, .to = to, .id = id, .is_generated = is_generated};
-        *position = (uint16_t)++core->flag_count;
-    }
-    return &core->flags[*position - 1];
-}
-
-/* ---- Signals. They carry only stamps, so a launch with no observer has none. ---- */
-
-static jm_signal *new_signal(jm_group *group)
-{
-    if (!group->observer_count)
-        return NULL;
-    jm_signal *signal = group->spare_signals;
-    if (signal)
-        group->spare_signals = signal->next;
-    else if (!(signal = calloc(1, sizeof *signal)))
-        jm_stop_group(group, JUMAR_NO_MEMORY);
-    return signal;
-}
-
-static void recycle(jm_group *group, jm_signal *signal)
-{
-    if (signal) {
-        signal->next = group->spare_signals;
-        group->spare_signals = signal;
-    }
-}
-
-static jm_signal *copy_signal(jm_group *group, const jm_signal *signal)
-{
-    jm_signal *copy = signal ? new_signal(group) : NULL;
-    if (copy)
-        *copy = *signal;
-    return copy;
-}
-
-/* Consumes both. */
-static jm_signal *join_signals(jm_group *group, jm_signal *a, jm_signal *b)
-{
-    if (!a || !b)
-        return a ? a : b;
-    for (int o = 0; o < group->observer_count; o++)
-        for (int i = 0; i < JM_STAMP_WORDS; i++)
-            a->stamps[o].words[i] = jm_max(a->stamps[o].words[i], b->stamps[o].words[i]);
-    recycle(group, b);
-    return a;
-}
-
-static void raise_flag(jm_flag *flag, jm_signal *signal)
-{
-    flag->fired++;
-    flag->raised++;
-    if (!signal)
-        return;
-    signal->next = NULL;
-    *(flag->oldest ? &flag->newest->next : &flag->oldest) = signal;
-    flag->newest = signal;
-}
-
-static jm_signal *lower_flag(jm_flag *flag)
-{
-    jm_signal *signal = flag->oldest;
-    flag->raised--;
-    if (signal)
-        flag->oldest = signal->next;
-    return signal;
-}
-
-void jm_forget_flags(jm_core *core)
-{
-    for (jm_flag *flag = core->flags; flag < core->flags + core->flag_count; flag++) {
-        while (flag->oldest)
-            recycle(core->group, lower_flag(flag));
-        core->flag_by_key[key_of(flag->is_generated, flag->from, flag->to, flag->id)] = 0;
-    }
-    core->flag_count = 0;
-}
 
 /* ---- Between cores ---- */
 
@@ -172,30 +77,22 @@ const jm_core *jm_overflowed_by(const jm_event *event)
     return NULL;
 }
 
-static void deliver(jm_core *core, bool is_generated, int channel, int id, const jm_loc *loc,
-                    jm_signal *signal)
-{
-    jm_flag *flag = get_flag(core, is_generated, JM_PIPE_ALL, channel, id);
-    flag->set_loc = loc;
-    raise_flag(flag, signal);
-    core->group->changes++;
-}
-
 static void send(const jm_event *event, jm_signal *signal)
 {
     jm_group *group = event->core->group;
     bool is_generated = event->instruction->is_generated;
     route to = route_of(event);
     if (to.channel != JM_INBOX) {
-        deliver(event->core, is_generated, to.channel, to.id, event->loc, signal);
+        jm_deliver(event->core, is_generated, to.channel, to.id, event->loc, signal);
         return;
     }
     if (to.partner)
-        signal = join_signals(group, signal, lower_flag(to.partner));
+        signal = jm_join_signals(group, signal, jm_lower_flag(to.partner));
     for (int i = 0; i < JM_BLOCK_CORES; i++)
         if (to.targets & JM_BIT(i))
-            deliver(&group->cores[i], is_generated, JM_INBOX, to.id, event->loc, copy_signal(group, signal));
-    recycle(group, signal);
+            jm_deliver(&group->cores[i], is_generated, JM_INBOX, to.id, event->loc,
+                       jm_copy_signal(group, signal));
+    jm_recycle(group, signal);
 }
 
 /* ---- Carrying out ---- */
@@ -203,7 +100,7 @@ static void send(const jm_event *event, jm_signal *signal)
 static jm_signal *make_signal(const jm_event *event, const jm_stamp *stamps)
 {
     jm_group *group = event->core->group;
-    jm_signal *signal = new_signal(group);
+    jm_signal *signal = jm_new_signal(group);
     if (signal)
         JM_OBSERVE(group, signal, event, JM_OWN(stamps), &signal->stamps[o]);
     return signal;
@@ -231,7 +128,7 @@ void jm_run_sync(const jm_event *event, const jm_stamp *stamps)
     switch (event->instruction->op) {
     case JM_OP_SET_FLAG:
     case JM_OP_UNLOCK:
-        raise_flag(event->flag, make_signal(event, stamps));
+        jm_raise_flag(event->flag, make_signal(event, stamps));
         break;
     case JM_OP_SET_CROSS_FLAG:
         send(event, make_signal(event, stamps));
@@ -240,10 +137,10 @@ void jm_run_sync(const jm_event *event, const jm_stamp *stamps)
         JM_OBSERVE(group, barrier, event, JM_OWN(stamps), (jm_pipe)operand(event, 0));
         break;
     default: {
-        jm_signal *signal = lower_flag(event->flag);
+        jm_signal *signal = jm_lower_flag(event->flag);
         if (signal)
             JM_OBSERVE(group, wait, event, JM_OWN(stamps), &signal->stamps[o]);
-        recycle(group, signal);
+        jm_recycle(group, signal);
         group->changes += event->flag->from == JM_PIPE_ALL;
     }
     }
@@ -277,7 +174,8 @@ static bool issue_flag(jm_event *event)
         return false;
     if (!jm_has_pipe(event->core, from) || !jm_has_pipe(event->core, to))
         return true;
-    jm_flag *flag = get_flag(event->core, event->instruction->is_generated, from, to, (int)operand(event, 2));
+    jm_flag *flag =
+        jm_get_flag(event->core, event->instruction->is_generated, from, to, (int)operand(event, 2));
     bool is_set = event->instruction->op == JM_OP_SET_FLAG;
     event->flag = flag;
     event->pipe = is_set ? from : to;
@@ -299,7 +197,7 @@ static bool issue_lock(jm_event event)
         return false;
     if (event.pipe == JM_PIPE_ALL || !jm_has_pipe(core, event.pipe))
         return true;
-    jm_flag *own = get_flag(core, issued->is_generated, event.pipe, JM_PIPE_ALL, id);
+    jm_flag *own = jm_get_flag(core, issued->is_generated, event.pipe, JM_PIPE_ALL, id);
     if (issued->op == JM_OP_UNLOCK) {
         event.flag = own;
         own->set_loc = event.loc;
@@ -356,8 +254,8 @@ static bool issue_cross_wait(jm_event *event)
     if (!id_is_valid(event, operand(event, 1)))
         return false;
     event->pipe = holds_one_pipe && pipe != JM_PIPE_ALL && jm_has_pipe(event->core, pipe) ? pipe : JM_PIPE_S;
-    event->flag = get_flag(event->core, event->instruction->is_generated, JM_PIPE_ALL, JM_INBOX,
-                           cross_id(event, holds_one_pipe));
+    event->flag = jm_get_flag(event->core, event->instruction->is_generated, JM_PIPE_ALL, JM_INBOX,
+                              cross_id(event, holds_one_pipe));
     return jm_submit(event, NULL);
 }
 
@@ -367,11 +265,11 @@ static bool issue_sync_all(jm_event *event)
     if (!jm_drain_core(core))
         return false;
     event->pipe = JM_PIPE_S;
-    event->flag = get_flag(core, false, JM_PIPE_ALL, JM_PAST_SYNC_ALL, 0);
+    event->flag = jm_get_flag(core, false, JM_PIPE_ALL, JM_PAST_SYNC_ALL, 0);
     JM_OBSERVE(core->group, issue, event, NULL);
     JM_OBSERVE(core->group, barrier, event, NULL, JM_PIPE_ALL);
-    deliver(core, false, operand(event, 0) ? JM_AT_SYNC_KIND : JM_AT_SYNC_ALL, 0, event->loc,
-            make_signal(event, NULL));
+    jm_deliver(core, false, operand(event, 0) ? JM_AT_SYNC_KIND : JM_AT_SYNC_ALL, 0, event->loc,
+               make_signal(event, NULL));
     return jm_hold_scalar_unit(event);
 }
 
@@ -405,98 +303,4 @@ bool jm_issue_sync(jm_event *event)
     default:
         return issue_flag(event);
     }
-}
-
-/* ---- Between blocks ---- */
-
-static bool takes_part(const jm_core *core, unsigned kinds)
-{
-    return core->has_program && kinds & JM_BIT(jm_kind_of_core(core->index));
-}
-
-static jm_flag *arrival_of(const jm_core *core, const jm_flag *like)
-{
-    return jm_find_flag(core, like->is_generated, JM_PIPE_ALL, like->to, like->id);
-}
-
-static bool all_have_arrived(const jm_run *run, const jm_flag *like, unsigned kinds)
-{
-    for (int i = 0; i < run->group_count; i++) {
-        for (const jm_core *core = run->groups[i]->cores; core < run->groups[i]->cores + JM_BLOCK_CORES;
-             core++) {
-            const jm_flag *arrival = arrival_of(core, like);
-            if (takes_part(core, kinds) && !(arrival && arrival->raised))
-                return false;
-        }
-    }
-    return true;
-}
-
-static void show_meeting(jm_run *run, jm_signal *const *signals, unsigned kinds, bool is_sync_all)
-{
-    void *states[JM_MAX_THREADS];
-    jm_stamp *stamps[JM_MAX_THREADS];
-    jm_meeting meeting = {kinds, is_sync_all, run->group_count, states, stamps, &run->findings};
-    for (const jm_core *core = run->groups[0]->cores; core < run->groups[0]->cores + JM_BLOCK_CORES; core++)
-        meeting.is_complete &= takes_part(core, kinds) == core->has_program;
-    for (int o = 0; o < run->launch->observer_count && run->status == JUMAR_OK; o++) {
-        for (int i = 0; i < run->group_count; i++) {
-            states[i] = run->groups[i]->states[o];
-            stamps[i] = &signals[i]->stamps[o];
-        }
-        if (run->launch->observers[o]->meet)
-            run->launch->observers[o]->meet(run->states[o], &meeting);
-    }
-}
-
-static void hold_meeting(jm_run *run, const jm_flag *like, unsigned kinds)
-{
-    jm_signal *signals[JM_MAX_THREADS] = {0};
-    bool is_sync_all = like->to != JM_SENT_TO_BLOCKS;
-    for (int i = 0; i < run->group_count; i++) {
-        jm_group *group = run->groups[i];
-        for (jm_core *core = group->cores; core < group->cores + JM_BLOCK_CORES; core++)
-            if (takes_part(core, kinds))
-                signals[i] = join_signals(group, signals[i], lower_flag(arrival_of(core, like)));
-    }
-    show_meeting(run, signals, kinds, is_sync_all);
-    for (int i = 0; i < run->group_count; i++) {
-        jm_group *group = run->groups[i];
-        for (jm_core *core = group->cores; core < group->cores + JM_BLOCK_CORES; core++)
-            if (takes_part(core, kinds))
-                deliver(core, like->is_generated, is_sync_all ? JM_PAST_SYNC_ALL : JM_INBOX, like->id,
-                        arrival_of(core, like)->set_loc, copy_signal(group, signals[i]));
-        recycle(group, signals[i]);
-    }
-}
-
-bool jm_meet(jm_run *run)
-{
-    bool have_met = false;
-    if (run->group_count < run->launch->blocks)
-        return false;
-    for (jm_core *core = run->groups[0]->cores; core < run->groups[0]->cores + JM_BLOCK_CORES; core++) {
-        for (jm_flag *flag = core->flags; flag < core->flags + core->flag_count; flag++) {
-            bool is_arrival =
-                flag->from == JM_PIPE_ALL &&
-                (flag->to == JM_SENT_TO_BLOCKS || flag->to == JM_AT_SYNC_ALL || flag->to == JM_AT_SYNC_KIND);
-            unsigned kinds = flag->to == JM_AT_SYNC_ALL ? JM_BIT(JM_CUBE) | JM_BIT(JM_VECTOR)
-                                                        : JM_BIT(jm_kind_of_core(core->index));
-            while (is_arrival && flag->raised && all_have_arrived(run, flag, kinds)) {
-                hold_meeting(run, flag, kinds);
-                have_met = true;
-            }
-        }
-    }
-    return have_met;
-}
-
-void jm_spell_flag(jm_text *text, const jm_launch *launch, const char *verb, int from, int to, int id)
-{
-    if (launch->is_mainline)
-        jm_text_printf(text, "T.ascend_%s_flag(\"%s_%s\", %d)", verb, jm_pipe_name((jm_pipe)from),
-                       jm_pipe_name((jm_pipe)to), id);
-    else
-        jm_text_printf(text, "T.%s_flag(\"%s\", \"%s\", %d)", verb, jm_pipe_texts[from], jm_pipe_texts[to],
-                       id);
 }

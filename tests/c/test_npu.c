@@ -295,11 +295,13 @@ static void test_threads_and_forks(void)
         void *result = NULL;
         CHECK(pthread_join(threads[i], &result) == 0 && result == program);
     }
+#ifndef __SANITIZE_THREAD__ /* which loses track of locks in the child of a process with threads */
     int status = -1;
     pid_t child = fork();
     if (child == 0)
         _exit(launch_often(program) != program);
     CHECK(waitpid(child, &status, 0) == child && status == 0);
+#endif
     jumar_program_free(program);
 }
 
