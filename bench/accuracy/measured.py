@@ -64,7 +64,9 @@ def matmul(name, singles, steps, a2, pr, base=None, is_slow=False):
     def build(cubes):
         on_950 = cubes == 32
         single, cores = (singles[on_950], cubes) if singles else ((8192, 8192), 1)
-        return partial(equivalents.matmul, 8192, cores, single, base or (256 if on_950 else 128, 256, 64), steps)
+        return partial(
+            equivalents.matmul, 8192, cores, single, base or (256 if on_950 else 128, 256, 64), steps
+        )
 
     return on_both(f"matmul 8192, {name}", build, a2, pr, "matmul", is_slow=is_slow)
 

@@ -62,7 +62,9 @@ def show(row, timing):
     core = "Cube" if row.family == "matmul" else "Vector"
     words = row.ratios.split()
     busy = timing.cores[core].busy
-    ratios = [f"{pipe} {float(x):.2f}/{busy[pipe]:.2f}" for pipe, x in zip(words[::2], words[1::2], strict=True)]
+    ratios = [
+        f"{pipe} {float(x):.2f}/{busy[pipe]:.2f}" for pipe, x in zip(words[::2], words[1::2], strict=True)
+    ]
     cells = (
         row.name + ("" if row.is_upstream else " †"),
         row.chip,
@@ -86,7 +88,9 @@ def summarize(times):
         if errors := [abs(times[row] / row.measured_us - 1) for row in rows]:
             families = len({row.family for row in rows})
             median, worst = statistics.median(errors), max(errors)
-            print(f"- {name}: {len(rows)} rows of {families} families, median error {median:.1%}, worst {worst:.0%}")
+            print(
+                f"- {name}: {len(rows)} rows of {families} families, median error {median:.1%}, worst {worst:.0%}"
+            )
     pairs = [
         (a, b)
         for a, b in itertools.permutations(times, 2)

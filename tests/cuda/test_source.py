@@ -1,7 +1,11 @@
 """What needs no GPU: the emitted source, NVRTC and the disk cache."""
 
+import os
+import runpy
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jumar
 import pytest
@@ -9,6 +13,7 @@ import torch
 from cuda_cases import CASES, MAINLINE, copy, module
 from cuda_harness import compile_text, kernel_text
 from jumar.cuda import CudaSource, Target, compiler
+from jumar.host.engine import CpuEngine
 
 pytest.importorskip("cuda.bindings.nvrtc")
 
@@ -23,13 +28,30 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_source_compiles(name):
+def test_a_kernel_is_mapped_as_expected(name):
     case = CASES[name]
-    source = CudaSource(compile_text(case.text), Target())
-    text = kernel_text(source)
+    text = kernel_text(CudaSource(compile_text(case.text), Target()))
     assert [mark for mark in case.shows if mark not in text] == []
     assert [mark for mark in case.lacks if mark in text] == []
-    assert source.cubin().startswith(ELF)
+
+
+def test_every_case_compiles():
+    sources = {name: CudaSource(compile_text(case.text), Target()) for name, case in CASES.items()}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        cubins = {name: pool.submit(source.cubin) for name, source in sources.items()}
+    assert {name: str(cubin.exception()) for name, cubin in cubins.items() if cubin.exception()} == {}
+    assert all(cubin.result().startswith(ELF) for cubin in cubins.values())
+
+
+@pytest.mark.parametrize("name", ["add", "double_buffering", "gemm", "gemm_relu", "simt_and_simd"])
+def test_an_example_compiles(name, monkeypatch):
+    programs, launch = [], CpuEngine.launch
+    monkeypatch.setattr(
+        CpuEngine, "launch", lambda self, args: (programs.append(self._program), launch(self, args))
+    )
+    runpy.run_path(str(Path(__file__).parents[2] / f"examples/{name}.py"), run_name="__main__")
+    assert programs
+    assert all(CudaSource(program, Target()).cubin().startswith(ELF) for program in set(programs))
 
 
 def test_an_older_gpu_gets_none_of_hoppers_instructions():
