@@ -72,6 +72,23 @@ static jm_ref *swept_region(const nest *self, const jm_ref *element)
     return next == self->depth ? region : NULL;
 }
 
+/* Upstream sizes a copy into L1 by the tile, so loops that are longer than it move only what fits. */
+static void fit_to_tile(const nest *self, jm_builder out, jm_ref *to, jm_ref *from)
+{
+    int to_dimensions[] = {to->buffer->rank - 1, jm_row_dimension(to)};
+    int from_dimensions[] = {from->buffer->rank - 1, jm_row_dimension(from)};
+    for (int i = 0; i < self->depth; i++) {
+        const jm_expr *size = to->buffer->shape[to_dimensions[i]];
+        if (jm_difference_range(self->facts, to->extent[to_dimensions[i]], size).least <= 0)
+            continue;
+        to->extent[to_dimensions[i]] = from->extent[from_dimensions[i]] = size;
+        jm_fix(jm_warn(out.module, out.loc,
+                       "this loop is longer than `%s`; upstream copies only what fits, and so does Jumar",
+                       to->buffer->name),
+               "give T.Parallel the buffer's extents");
+    }
+}
+
 static bool emit_copy(const nest *self, jm_builder out, const jm_stmt *store)
 {
     const jm_expr *value = store->value;
@@ -81,12 +98,14 @@ static bool emit_copy(const nest *self, jm_builder out, const jm_stmt *store)
     if (value->kind != JM_EXPR_LOAD || value->ref->buffer->space == store->ref->buffer->space ||
         self->depth > 2)
         return false;
-    const jm_ref *to = swept_region(self, store->ref), *from = swept_region(self, value->ref);
+    jm_ref *to = swept_region(self, store->ref), *from = swept_region(self, value->ref);
     if (!to || !from || to->buffer->space > JM_L0C || from->buffer->space > JM_L0C)
         return false;
     /* A column of GM is no single transfer to or from a row of UB. */
     if (jm_equals(to->extent[to->buffer->rank - 1], 1) != jm_equals(from->extent[from->buffer->rank - 1], 1))
         return false;
+    if (to->buffer->space == JM_L1)
+        fit_to_tile(self, out, to, from);
     const jm_expr *no = jm_bool(out.module, false);
     jm_emit_op(
         out, JM_OP_COPY,
