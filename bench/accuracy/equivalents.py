@@ -118,7 +118,7 @@ def matmul(n, cores, single, base, steps, out=HALF):
 def rope(tokens, heads, depth):
     """Rotates the halves of each head in place. A Vector core takes some heads of one token at a time."""
     rows = min(32, heads, 4096 // depth)
-    chunks, half = tokens * heads // (2 * rows), depth // 2
+    chunks, half = -(-tokens * heads // (2 * rows)), depth // 2
     blocks = min(chunks, 48)
     share = -(-chunks // blocks)
 
@@ -133,7 +133,7 @@ def rope(tokens, heads, depth):
             for i in T.serial(half):
                 signs[0, half + i] = 1.0
             for chunk in T.serial(T.min(share, chunks - cid * share)):
-                row = ((cid * share + chunk) * 2 + vid) * rows
+                row = T.min((cid * share + chunk) * 2 + vid, tokens * heads // rows - 1) * rows
                 T.copy(X[row, 0], narrow)
                 T.copy(narrow, x)
                 T.copy(Angles[0, row // heads, 0], narrow_sin)

@@ -135,7 +135,7 @@ ROWS = [
     *add("on one core", 1, (4096, 4096), (6909.6, FIT, "V .11 MTE2 .90 MTE3 .38"), (8924.0, FIT)),
     *add("in small tiles", 0, (4096, 4096), (306.58, HELD, "V .05 MTE2 .73 MTE3 .18"), (310.49, HELD)),
     *add("in large tiles", 0, (16384, 21760), (268.5, HELD, "V .05 MTE2 .71 MTE3 .22"), (251.68, HELD)),
-    *add("double buffered", 0, (16384, 21760), (264.02, FIT, "V .05 MTE2 .97 MTE3 .33"), (247.67, FIT), stages=2),
+    *add("double buffered", 0, (16384, 21120), (264.02, FIT, "V .05 MTE2 .97 MTE3 .33"), (247.67, FIT), stages=2),
 
     *read("", "ub", (1, 64), (564.84, FIT), (884.06, FIT)),
     *read("", "ub", (64, 64), (233.54, HELD), (208.64, HELD)),

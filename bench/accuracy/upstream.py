@@ -60,7 +60,8 @@ def gemm():
 
 def delta_net(name, builder, *sizes):
     path = f"linear_attention_and_rnn/opt_gdn/opt_gdn_{name}.py"
-    return example(path, "8a329fc5")[builder](16, 16, 16384, *sizes)
+    scratch = ("_ub, tmp_ub)", "_ub)")  # an argument that broadcast no longer takes
+    return example(path, "8a329fc5", scratch)[builder](16, 16, 16384, *sizes)
 
 
 def sparse_attention(variant, kv_length=2560):

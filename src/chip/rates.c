@@ -34,6 +34,7 @@ static const jm_rates a2 = {
     .l0c_to_gm = {116,  80, 3.4, 20.6},
     .miss_latency = 290,    /* fitted: the add sample on one core */
     .miss_slowdown = 1.6,   /* fitted: rows of 128 bytes take 5.4 cycles in data_copy, 3.4 in matmul */
+    .pair_rate = 128,       /* guessed: msKPP's width, shared as on the 950 */
     .l2_rate = 120,         /* fitted: data_copy's repeated slices; nominally 5.2 TB/s, which is 117 */
     .lingering_share = 0.1, /* guessed: stores may stay in L2, yet the add sample pays for nearly all */
     .request_bytes = 512,   /* documented: manual */
@@ -84,11 +85,12 @@ static const jm_rates a5 = {
 
     /* Rates and latencies: documented by TileLang. Least times: fitted to data_copy's short rows. */
     .gm_to_ub  = {100,  90, 2.5, 39},
-    .gm_to_l1  = {100, 190, 2.5, 64},
+    .gm_to_l1  = {100, 190, 3.3, 64},
     .ub_to_gm  = {115, 180, 3.2, 39},
     .l0c_to_gm = {128, 200, 2.5, 39},
     .miss_latency = 430,    /* fitted: the add sample on one core */
     .miss_slowdown = 1.6,   /* guessed: as on A2 */
+    .pair_rate = 110,       /* documented: TileLang, 100 in and 115 out */
     .l2_rate = 100,         /* documented: platform */
     .lingering_share = 0.1, /* guessed: as on A2 */
     .request_bytes = 128,   /* documented: manual */

@@ -33,6 +33,7 @@ typedef struct jm_rates {
 
     jm_port gm_to_ub, gm_to_l1, ub_to_gm, l0c_to_gm;
     double miss_latency, miss_slowdown; /* added, and the factor on a port's time, for what HBM serves */
+    double pair_rate; /* each way, of the two Vector cores of a block together */
     double l2_rate;                     /* of the whole chip, for each of its Cube cores */
     double lingering_share;             /* of L2: stores that need not reach HBM before the kernel ends */
     int request_bytes;                  /* a misaligned row is fetched in whole pieces of this size */

@@ -125,6 +125,11 @@ typedef struct jm_tally {
     double cube_cycles; /* had the products run at the roof */
 } jm_tally;
 
+/* Serves requests in the order of their arrival. */
+typedef struct jm_channel_clock {
+    double rate, free_at;
+} jm_channel_clock;
+
 /* A Cube core of the chip and its Vector cores. */
 typedef struct jm_seat {
     struct jm_clock *clock;
@@ -133,6 +138,7 @@ typedef struct jm_seat {
     double block_start;
     bool out_of_memory, has_lost_spans;
     jm_tally tally;
+    jm_channel_clock links[2]; /* that its Vector cores share: from GM, and to it */
     jm_line *lines;
     int32_t *line_slots; /* a hash table of positions plus one, of twice the lines' capacity */
     int line_count, line_capacity;
@@ -191,8 +197,9 @@ bool jm_replay(jm_clock *clock);
 /* `is_warm`: the first `bytes` start in L2 if they fit. NULL when there is no memory. */
 jm_memory_system *jm_new_memory_system(const jm_chip *chip, int cores, int64_t bytes, bool is_warm);
 void jm_free_memory_system(jm_memory_system *memory);
-/* Serves traffic that starts at `start`, and sets its record's `busy` and `latency` to what they came to. */
-void jm_serve(jm_memory_system *memory, jm_record *record, double start);
+/* Serves traffic that starts at `start`, and sets its record's `busy` and `latency` to what they came to.
+ * It passes through `link` unless that is NULL. */
+void jm_serve(jm_memory_system *memory, jm_channel_clock *link, jm_record *record, double start);
 int64_t jm_hbm_bytes(const jm_memory_system *memory);
 double jm_memory_idle_at(const jm_memory_system *memory);
 

@@ -422,6 +422,7 @@ static void *open_seat(void *state)
         return NULL;
     seat->clock = clock;
     seat->window = FIRST_WINDOW;
+    seat->links[false].rate = seat->links[true].rate = clock->rates->pair_rate;
     seat->blocks_left = jm_ceil_div(launch->blocks - clock->seat_count, jm_seats_of(launch));
     bool is_whole = grow_lines(seat);
     for (int i = 0; i < JM_BLOCK_CORES; i++) {

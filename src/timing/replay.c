@@ -277,11 +277,12 @@ static need run_seat(jm_seat *seat)
     return first_need(seat);
 }
 
-static void serve(jm_clock *clock, need copy)
+static void serve(jm_seat *seat, need copy)
 {
     double issued;
     jm_record *record = head_of(copy.core, copy.pipe, &issued);
-    jm_serve(clock->memory, record, copy.time);
+    bool is_cube = copy.core == &seat->cores[JM_CUBE_CORE];
+    jm_serve(seat->clock->memory, is_cube ? NULL : &seat->links[record->is_store], record, copy.time);
     record->kind = JM_WORK;
     copy.core->pipes_at_memory &= ~JM_BIT(record->pipe);
 }
@@ -310,7 +311,7 @@ bool jm_replay(jm_clock *clock)
             first = needs[i].time < needs[first].time ? i : first;
         if (!needs[first].pipe)
             break;
-        serve(clock, needs[first]);
+        serve(clock->seats[first], needs[first]);
         needs[first] = run_seat(clock->seats[first]);
     }
     for (int i = 0; i < clock->seat_count * JM_BLOCK_CORES; i++)

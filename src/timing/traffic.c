@@ -1,6 +1,7 @@
 /* What the cores share: L2, and the bandwidth of it and of HBM. */
 #include "timing/clock.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* L2 has lines of four sectors, and drops those that were used longest ago. To keep that cheap, lines are
@@ -20,15 +21,10 @@ typedef struct line {
     uint32_t tag_and_sectors; /* a bit for each sector that is there, and the tag above them */
 } line;
 
-/* Serves requests in the order of their arrival. */
-typedef struct channel {
-    double rate, free_at;
-} channel;
-
 struct jm_memory_system {
     const jm_rates *rates;
     int cores;
-    channel l2, hbm;
+    jm_channel_clock l2, hbm;
     int64_t hbm_bytes, may_linger;
     line *table; /* NULL when everything stays in L2 */
     uint32_t line_mask, oldest, newest;
@@ -110,7 +106,7 @@ static void grow_older(jm_memory_system *memory)
 
 /* In bytes. */
 typedef struct demand {
-    int64_t touched;   /* in whole sectors */
+    int64_t needed;    /* in whole sectors */
     int64_t requested; /* more than that where misaligned rows are rounded out */
     int64_t missed;
 } demand;
@@ -118,13 +114,13 @@ typedef struct demand {
 static demand look_up(jm_memory_system *memory, const jm_traffic *traffic)
 {
     demand result = {traffic->scattered, traffic->scattered, traffic->scattered};
+    result.needed += traffic->count * jm_round_up(traffic->run, SECTOR_BYTES);
     int64_t begin = traffic->address, within = memory->rates->request_bytes - 1;
     for (int row = 0; row < traffic->count; row++, begin += traffic->pitch) {
         int64_t end = begin + traffic->run - 1, first = begin >> SECTOR_SHIFT, last = end >> SECTOR_SHIFT;
-        int64_t bytes = (last - first + 1) * SECTOR_BYTES;
         bool is_rounded_out = begin % SECTOR_BYTES && (begin ^ end) > within;
-        result.touched += bytes;
-        result.requested += is_rounded_out ? (end | within) + 1 - (begin & ~within) : bytes;
+        result.requested +=
+            is_rounded_out ? (end | within) + 1 - (begin & ~within) : (last - first + 1) * SECTOR_BYTES;
         if (memory->table)
             result.missed += use_sectors(memory, first, last) * SECTOR_BYTES;
     }
@@ -133,7 +129,7 @@ static demand look_up(jm_memory_system *memory, const jm_traffic *traffic)
 }
 
 /* How long it takes. A short request does not wait out long ones: it gets at least its core's share. */
-static double occupy(channel *shared, double start, double bytes, int cores)
+static double occupy(jm_channel_clock *shared, double start, double bytes, int cores)
 {
     if (bytes <= 0)
         return 0;
@@ -142,21 +138,23 @@ static double occupy(channel *shared, double start, double bytes, int cores)
     return in_turn < alone * cores ? in_turn : alone * cores;
 }
 
-void jm_serve(jm_memory_system *memory, jm_record *record, double start)
+void jm_serve(jm_memory_system *memory, jm_channel_clock *link, jm_record *record, double start)
 {
     const jm_rates *rates = memory->rates;
     demand asked = look_up(memory, &record->traffic);
-    double excess = (double)asked.requested / (double)asked.touched, alone = record->busy * excess;
+    double excess = (double)asked.requested / (double)asked.needed, alone = record->busy * excess;
     if (record->is_store) {
         /* A line that a store brings into L2 must go to HBM one day. Writing it again costs nothing more. */
         int64_t lingering = jm_min(asked.missed, memory->may_linger);
         memory->may_linger -= lingering;
         asked.missed -= lingering;
     } else if (asked.missed) {
-        alone *= 1 + (rates->miss_slowdown - 1) * (double)asked.missed / (double)asked.touched;
+        alone *= 1 + (rates->miss_slowdown - 1) * fmin((double)asked.missed / (double)asked.needed, 1);
         record->latency += (float)rates->miss_latency;
     }
     memory->hbm_bytes += asked.missed;
+    if (link)
+        alone = jm_later(alone, occupy(link, start, (double)asked.requested, 2));
     double in_l2 = occupy(&memory->l2, start, (double)asked.requested, memory->cores);
     double in_hbm = occupy(&memory->hbm, start, (double)asked.missed * excess, memory->cores);
     record->busy = (float)jm_later(jm_later(alone, record->least), jm_later(in_l2, in_hbm));
