@@ -15,24 +15,25 @@
 
 /* clang-format off */
 static const jm_rates a2 = {
-    .issue = 8,             /* fitted: scalar time of the add and matmul samples */
+    .issue = 5,             /* fitted: scalar time of the add and matmul samples */
     .issue_sync = 1,        /* fitted: likewise */
-    .scalar_load = 15,      /* fitted: the add sample's scalar loop, 34 cycles for two loads and a store */
+    .scalar_load = 14,      /* fitted: the add sample's scalar loop, 34 cycles for two loads and a store */
     .scalar_store = 4,      /* fitted: likewise */
     .scalar_miss = 200,     /* guessed: as the latency of a copy */
-    .scalar_step = 1,       /* documented: manual */
+    .scalar_step = 0.5,     /* documented: manual, two in a cycle at best */
     .flag = 10,             /* guessed */
     .barrier = 4,           /* guessed; PTO's 20 for V includes the latency, which is paid separately here */
     .cross_flag = 200,      /* guessed */
     .meeting = 1000,        /* guessed */
 
-    /* Rates: platform, but UB to GM is documented there and FIX in msKPP. Latencies: fitted to msKPP's
-     * copies of 1 KiB and to the add sample on one core. Least times: fitted to data_copy's short rows. */
-    .gm_to_ub  = {110, 170, 3.4, 20.6},
-    .gm_to_l1  = {110, 170, 3.4, 20.6},
-    .ub_to_gm  = { 64, 165, 3.4, 20.6},
-    .l0c_to_gm = {116,  80, 3.4, 20.6},
-    .miss_latency = 290,    /* fitted: the add sample on one core */
+    /* Rate, latency, row, least. Rates: documented in msKPP, and for stores in the platform files. Latencies:
+     * fitted to msKPP's copies of 1 KiB. Rows: fitted to matmul's MTE2 and FIX time, and guessed to be the
+     * same for UB. Least: fitted to data_copy's single rows. */
+    .gm_to_ub  = {128, 215, 2.3, 20.6},
+    .gm_to_l1  = {128, 180, 2.3, 20.6},
+    .ub_to_gm  = { 64, 165, 2.3, 20.6},
+    .l0c_to_gm = {128,  80, 3.8, 20.6},
+    .miss_latency = 260,    /* fitted: the add sample on one core */
     .miss_slowdown = 1.6,   /* fitted: rows of 128 bytes take 5.4 cycles in data_copy, 3.4 in matmul */
     .pair_rate = 128,       /* guessed: msKPP's width, shared as on the 950 */
     .l2_rate = 120,         /* fitted: data_copy's repeated slices; nominally 5.2 TB/s, which is 117 */
@@ -52,7 +53,8 @@ static const jm_rates a2 = {
         .simple = 1,        /* documented: manual */
         .divide = 2,        /* documented: manual, for float32; float16 has as many elements a cycle */
         .special = 2,       /* documented: likewise */
-        .routine = 10,      /* guessed: a library sequence, such as sigmoid's five instructions */
+        .routine = 8,       /* fitted: situ_glu's sigmoids; guessed to be the same for other routines */
+        .routine_steps = 5, /* guessed: sigmoid is a product, an exp, a sum, a fill and a quotient */
         .gather = 13,       /* documented: manual, 5 elements a cycle */
         .sort = 32,         /* documented: manual, 2 elements a cycle */
         .whole_reduce = 7,  /* documented: manual */
@@ -69,25 +71,27 @@ static const jm_rates a2 = {
     .launch_us = 1.5,            /* guessed, between the samples' 0.5 and a reported empty kernel's 2.7 */
     .launch_us_per_group = 0.17, /* fitted: Task Duration less core time in the samples */
     .block_gap_us = 0.5,         /* guessed */
+    .mixed_gap_us = 2,           /* fitted: the delta net kernels; upstream reports about 2 for small blocks */
 };
 
 static const jm_rates a5 = {
-    .issue = 8,             /* guessed: as on A2, like the rest of this paragraph */
+    .issue = 5,             /* guessed: as on A2, like the rest of this paragraph */
     .issue_sync = 1,
-    .scalar_load = 13,      /* fitted: the add sample's scalar loop, 30 cycles */
+    .scalar_load = 12,      /* fitted: the add sample's scalar loop, 30 cycles */
     .scalar_store = 4,
     .scalar_miss = 200,
-    .scalar_step = 1,
+    .scalar_step = 0.5,
     .flag = 10,
     .barrier = 4,
     .cross_flag = 60,       /* guessed: the cores have a direct link */
     .meeting = 1000,
 
-    /* Rates and latencies: documented by TileLang. Least times: fitted to data_copy's short rows. */
-    .gm_to_ub  = {100,  90, 2.5, 39},
-    .gm_to_l1  = {100, 190, 3.3, 64},
-    .ub_to_gm  = {115, 180, 3.2, 39},
-    .l0c_to_gm = {128, 200, 2.5, 39},
+    /* Documented by TileLang, but for these. The rate and row to L1: fitted to matmul's MTE2 time. The row
+     * from L0C: guessed. Least from GM to UB: fitted to data_copy's single rows, and guessed for stores. */
+    .gm_to_ub  = {100,  90, 1.3, 39},
+    .gm_to_l1  = {128, 190, 2.2, 64},
+    .ub_to_gm  = {115, 180, 2.1, 39},
+    .l0c_to_gm = {128, 200, 2.2, 39},
     .miss_latency = 430,    /* fitted: the add sample on one core */
     .miss_slowdown = 1.6,   /* guessed: as on A2 */
     .pair_rate = 110,       /* documented: TileLang, 100 in and 115 out */
@@ -109,6 +113,7 @@ static const jm_rates a5 = {
         .divide = 4,        /* documented: manual */
         .special = 4,       /* documented: manual */
         .routine = 12,      /* guessed */
+        .routine_steps = 1, /* guessed: it stays in registers */
         .gather = 2,        /* documented: manual */
         .sort = 32,         /* documented: manual */
         .whole_reduce = 1,  /* documented: manual */
@@ -123,8 +128,9 @@ static const jm_rates a5 = {
     .register_access = 0.5, /* documented: TileLang, two loads or a load and a store in a cycle */
 
     .launch_us = 1.5,       /* guessed: as on A2; the samples' Task Duration exceeds core time by 0.8 */
-    .launch_us_per_group = 0,
+    .launch_us_per_group = 0, /* fitted: that excess does not grow with the cores */
     .block_gap_us = 0.5,    /* guessed */
+    .mixed_gap_us = 0.5,    /* guessed */
 };
 /* clang-format on */
 

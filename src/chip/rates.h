@@ -14,13 +14,14 @@ typedef struct jm_path {
 /* A copy pipe's way to or from GM, when L2 serves it. */
 typedef struct jm_port {
     double rate, latency;
-    double least_row, least_copy; /* what one row and one whole copy take, however short */
+    double row, least_copy; /* what each row adds, and what a copy takes however short it is */
 } jm_port;
 
 /* For one repeat of 256 bytes, or one register. */
 typedef struct jm_vector_rates {
     double simple, divide, special, routine, gather, sort, whole_reduce;
     double overhead, latency; /* of an instruction */
+    int routine_steps;        /* the instructions of a library routine, each of which waits for the last */
     double ragged;            /* for a length that is no whole number of repeats */
     int bank_groups;          /* consecutive blocks of 32 bytes go round them */
     int reads_per_group;
@@ -33,7 +34,7 @@ typedef struct jm_rates {
 
     jm_port gm_to_ub, gm_to_l1, ub_to_gm, l0c_to_gm;
     double miss_latency, miss_slowdown; /* added, and the factor on a port's time, for what HBM serves */
-    double pair_rate; /* each way, of the two Vector cores of a block together */
+    double pair_rate;                   /* each way, of the two Vector cores of a block together */
     double l2_rate;                     /* of the whole chip, for each of its Cube cores */
     double lingering_share;             /* of L2: stores that need not reach HBM before the kernel ends */
     int request_bytes;                  /* a misaligned row is fetched in whole pieces of this size */
@@ -45,7 +46,8 @@ typedef struct jm_rates {
     jm_vector_rates vector;
     double task, simt_step, register_access; /* starting a vector function; each 256 bytes that it handles */
 
-    double launch_us, launch_us_per_group, block_gap_us;
+    double launch_us, launch_us_per_group;
+    double block_gap_us, mixed_gap_us; /* between blocks on one core; more when both kinds of core work */
 } jm_rates;
 
 const jm_rates *jm_rates_of(const jm_chip *chip);

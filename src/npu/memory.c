@@ -507,6 +507,11 @@ bool jm_core_store(jm_core *core, const jm_view *element, const jm_loc *loc, jm_
     return jm_spend(core, WORK_PER_SCALAR);
 }
 
+void jm_core_compute(jm_core *core, int64_t steps)
+{
+    JM_OBSERVE(core->group, compute, core->index, steps);
+}
+
 void jm_core_depends_on(jm_core *core, jm_origin origin, const jm_loc *loc)
 {
     if (origin)
@@ -515,11 +520,19 @@ void jm_core_depends_on(jm_core *core, jm_origin origin, const jm_loc *loc)
 
 /* ---- Tasks ---- */
 
+static inline bool is_recalled(const jm_event *event, const jm_stamp *stamps, const jm_task *task)
+{
+    const jm_group *group = event->core->group;
+    return group->run->options.no_values && group->observer_count == 1 && group->observers[0]->recall &&
+           group->observers[0]->recall(group->states[0], event, stamps, task);
+}
+
 void jm_run_task(const jm_event *event, const jm_stamp *stamps, const jm_task *task)
 {
     jm_access access = {event, stamps};
     event->core->running_tasks++;
-    task->run(&access, task->captured);
+    if (!is_recalled(event, stamps, task))
+        task->run(&access, task->captured);
     event->core->running_tasks--;
     JM_OBSERVE(event->core->group, end_task, event, JM_OWN(stamps));
 }

@@ -66,6 +66,8 @@ bool jm_core_load(jm_core *core, const jm_view *element, const jm_loc *loc, jm_s
                   jm_origin *origin);
 bool jm_core_store(jm_core *core, const jm_view *element, const jm_loc *loc, jm_scalar value,
                    jm_origin origin);
+/* For the clock: the scalar unit has done this many steps of arithmetic. */
+void jm_core_compute(jm_core *core, int64_t steps);
 /* An undefined value has decided a branch, an address or a size. */
 void jm_core_depends_on(jm_core *core, jm_origin origin, const jm_loc *loc);
 
@@ -107,6 +109,7 @@ typedef struct jm_effort {
     int64_t bytes[JM_COST_COUNT]; /* of results; transfers are its loads and stores */
     int64_t operations;           /* on single elements */
     int instructions;
+    bool is_hollow; /* it touched nothing but hollow buffers on the chip */
 } jm_effort;
 
 void jm_report_effort(jm_access *access, const jm_effort *effort);

@@ -16,6 +16,7 @@ enum {
     JM_RECENT = 256,       /* the instructions of a pipe whose finishing times are kept */
     JM_BUFFER_SLOTS = 128, /* for the latest uses of buffers */
     JM_CACHE_LINES = 512,  /* of the scalar unit's cache */
+    JM_KNOWN_TASKS = 256,
     JM_PARTNERS = 4
 };
 
@@ -108,7 +109,10 @@ typedef struct jm_core_clock {
     int64_t latest;                   /* the record of the latest event */
     jm_ticket latest_ticket;
     double scalar_work; /* since the last record */
+    double arithmetic;  /* likewise, and not yet given to any line */
     int scalar_line;
+    jm_ticket latest_task;
+    uint64_t task_key;     /* of the running task, if it may be recalled */
     int64_t task_bytes[2]; /* that the running task has read from GM, and written */
     jm_buffer_uses uses[JM_BUFFER_SLOTS];
     int64_t cached[JM_CACHE_LINES];
@@ -119,6 +123,13 @@ typedef struct jm_core_clock {
     double now, cycles;                      /* of the scalar unit; spent in blocks that have ended */
     jm_pipe_clock pipes[JM_PIPE_COUNT];
 } jm_core_clock;
+
+/* A task that depends on nothing but the scalars that it was issued with. */
+typedef struct jm_known_task {
+    uint64_t key;
+    float cycles;
+    int64_t operations;
+} jm_known_task;
 
 typedef struct jm_tally {
     int64_t cube_flops, vector_flops, read_bytes, written_bytes;
@@ -138,6 +149,7 @@ typedef struct jm_seat {
     double block_start;
     bool out_of_memory, has_lost_spans;
     jm_tally tally;
+    jm_known_task known_tasks[JM_KNOWN_TASKS];
     jm_channel_clock links[2]; /* that its Vector cores share: from GM, and to it */
     jm_line *lines;
     int32_t *line_slots; /* a hash table of positions plus one, of twice the lines' capacity */

@@ -59,8 +59,9 @@ static void price_traffic(const jm_clock *clock, const jm_view *far, const jm_vi
                                        (int32_t)rows->run, (int32_t)rows->count, 0};
     else
         record->traffic = (jm_traffic){.scattered = bytes};
-    record->busy = (float)((double)(rows->count * place.layers) *
-                           jm_later(port->least_row, (double)rows->run / port->rate));
+    /* Rows that touch are one burst, unless they must be dealt into fractals. */
+    int64_t bursts = jm_max(rows->count * place.layers, near->buffer->space == JM_UB ? 1 : side(far->rows));
+    record->busy = (float)((double)bursts * port->row + (double)bytes / port->rate);
     record->least = (float)port->least_copy;
     record->latency = (float)port->latency;
     *(record->is_store ? &tally->written_bytes : &tally->read_bytes) += bytes;
@@ -251,6 +252,8 @@ static void price_vector(const jm_vector_rates *rates, const jm_instruction *ins
         cycles = irregular_cycles(rates, instruction);
     else
         cycles = regular_cycles(rates, instruction);
+    if (op->cost == JM_COST_ROUTINE)
+        cycles += (rates->routine_steps - 1) * (rates->overhead + rates->latency);
     record->busy = (float)(rates->overhead + cycles);
     record->latency = (float)rates->latency;
     if (op->fn != JM_FN_COPY)

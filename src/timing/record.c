@@ -8,11 +8,13 @@ enum { FIRST_WINDOW = 1024, FIRST_CAPACITY = 64, CACHE_LINE_BYTES = 64, TENSOR_A
  */
 enum { RECORD_WORD, TICKET_WORD, MEETING_WORD = JM_BLOCK_CORES };
 
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15) /* for hashing */
+
 /* ---- Lines ---- */
 
 static int32_t *slot_of_line(const jm_seat *seat, const jm_loc *loc, int kind, int pipe)
 {
-    uint64_t hash = ((uintptr_t)loc + (unsigned)(kind * 8 + pipe)) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    uint64_t hash = ((uintptr_t)loc + (unsigned)(kind * 8 + pipe)) * GOLDEN_RATIO >> 32;
     for (;; hash++) {
         int32_t *slot = &seat->line_slots[hash & (2 * (unsigned)seat->line_capacity - 1)];
         if (!*slot)
@@ -98,7 +100,8 @@ static jm_record *add_record(jm_seat *seat, const jm_event *event, jm_record_kin
     seat->lines[line].count++;
     flush_scalar_work(seat, core);
     jm_record *record = append(seat, core, kind, event->pipe, line);
-    record->issue = (float)issue;
+    record->issue = (float)(issue + core->arithmetic);
+    core->arithmetic = 0;
     core->latest = core->written - 1;
     core->latest_ticket = jm_ticket_of(core->positions[event->pipe], event->pipe);
     return record;
@@ -173,10 +176,19 @@ static void reach(jm_seat *seat, const jm_scalar_access *access, bool writes, in
         }
     } else if (clock->launch->vendor_sync) {
         const jm_buffer_uses *uses = uses_of(core, access->buffer);
+        hold_scalar_unit(seat, access->core_index, core->latest_task, line);
         hold_scalar_unit(seat, access->core_index, uses->write, line);
         hold_scalar_unit(seat, access->core_index, writes ? uses->read : 0, line);
     }
+    core->scalar_work += core->arithmetic;
+    core->arithmetic = 0;
     core->scalar_work += (double)elements * (writes ? clock->rates->scalar_store : clock->rates->scalar_load);
+}
+
+static void on_compute(void *state, int core_index, int64_t steps)
+{
+    jm_seat *seat = state;
+    seat->cores[core_index].arithmetic += (double)steps * seat->clock->rates->scalar_step;
 }
 
 static jm_origin on_load(void *seat, const jm_scalar_access *access)
@@ -263,6 +275,7 @@ static void on_issue(void *state, const jm_event *event, jm_stamp *keep)
     } else if (event->pipe != JM_PIPE_S) {
         jm_record *record = add_record(seat, event, JM_WORK, clock->rates->issue);
         record->is_open = record->is_serial = true;
+        core->latest_task = core->latest_ticket;
     }
     if (keep) {
         keep->words[RECORD_WORD] = core->latest;
@@ -310,6 +323,7 @@ static void on_meet(void *state, const jm_meeting *meeting)
 static void on_touch(void *state, const jm_event *event, const jm_stamp *issued, const jm_place *place,
                      const jm_loc *loc)
 {
+    (void)issued;
     jm_seat *seat = state;
     jm_core_clock *core = &seat->cores[event->core_index];
     const jm_view *view = place->view;
@@ -320,10 +334,27 @@ static void on_touch(void *state, const jm_event *event, const jm_stamp *issued,
         reach(seat, &access, writes, view->rows * view->cols);
     } else if (view->buffer->space == JM_GM) {
         core->task_bytes[writes] += view->rows * view->cols * jm_size_of(view->buffer->dtype);
-    } else if (writes) {
-        jm_buffer_uses *uses = uses_of(core, view->buffer);
-        uses->write = issued ? issued->words[TICKET_WORD] : core->latest_ticket;
     }
+}
+
+static bool on_recall(void *state, const jm_event *event, const jm_stamp *issued, const jm_task *task)
+{
+    jm_seat *seat = state;
+    if (event->pipe == JM_PIPE_S)
+        return false;
+    uint64_t key = (uintptr_t)task->loc, word;
+    for (size_t at = 0; at + sizeof word <= task->captured_bytes; at += sizeof word) {
+        memcpy(&word, (const char *)task->captured + at, sizeof word);
+        key = (key ^ word) * GOLDEN_RATIO;
+        key ^= key >> 32;
+    }
+    const jm_known_task *known = &seat->known_tasks[key % JM_KNOWN_TASKS];
+    seat->cores[event->core_index].task_key = key;
+    if (known->key != key)
+        return false;
+    record_of(seat, event, issued)->busy = known->cycles;
+    seat->tally.vector_flops += known->operations;
+    return true;
 }
 
 static void on_effort(void *state, const jm_event *event, const jm_stamp *issued, const jm_effort *effort)
@@ -339,6 +370,9 @@ static void on_effort(void *state, const jm_event *event, const jm_stamp *issued
     jm_record *record = record_of(seat, event, issued);
     int64_t bytes = core->task_bytes[false] + core->task_bytes[true];
     record->busy = (float)cycles;
+    if (effort->is_hollow)
+        seat->known_tasks[core->task_key % JM_KNOWN_TASKS] =
+            (jm_known_task){core->task_key, record->busy, effort->operations};
     if (bytes) {
         record->kind = JM_TRAFFIC;
         record->traffic = (jm_traffic){.scattered = bytes};
@@ -368,8 +402,12 @@ static void on_begin_block(void *state, int64_t block)
 static void on_finish_core(void *state, int core_index)
 {
     jm_seat *seat = state;
-    flush_scalar_work(seat, &seat->cores[core_index]);
-    append(seat, &seat->cores[core_index], JM_END, JM_PIPE_S, 0)->block = seat->block;
+    jm_core_clock *core = &seat->cores[core_index];
+    flush_scalar_work(seat, core);
+    jm_record *end = append(seat, core, JM_END, JM_PIPE_S, 0);
+    end->block = seat->block;
+    end->issue = (float)core->arithmetic;
+    core->arithmetic = 0;
 }
 
 static bool is_ahead(void *state, int core_index)
@@ -519,7 +557,9 @@ jm_observer jm_clock_for(jumar_profile *profile)
                          .signal = on_signal,
                          .wait = on_wait,
                          .touch = on_touch,
+                         .recall = on_recall,
                          .effort = on_effort,
+                         .compute = on_compute,
                          .end_task = on_end_task,
                          .load = on_load,
                          .store = on_store};

@@ -165,8 +165,10 @@ static void end_block(jm_seat *seat, int64_t block)
             return;
         end = jm_later(end, core->now);
     }
+    bool is_mixed = seat->cores[JM_CUBE_CORE].exists && seat->cores[JM_FIRST_VECTOR_CORE].exists;
     if (--seat->blocks_left)
-        end += clock->rates->block_gap_us * clock->launch->chip->megahertz;
+        end += (is_mixed ? clock->rates->mixed_gap_us : clock->rates->block_gap_us) *
+               clock->launch->chip->megahertz;
     for (jm_core_clock *core = seat->cores; core < seat->cores + JM_BLOCK_CORES; core++) {
         core->cycles += core->exists ? (seat->blocks_left ? end : core->now) - seat->block_start : 0;
         core->has_ended = false;

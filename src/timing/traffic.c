@@ -114,13 +114,13 @@ typedef struct demand {
 static demand look_up(jm_memory_system *memory, const jm_traffic *traffic)
 {
     demand result = {traffic->scattered, traffic->scattered, traffic->scattered};
-    result.needed += traffic->count * jm_round_up(traffic->run, SECTOR_BYTES);
     int64_t begin = traffic->address, within = memory->rates->request_bytes - 1;
     for (int row = 0; row < traffic->count; row++, begin += traffic->pitch) {
         int64_t end = begin + traffic->run - 1, first = begin >> SECTOR_SHIFT, last = end >> SECTOR_SHIFT;
-        bool is_rounded_out = begin % SECTOR_BYTES && (begin ^ end) > within;
-        result.requested +=
-            is_rounded_out ? (end | within) + 1 - (begin & ~within) : (last - first + 1) * SECTOR_BYTES;
+        int64_t bytes = (last - first + 1) * SECTOR_BYTES;
+        bool is_rounded_out = within >= SECTOR_BYTES && begin % SECTOR_BYTES && (begin ^ end) > within;
+        result.needed += is_rounded_out ? jm_round_up(traffic->run, SECTOR_BYTES) : bytes;
+        result.requested += is_rounded_out ? (end | within) + 1 - (begin & ~within) : bytes;
         if (memory->table)
             result.missed += use_sectors(memory, first, last) * SECTOR_BYTES;
     }

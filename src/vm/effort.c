@@ -47,7 +47,8 @@ jm_effort jm_start_effort(const jm_task_code *task)
                                            [JM_TASK_SCALAR] = JM_IN_SCALARS,
                                            [JM_TASK_SIMT] = JM_IN_THREADS,
                                            [JM_TASK_SIMD] = JM_IN_REGISTERS};
-    return (jm_effort){.style = styles[task->kind], .instructions = count_instructions(&task->body)};
+    return (jm_effort){
+        .style = styles[task->kind], .instructions = count_instructions(&task->body), .is_hollow = true};
 }
 
 /* A thread's value takes a whole 32-bit lane. */
@@ -70,6 +71,13 @@ static void count_map(const jm_batch *batch, const jm_step *map)
     batch->effort->operations += map->kind == JM_STEP_MAP ? batch->active.count : 0;
 }
 
+static void note_place(const jm_batch *batch, const jm_place *place)
+{
+    if (place->buffer && (int)place->buffer->space < JM_MEMORY_COUNT)
+        batch->effort->is_hollow &=
+            place->buffer->space != JM_GM && batch->run->placements[place->placement].is_hollow;
+}
+
 static void count_register_op(const jm_batch *batch, const jm_step *step)
 {
     const jm_op_info *op = &jm_ops[step->op];
@@ -89,6 +97,9 @@ static void count_register_op(const jm_batch *batch, const jm_step *step)
 
 void jm_count_step(const jm_batch *batch, const jm_step *step)
 {
+    note_place(batch, &step->place);
+    for (int i = 0; step->operands && i < step->count; i++)
+        note_place(batch, &step->operands[i].place);
     switch (step->kind) {
     case JM_STEP_MAP:
     case JM_STEP_CAST:

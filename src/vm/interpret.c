@@ -107,6 +107,16 @@ static bool run_site(jm_core *core, const jm_run *run, const jm_site *site, cons
     }
 }
 
+/* The scalar unit's arithmetic is reported before whatever the NPU gets to see next. */
+static inline int64_t count_step(jm_core *core, const jm_code *code, int64_t steps)
+{
+    if (code->opcode < JM_BC_LOAD || code->opcode == JM_BC_LOAD_LOCAL || code->opcode == JM_BC_STORE_LOCAL)
+        return steps + 1;
+    if (steps)
+        jm_core_compute(core, steps);
+    return 0;
+}
+
 #define A words[code->a]
 #define B words[code->b]
 #define C words[code->c]
@@ -114,15 +124,20 @@ static bool run_site(jm_core *core, const jm_run *run, const jm_site *site, cons
 /* clang-format off */
 #define CASE(opcode, ...) case JM_BC_##opcode: __VA_ARGS__; break;
 
-void jm_interpret(jm_core *core, const jm_run *run, jm_core_kind kind)
+/* Built twice, so that counting steps costs nothing without the clock. */
+__attribute__((always_inline))
+static inline void interpret(jm_core *core, const jm_run *run, jm_core_kind kind, bool is_timed)
 {
     const jm_core_code *program = &run->code->cores[kind];
     const jm_site *sites = program->sites.items;
     jm_scalar *words = memcpy(jm_core_frame(core), run->images[kind], (size_t)program->image.count * sizeof *words);
     unsigned jumps = 0;
+    int64_t steps = 0;
 
     for (const jm_code *next = program->code;;) {
         const jm_code *code = next++;
+        if (is_timed)
+            steps = count_step(core, code, steps);
         switch ((jm_opcode)code->opcode) {
         CASE(MOVE,        D = A)
         CASE(MOVE_MANY,   memcpy(&D, &A, (size_t)code->b * sizeof *words))
@@ -190,4 +205,12 @@ void jm_interpret(jm_core *core, const jm_run *run, jm_core_kind kind)
             return;
         }
     }
+}
+
+void jm_interpret(jm_core *core, const jm_run *run, jm_core_kind kind)
+{
+    if (run->is_timed)
+        interpret(core, run, kind, true);
+    else
+        interpret(core, run, kind, false);
 }
