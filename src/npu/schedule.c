@@ -125,7 +125,10 @@ static bool step_randomly(jm_core *core)
             jm_next_random(core->group) % (total += queue->eagerness) < queue->eagerness)
             chosen = pipe;
     }
-    if (chosen >= 0)
+    /* The slowest pipes mostly pass, even when nothing else here can run, so that other cores overtake them.
+     */
+    bool passes = chosen >= 0 && core->queues[chosen].eagerness == 1 && jm_next_random(core->group) % 32 != 0;
+    if (chosen >= 0 && !passes)
         run_entry(core, &core->queues[chosen], pick_position(core, &core->queues[chosen], (jm_pipe)chosen));
     return chosen >= 0;
 }
