@@ -14,6 +14,7 @@ from jumar.mainline.sync import *
 from jumar.mainline.tasks import *
 from jumar.mainline.threads import *
 from jumar.mainline.variables import *
+from jumar.mainline.variables import SHORT_DTYPES as _SHORT_DTYPES
 from jumar.trace.builder import MAINLINE as _MAINLINE
 from jumar.trace.control import *
 from jumar.trace.entry import macro as macro
@@ -30,6 +31,7 @@ from jumar.mainline.loops import *  # type: ignore[assignment]
 from jumar.mainline.tensors import *  # type: ignore[assignment]
 
 prim_func = _prim_func_of(_MAINLINE)
+globals().update(_SHORT_DTYPES)
 
 __getattr__ = _explain_missing(
     "T",

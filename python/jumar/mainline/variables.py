@@ -1,31 +1,107 @@
-"""Variables and private arrays, of scalars or of SIMD registers."""
+"""Variables and private arrays: of scalars, of short vectors, or of SIMD registers."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from jumar.errors import JumarIndexError
 from jumar.mainline import simd
-from jumar.mainline.simd.registers import names_register
+from jumar.mainline.simd.registers import fills_register
 from jumar.trace import tensors
-from jumar.trace.buffer import Shape, allocate
+from jumar.trace.buffer import Buffer, Shape, allocate, as_shape, declare
+from jumar.trace.control import Loop, serial
+from jumar.trace.dtypes import DType
+from jumar.trace.expr import Cell, Expr, Index, Scalar, as_constant, as_expr, known
+from jumar.trace.short import Short, lanes_of, split_dtype
 
-__all__ = ["alloc_local", "alloc_var"]
+__all__ = ["Broadcast", "Ramp", "Vectorized", "alloc_local", "alloc_var", "extract_lane", "vectorized"]
 
 
 def alloc_var(dtype: object, *args: Any, scope: str = "local.var", init: Any = None) -> Any:
     """A scalar that keeps what is assigned to it across loops and branches. It starts as `init`, or 0.
 
-    With a dtype such as `float32x64` it is a register instead.
+    With a dtype such as `float32x2` it is a short vector, and with one such as `float32x64` a register.
     """
-    if not names_register(dtype):
+    kind, lanes = split_dtype(dtype)
+    if lanes == 1:
         return tensors.alloc_var(dtype, *args, init=init)
-    variable = simd.alloc_var(dtype)
+    variable = (
+        simd.alloc_var(dtype) if fills_register(kind, lanes) else Short([Cell(kind, 0) for _ in range(lanes)])
+    )
     for value in (*args, init):
         if value is not None and not isinstance(value, str):
             variable.assign(value)
     return variable
 
 
+class _ShortArray(Buffer):
+    """Its last dimension is the lanes of each element."""
+
+    def __init__(self, shape: Shape, kind: DType, lanes: int) -> None:
+        super().__init__((*as_shape(shape), lanes), kind, "local")
+        self.lanes = lanes
+
+    def __getitem__(self, key: Any) -> Short:
+        *outer, last = key if isinstance(key, tuple) else (key,)
+        slots = last.lanes if isinstance(last, Short) else [last]
+        return Short(
+            [Buffer.__getitem__(self, (*outer, slot, lane)) for slot in slots for lane in range(self.lanes)]
+        )
+
+
 def alloc_local(shape: Shape, dtype: object, scope: str = "local") -> Any:
-    """An array of which each thread has its own, or with a dtype such as `float32x64`, of registers."""
-    return simd.alloc_local(shape, dtype) if names_register(dtype) else allocate(shape, dtype, "local")
+    """An array of which each thread has its own. Its elements may be short vectors or registers."""
+    kind, lanes = split_dtype(dtype)
+    if lanes == 1:
+        return allocate(shape, dtype, "local")
+    return (
+        simd.alloc_local(shape, dtype)
+        if fills_register(kind, lanes)
+        else declare(_ShortArray(shape, kind, lanes))
+    )
+
+
+def Ramp(base: Index, stride: Index, lanes: int) -> Short:
+    """The short vector `base, base + stride, ...`. As an index it reads or writes that many elements."""
+    return Short([base + lane * stride for lane in range(_lane_count(lanes))])
+
+
+def Broadcast(value: Scalar, lanes: int) -> Short:
+    """The short vector with `value` in each lane."""
+    return Short([as_expr(value)] * _lane_count(lanes))
+
+
+def _lane_count(lanes: int) -> int:
+    if not 1 < as_constant(lanes, "`lanes`") <= 64:
+        raise JumarIndexError(f"a short vector cannot have {lanes} lanes", "use 2 to 64")
+    return int(lanes)
+
+
+def extract_lane(vector: Short, lane: int) -> Expr:
+    """One lane of a short vector."""
+    lanes = vector.lanes if isinstance(vector, Short) else lanes_of(as_expr(vector), 1)
+    if known(lane) not in range(len(lanes)):
+        raise JumarIndexError(f"the vector has no lane {lane}", f"use a constant below {len(lanes)}")
+    return as_expr(lanes[lane])
+
+
+def vectorized(start: Index, stop: Index | None = None, *, annotations: object = None) -> Loop:
+    """As `serial`. That the chip may use short vectors for it changes no value."""
+    return serial(start, stop)
+
+
+Vectorized = vectorized
+
+
+class _ShortName(str):
+    """A short vector's dtype. Called with its lanes, or with one value for all, it makes such a vector."""
+
+    def __call__(self, *lanes: Scalar | Short) -> Short:
+        return Short(lanes_of(lanes[0], split_dtype(self)[1]) if len(lanes) == 1 else lanes).astype(self)
+
+
+SHORT_DTYPES = {
+    name: _ShortName(name)
+    for kind in ("float32", "float16", "bfloat16", "int32", "uint32", "int16", "uint16", "int8", "uint8")
+    for name in (f"{kind}x{lanes}" for lanes in (2, 4, 8, 16))
+}

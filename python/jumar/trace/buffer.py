@@ -23,6 +23,7 @@ from jumar.trace.expr import (
     known,
     let,
 )
+from jumar.trace.short import Short, lanewise
 
 Shape: TypeAlias = "Index | Sequence[Index]"
 # An operand in memory. An element stands for the place where the operation starts.
@@ -172,6 +173,8 @@ class Buffer(Named, Area):
                 f"`{self}` takes {len(self.shape)} indices, but has {len(keys)} here",
                 "give each dimension an index or a slice; `:` takes all of it",
             )
+        if Short in map(type, keys):
+            return lanewise(lambda *index: self[index])(*keys)
         spans = [_span(part, size) for part, size in zip(keys, self.shape, strict=True)]
         starts, extents = zip(*spans, strict=True)
         slices = [part for part in keys if isinstance(part, slice)]
@@ -182,7 +185,7 @@ class Buffer(Named, Area):
 
     def __setitem__(self, key: Any, value: Scalar) -> None:
         target = self[key]
-        if not isinstance(target, Element):
+        if not isinstance(target, (Element, Short)):
             raise JumarTypeError(
                 "a slice cannot be assigned to", "use T.copy, a fill, or a T.Parallel loop over its elements"
             )

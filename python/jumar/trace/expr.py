@@ -9,11 +9,11 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from enum import IntEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from jumar.errors import JumarTypeError, JumarValueError
-from jumar.trace.builder import SYMBOL_MARK, active, current
 from jumar.trace.dtypes import BOOL, F32, FP4, I32, I64, U64, DType, as_dtype, common_dtype
+from jumar.trace.builder import SYMBOL_MARK, Builder, Kind, active, current
 
 Index: TypeAlias = "int | Expr"
 Scalar: TypeAlias = "int | float | Expr"
@@ -45,6 +45,8 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "floordiv": lambda a, b: a // b if b else 0,
     "floormod": lambda a, b: a % b if b else 0,
 }
+# A thread's conversions to these dtypes saturate.
+_FLOAT8_LIMITS = {"float8_e4m3fn": 448.0, "float8_e5m2": 57344.0}
 # A plain function can square an expression's size at every step. Text longer than this gets a name.
 _LONGEST_TEXT = 2000
 
@@ -58,7 +60,12 @@ class Level(IntEnum):
 
 
 def _binary(function: str, *, reflected: bool = False) -> Callable[[Expr, Scalar], Expr]:
-    return lambda a, b: apply(function, b, a) if reflected else apply(function, a, b)
+    def binary(a: Expr, b: Scalar | Vector) -> Any:
+        if isinstance(b, Vector):
+            return NotImplemented
+        return apply(function, b, a) if reflected else apply(function, a, b)
+
+    return binary
 
 
 class Expr:
@@ -146,7 +153,7 @@ class Expr:
         return _equality("ne", self, other)
 
     def __truediv__(self, other: Scalar) -> Expr:
-        return _divide(self, as_expr(other))
+        return NotImplemented if isinstance(other, Vector) else _divide(self, as_expr(other))
 
     def __rtruediv__(self, other: Scalar) -> Expr:
         return _divide(as_expr(other), self)
@@ -322,6 +329,11 @@ def let(value: Expr) -> Expr:
     return variable
 
 
+def _is_in_simt(builder: Builder) -> bool:
+    task = builder.inside(Kind.TASK)
+    return task is not None and task.label == "simt"
+
+
 def convert(value: object, kind: DType) -> Expr:
     """A conversion as in C. An untyped real goes straight to `kind`, without rounding to float32 first."""
     expr = as_expr(value)
@@ -336,6 +348,8 @@ def convert(value: object, kind: DType) -> Expr:
         is_exact = not expr.kind.is_float or not isinstance(value, Expr)
         if is_exact and (kind.is_float or abs(expr.constant) < 2**64):
             return constant(expr.constant, kind)
+    if kind.name in _FLOAT8_LIMITS and active.builder is not None and _is_in_simt(active.builder):
+        expr = apply("clamp", convert(expr, F32), -_FLOAT8_LIMITS[kind.name], _FLOAT8_LIMITS[kind.name])
     result = Expr(f"{kind.text}({expr.text})", kind, expr.level)
     if kind is I64 and expr.kind is I32:
         result.terms = _terms(expr)

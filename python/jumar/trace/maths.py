@@ -24,6 +24,7 @@ from jumar.trace.expr import (
     new_symbol,
     truth,
 )
+from jumar.trace.short import Short, lanewise
 
 __all__ = [
     "And",
@@ -180,8 +181,10 @@ _LARGEST = {
 }
 
 
-def cast(value: Scalar, dtype: object) -> Any:
+def cast(value: Scalar | Short, dtype: object) -> Any:
     """Converts as C does: a float is truncated on its way to an integer."""
+    if isinstance(value, Short):
+        return value.astype(dtype)
     result = convert(value, as_dtype(dtype))
     return _plain(result, result)
 
@@ -237,6 +240,7 @@ def min_value(dtype: object) -> Expr:
 # ---- Choices and logic ----
 
 
+@lanewise
 def if_then_else(cond: object, t: Scalar, f: Scalar) -> Any:
     """`t` where `cond` holds, else `f`. Only the chosen side is evaluated."""
     return _plain(choose(cond, t, f), t, f)
@@ -276,16 +280,19 @@ def _extreme(name: str, values: tuple[Any, ...]) -> Any:
     return _plain(functools.reduce(functools.partial(apply, name), values), *values)
 
 
+@lanewise
 def min(a: Scalar, b: Scalar, *more: Scalar) -> Any:
     """The least."""
     return _extreme("min", (a, b, *more))
 
 
+@lanewise
 def max(a: Scalar, b: Scalar, *more: Scalar) -> Any:
     """The largest."""
     return _extreme("max", (a, b, *more))
 
 
+@lanewise
 def clamp(dst: Scalar, min_val: Scalar, max_val: Scalar) -> Any:
     """`min(max(dst, min_val), max_val)`."""
     return min(max(dst, min_val), max_val)
@@ -343,7 +350,7 @@ def _unary(function: str, summary: str, *, keeps_integers: builtins.bool = False
         return as_expr(x) if keeps_integers and not as_expr(x).kind.is_float else apply(function, _real(x))
 
     unary.__doc__ = summary
-    return unary
+    return lanewise(unary)
 
 
 exp = _unary("exp", "e to the power `x`.")

@@ -157,7 +157,7 @@ def vld(addr: object, dist: str = "NORM", *, post_inc: Index | None = None) -> A
         value = emit("vld", kind, source)
     elif dist.startswith("BRC") and 8 * spread[0] < kind.bits:
         raise JumarValueError(
-            f"{dist} is narrower than an element of {kind.name}", "load through a narrower view"
+            f"the element of {dist} does not fit a buffer of {kind.name}", "load through a narrower view"
         )
     else:
         is_wider = dist.startswith("BRC") and 8 * spread[0] != kind.bits

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
 from jumar.mainline.tasks import enclosing_task
-from jumar.trace.buffer import Buffer, Element, Shape, allocate, as_shape
+from jumar.trace.buffer import Buffer, Region, Shape, allocate, as_shape
 from jumar.trace.builder import Late, current
 from jumar.trace.dtypes import BOOL, DType, as_dtype
 from jumar.trace.expr import Index, Scalar, Vector, as_expr, as_index, describe, is_scalar, known
+from jumar.trace.short import split_dtype
 
 __all__ = ["alloc_local", "alloc_var", "pair_get"]
 
@@ -19,26 +19,26 @@ REGISTER_BYTES = 256
 ZEROING, MERGING = "MODE_ZEROING", "MODE_MERGING"
 U8 = as_dtype("uint8")
 
-_VECTOR_NAME = re.compile(r"(.*[^_])x[0-9]+")
 _Choice = TypeVar("_Choice")
 
 
 def choose(role: str, value: object, choices: Mapping[Any, _Choice]) -> _Choice:
     key = value if isinstance(value, str) else known(value)
     if key not in choices:
-        raise JumarValueError(f"`{role}` cannot be {value!r}", f"use one of {', '.join(map(repr, choices))}")
+        raise JumarValueError(
+            f"`{role}` cannot be {value!r}", f"it must be one of {', '.join(map(repr, choices))}"
+        )
     return choices[key]
 
 
-def names_register(dtype: object) -> bool:
-    return isinstance(dtype, str) and _VECTOR_NAME.fullmatch(dtype) is not None
+def fills_register(kind: DType, lanes: int) -> bool:
+    return lanes * kind.bits == 8 * REGISTER_BYTES
 
 
 def lane_dtype(dtype: object) -> DType:
     """From `float32` or from `float32x64`."""
-    vector = _VECTOR_NAME.fullmatch(dtype) if isinstance(dtype, str) else None
-    kind = as_dtype(vector[1] if vector else dtype)
-    if vector and dtype != _vector_name(kind):
+    kind, lanes = split_dtype(dtype)
+    if lanes > 1 and not fills_register(kind, lanes):
         raise JumarTypeError(f"{dtype} is not the size of a register", f"use {_vector_name(kind)}")
     return kind
 
@@ -101,7 +101,8 @@ class Register(Vector):
 
     @property
     def operand(self) -> Late:
-        return Element(self.buffer, (*self.index, 0)) if self.index else self.buffer
+        shape = (*[1] * len(self.index), self.buffer.shape[-1])
+        return Region(self.buffer, (*self.index, 0), shape) if self.index else self.buffer
 
     def settled(self) -> Register:
         if self.merges_under is not None:
