@@ -58,6 +58,12 @@ static void keep_on_core(void *context, const jm_ref *ref, jm_effect effect)
     ((jm_assembler *)context)->buffers[ref->buffer->storage->id].is_on_core = true;
 }
 
+static void count_reference(void *context, const jm_ref *ref, jm_effect effect)
+{
+    (void)effect;
+    ((jm_assembler *)context)->buffers[ref->buffer->storage->id].references++;
+}
+
 typedef struct order_search {
     jm_assembler *as;
     bool needs_order;
@@ -296,6 +302,7 @@ static void assemble_core(jm_assembler *as, jm_core_code *core, const jm_block *
     jm_new_words(as, JM_ZERO_WORD + 1);
     find_tainted(as, program);
     jm_visit_block(&(jm_visitor){as, is_outside_vector_task, .ref = keep_on_core}, program);
+    jm_visit_block(&(jm_visitor){as, .ref = count_reference}, program);
     assemble_block(as, program);
     jm_emit(as, as->top, (jm_code){.opcode = JM_BC_END});
     core->code = as->top->code.items;

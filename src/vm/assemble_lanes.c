@@ -82,6 +82,13 @@ static void note_task_value(void *context, const jm_expr *expr)
                           (expr->kind == JM_EXPR_VAR && jm_task_value_of(search->ta, expr->var));
 }
 
+static bool needs_task(const jm_task_assembler *ta, const jm_expr *expr)
+{
+    capture_search search = {ta, false};
+    jm_visit_expr(&(jm_visitor){&search, .expr = note_task_value}, expr);
+    return search.needs_task;
+}
+
 static int capture(jm_task_assembler *ta, const jm_expr *expr)
 {
     for (int i = 0; i < ta->captured.count; i++)
@@ -175,6 +182,47 @@ static bool has_wide_index(const jm_ref *ref)
     return is_wide;
 }
 
+typedef JM_LIST(jm_addend) addends;
+
+static void add_terms(jm_task_assembler *ta, addends *sum, const jm_expr *expr, uint64_t factor)
+{
+    bool is_call = expr->kind == JM_EXPR_CALL && needs_task(ta, expr);
+    const jm_expr *a = expr->args[0], *b = expr->args[1];
+    if (expr->kind == JM_EXPR_CAST && expr->dtype == JM_I64 && a->dtype == JM_I32) {
+        add_terms(ta, sum, a, factor);
+    } else if (is_call && (expr->fn == JM_FN_ADD || expr->fn == JM_FN_SUB)) {
+        add_terms(ta, sum, a, factor);
+        add_terms(ta, sum, b, expr->fn == JM_FN_ADD ? factor : 0 - factor);
+    } else if (is_call && expr->fn == JM_FN_MUL && (jm_is_const(a, NULL) || jm_is_const(b, NULL))) {
+        bool is_first = jm_is_const(a, NULL);
+        add_terms(ta, sum, is_first ? b : a, factor * (is_first ? a : b)->value.bits);
+    } else {
+        jm_addend term = {jm_lane_expr(ta, expr), factor};
+        JM_PUSH(ta->arena, *sum, term);
+    }
+}
+
+/* One step for the whole of offset * copies + lane. As in the passes, an index is taken not to overflow. */
+static int address(jm_task_assembler *ta, const jm_expr *offset, int copies)
+{
+    if (copies == 1 && !needs_task(ta, offset))
+        return jm_lane_expr(ta, offset);
+    addends sum = {0};
+    add_terms(ta, &sum, offset, (uint64_t)copies);
+    if (copies > 1) {
+        jm_addend lane = {lane_number(ta, JM_I64), 1};
+        JM_PUSH(ta->arena, sum, lane);
+    }
+    bool varies = false;
+    JM_EACH (term, sum)
+        varies |= jm_varies(ta, term->value);
+    int result = jm_new_value(ta, JM_I64, varies);
+    JM_EACH (term, sum)
+        jm_release(ta, term->value);
+    jm_add_step(ta, (jm_step){JM_STEP_SUM, .result = result, sum.count, .addends = sum.items});
+    return result;
+}
+
 jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
 {
     ref = jm_stored_element(ta->as, ref);
@@ -198,12 +246,7 @@ jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
         offset = jm_binary(ta->module, JM_FN_MAX,
                            jm_binary(ta->module, JM_FN_MIN, offset, jm_int(ta->module, INT32_MAX)),
                            jm_int(ta->module, INT32_MIN));
-    place.offset = jm_lane_expr(ta, jm_binary(ta->module, JM_FN_MUL, offset, jm_int(ta->module, copies)));
-    if (copies > 1)
-        place.offset = derive(
-            ta,
-            (jm_step){JM_STEP_MAP, JM_FN_ADD, .count = 2, .args = {place.offset, lane_number(ta, JM_I64)}},
-            JM_I64);
+    place.offset = address(ta, offset, copies);
     return place;
 }
 
@@ -242,6 +285,19 @@ static int selection(jm_task_assembler *ta, const jm_expr *expr)
     return value;
 }
 
+/* A shift or a mask where the divisor is a power of two. */
+static const jm_expr *without_division(const jm_task_assembler *ta, const jm_expr *expr)
+{
+    int64_t divisor;
+    if (expr->kind != JM_EXPR_CALL || (expr->fn != JM_FN_FLOORDIV && expr->fn != JM_FN_FLOORMOD) ||
+        !jm_is_const(expr->args[1], &divisor) || divisor < 2 || divisor & (divisor - 1))
+        return expr;
+    bool is_quotient = expr->fn == JM_FN_FLOORDIV;
+    jm_scalar operand = {.i = is_quotient ? __builtin_ctzll((uint64_t)divisor) : divisor - 1};
+    return jm_binary(ta->module, is_quotient ? JM_FN_SHR : JM_FN_AND, expr->args[0],
+                     jm_const(ta->module, expr->dtype, operand));
+}
+
 int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr)
 {
     if (expr->kind == JM_EXPR_CONST) {
@@ -249,10 +305,9 @@ int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr)
         ta->task->values.items[value].first = expr->value;
         return value;
     }
-    capture_search search = {ta, false};
-    jm_visit_expr(&(jm_visitor){&search, .expr = note_task_value}, expr);
-    if (!search.needs_task)
+    if (!needs_task(ta, expr))
         return capture(ta, expr);
+    expr = without_division(ta, expr);
 
     jm_step step = {.kind = expr->kind == JM_EXPR_CAST ? JM_STEP_CAST : JM_STEP_BITCAST,
                     .count = expr->arg_count};

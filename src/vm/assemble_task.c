@@ -69,6 +69,27 @@ static bool is_simt_op(jm_op op)
     return jm_ops[op].form == JM_FORM_SIMT || op == JM_OP_PRINTF || op == JM_OP_ASSERT;
 }
 
+/* Whether it stores a register that the map before it makes, and that has no other use. */
+static bool stores_fresh_map(const jm_task_assembler *ta, const jm_stmt *stmt)
+{
+    const jm_stmt *map = stmt->prev;
+    return stmt->op == JM_OP_VST && map && map->kind == JM_OP && jm_ops[map->op].form == JM_FORM_LANEWISE &&
+           jm_same_ref(map->args[0].ref, stmt->args[1].ref) &&
+           jm_equals(map->args[map->arg_count - 1].expr, 0) &&
+           ta->as->buffers[map->args[0].ref->buffer->storage->id].references == 2;
+}
+
+/* Takes back the last step, unless the areas of its operands may be given to other values. */
+static void take_last_step(jm_task_assembler *ta, jm_steps *into)
+{
+    const jm_step *last = &ta->steps->items[ta->steps->count - 1];
+    for (int i = 0; i < last->count; i++)
+        if (jm_varies(ta, last->operands[i].value))
+            return;
+    JM_PUSH(ta->arena, *into, *last);
+    ta->steps->count--;
+}
+
 static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
 {
     bool is_simd = jm_is_simd_op(stmt->op);
@@ -80,6 +101,9 @@ static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
                   JM_MAX_PRINTED - 1);
     if (is_simd)
         jm_check_simd_op(ta->module, stmt);
+    jm_steps map = {0};
+    if (stores_fresh_map(ta, stmt))
+        take_last_step(ta, &map);
     jm_step_operand *operands = JM_NEW_ARRAY(ta->arena, jm_step_operand, stmt->arg_count + 1);
     for (int i = 0; i < stmt->arg_count; i++) {
         const jm_arg *arg = &stmt->args[i];
@@ -93,8 +117,13 @@ static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
             jm_refuse(ta->module, stmt->loc, "`%s` cannot take `%s` in vector code", jm_ops[stmt->op].text,
                       arg->ref->buffer->name);
     }
-    jm_step step = {is_simd ? JM_STEP_SIMD : JM_STEP_SIMT, jm_ops[stmt->op].fn, stmt->op,
-                    .count = stmt->arg_count, .operands = operands};
+    jm_step step = {is_simd ? JM_STEP_SIMD : JM_STEP_SIMT,
+                    jm_ops[stmt->op].fn,
+                    stmt->op,
+                    .count = stmt->arg_count,
+                    .operands = operands,
+                    .body = map,
+                    .accumulates = ta->is_spread && jm_is_accumulation(ta->loop, stmt)};
     if (!is_simd && stmt->arg_count && stmt->args[0].ref)
         step.result = jm_new_value(ta, stmt->args[0].ref->buffer->dtype, true);
     jm_add_step(ta, step);
@@ -257,6 +286,7 @@ static void assemble_nest(jm_task_assembler *ta, const jm_stmt *const *nest, int
     if (step.kind == JM_STEP_BATCHES)
         ta->has_lanes = step.width > 1;
     ta->is_spread = ta->has_lanes;
+    ta->loop = nest[depth - 1];
     for (int d = 0; d < depth; d++)
         ranges[d].index = name(ta, nest[d]->var, jm_new_value(ta, nest[d]->var->dtype, ta->has_lanes));
     step.ranges = ranges;

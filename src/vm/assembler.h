@@ -29,6 +29,7 @@ typedef struct jm_buffer_use {
     bool is_on_core; /* local memory that code outside tasks uses */
     jm_buffer *flat; /* its bytes in row-major order, for a fractal layout */
     const jm_stmt *task;
+    int references;        /* in the core's program */
     unsigned task_effects; /* of that task on these bytes */
 } jm_buffer_use;
 
@@ -92,5 +93,8 @@ void jm_assemble_task(jm_assembler *as, jm_stmt *task);
 /* Whether running the loop's iterations side by side, statement by statement, is sure to give what
  * running them in order gives. */
 bool jm_is_independent(jm_assembler *as, jm_stmt *loop);
+/* Whether the statement updates a simd register that nothing else in the loop uses. It can then take the
+ * iterations in turn while the others take them side by side. */
+bool jm_is_accumulation(const jm_stmt *loop, const jm_stmt *stmt);
 
 #endif

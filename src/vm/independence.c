@@ -36,8 +36,9 @@ typedef struct definition {
 typedef struct analysis {
     jm_assembler *as;
     const jm_stmt *loop, *stmt;
-    uint8_t *motions; /* by variable */
-    motion motion;    /* of the expression being visited */
+    const jm_ref *total; /* the register that the statement accumulates into */
+    uint8_t *motions;    /* by variable */
+    motion motion;       /* of the expression being visited */
     JM_LIST(access) accesses;
     JM_LIST(access) early_reads; /* of registers that the iteration may not have written yet */
     JM_LIST(definition) defined;
@@ -180,11 +181,47 @@ static void leave_block(analysis *self, int first, const jm_stmt *stmt)
             self->defined.items[i].pending = NULL;
 }
 
+typedef struct overlap_search {
+    const jm_ref *ref;
+    int count;
+} overlap_search;
+
+static void count_overlap(void *context, const jm_ref *ref, jm_effect effect)
+{
+    (void)effect;
+    overlap_search *search = context;
+    bool is_apart = false;
+    for (int d = 0; ref->buffer == search->ref->buffer && d < ref->buffer->rank - 1; d++)
+        is_apart |= jm_is_const(ref->start[d], NULL) && !jm_same_expr(ref->start[d], search->ref->start[d]);
+    search->count += ref->buffer->storage == search->ref->buffer->storage && !is_apart;
+}
+
+bool jm_is_accumulation(const jm_stmt *loop, const jm_stmt *stmt)
+{
+    if (stmt->kind != JM_OP || jm_ops[stmt->op].form != JM_FORM_LANEWISE)
+        return false;
+    const jm_ref *total = stmt->args[0].ref;
+    int own = 0;
+    for (int i = 0; i < stmt->arg_count; i++)
+        own += stmt->args[i].ref && jm_same_ref(stmt->args[i].ref, total);
+    for (int d = 0; d < total->buffer->rank; d++)
+        own *= jm_is_const(total->start[d], NULL);
+    const jm_stmt *sibling = own > 1 ? loop->body.first : NULL;
+    while (sibling && sibling != stmt)
+        sibling = sibling->next;
+    overlap_search search = {total, .count = 0};
+    if (sibling)
+        jm_visit_block(&(jm_visitor){&search, .ref = count_overlap}, &loop->body);
+    return sibling && search.count == own;
+}
+
 /* ---- The walk ---- */
 
 static void note_access(void *context, const jm_ref *ref, jm_effect effect)
 {
     analysis *self = context;
+    if (self->total && jm_same_ref(ref, self->total))
+        return;
     access found = describe(self, ref, effect);
     JM_PUSH(self->as->arena, self->accesses, found);
     self->has_failed |= ref->buffer->space == JM_LOCAL;
@@ -211,6 +248,7 @@ static void walk(analysis *self, const jm_block *block)
 {
     for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
         self->stmt = stmt;
+        self->total = jm_is_accumulation(self->loop, stmt) ? stmt->args[0].ref : NULL;
         jm_visit_parts(&(jm_visitor){self, .ref = note_access}, stmt);
         jm_visit_parts(&(jm_visitor){self, .ref = define_register}, stmt);
         motion value = (motion)jm_max(motion_of(self, stmt->start), motion_of(self, stmt->value));

@@ -14,9 +14,7 @@ typedef struct nest {
 static nest measure(jm_batch *batch, const jm_step *step)
 {
     nest loops = {step->ranges, step->count, .total = 1};
-    int lane = 0;
-    while (!jm_is_active(batch, lane))
-        lane++;
+    int lane = jm_first_active(batch);
     for (int d = 0; d < loops.depth; d++) {
         const jm_lanes *start = &batch->values[step->ranges[d].start],
                        *stop = &batch->values[step->ranges[d].stop];

@@ -102,6 +102,8 @@ static bool map_linear(const jm_batch *batch, const jm_step *step, jm_lanes *res
         return is_shift && scale(batch, result, a, INT64_C(1) << b.first);
     case JM_FN_SHR:
         return is_shift && divide(batch, result, a, INT64_C(1) << b.first, true);
+    case JM_FN_AND:
+        return by_constant && !(b.first & (b.first + 1)) && divide(batch, result, a, b.first + 1, false);
     case JM_FN_FLOORDIV:
     case JM_FN_FLOORMOD:
         return by_constant && divide(batch, result, a, b.first, step->fn == JM_FN_FLOORDIV);
@@ -200,9 +202,26 @@ static void map_varying(const jm_batch *batch, const jm_step *step, jm_lanes *re
     result->origins = origins;
 }
 
+/* What a loop does on every trip. */
+static bool map_counter(const jm_batch *batch, const jm_step *step, jm_lanes *result)
+{
+    const jm_lanes *a = arg(batch, step, 0), *b = arg(batch, step, 1);
+    if (a->dtype != JM_I32 || a->spread != JM_UNIFORM || b->spread != JM_UNIFORM ||
+        (step->fn != JM_FN_ADD && step->fn != JM_FN_LT && step->fn != JM_FN_MUL))
+        return false;
+    int64_t x = a->first.i, y = b->first.i;
+    jm_set_uniform(
+        result,
+        (jm_scalar){.i = step->fn == JM_FN_LT ? x < y : (int32_t)(step->fn == JM_FN_ADD ? x + y : x * y)},
+        a->origin ? a->origin : b->origin);
+    return true;
+}
+
 void jm_run_map(jm_batch *batch, const jm_step *step)
 {
     jm_lanes *result = &batch->values[step->result];
+    if (map_counter(batch, step, result))
+        return;
     survey all = survey_args(batch, step);
     if (!all.is_varying && !all.by_row && !all.by_col)
         map_uniform(batch, step, result);

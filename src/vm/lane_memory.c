@@ -86,14 +86,15 @@ static void list_offsets(jm_walk *walk)
     const uint8_t *offsets = jm_dense(batch, &batch->values[walk->place->offset], room);
     if (offsets != room)
         memcpy(room, offsets, batch->lanes * sizeof(int64_t));
-    walk->offsets = (const int64_t *)room;
+    walk->offsets = (int64_t *)room;
 }
 
 static bool take_whole(jm_walk *walk)
 {
     jm_batch *batch = walk->batch;
     const jm_lanes *offset = &batch->values[walk->place->offset];
-    jm_decide_by(batch, offset, walk->loc);
+    if (offset->origin)
+        jm_decide_by(batch, offset, walk->loc);
     return offset->spread != JM_VARYING && jm_all_active(batch) && has_one_version(walk) &&
            take_span(walk, batch->rows, batch->cols, offset->first.i, offset->pitch, offset->step);
 }
@@ -209,20 +210,22 @@ static void load_origins(const jm_walk *walk, jm_lanes *result)
     memcpy(own + span->lane, found, (size_t)span->rows * span->cols * sizeof *own);
 }
 
-/* When nothing watches the footprint, one access to all that lies between the elements serves. */
+/* When nothing watches the footprint, one access to all that lies between the elements serves. Inactive lanes
+ * then read an active one's element. */
 static bool gather_at_once(jm_walk *walk, uint8_t *to, int size)
 {
     jm_batch *batch = walk->batch;
     bool is_watched =
         array_of(walk) ? *is_tainted(walk) : batch->run->is_observed || batch->task->kind == JM_TASK_SCALAR;
-    if (is_watched || batch->values[walk->place->offset].spread != JM_VARYING || !jm_all_active(batch) ||
-        !has_one_version(walk))
+    bool is_regular = batch->values[walk->place->offset].spread != JM_VARYING && jm_all_active(batch);
+    if (is_watched || is_regular || batch->active.count < batch->lanes / 8 || !has_one_version(walk))
         return false;
-    jm_decide_by(batch, &batch->values[walk->place->offset], walk->loc);
     list_offsets(walk);
-    const int64_t *offsets = walk->offsets;
-    int64_t least = offsets[0], most = least;
-    for (int i = 1, lanes = batch->lanes; i < lanes; i++) {
+    int64_t *offsets = walk->offsets;
+    int64_t first = offsets[jm_first_active(batch)], least = first, most = first;
+    for (int i = 0, lanes = jm_all_active(batch) ? 0 : batch->lanes; i < lanes; i++)
+        offsets[i] ^= (offsets[i] ^ first) & (batch->active.on[i] - 1);
+    for (int i = 0, lanes = batch->lanes; i < lanes; i++) {
         least = jm_min(least, offsets[i]);
         most = jm_max(most, offsets[i]);
     }

@@ -36,22 +36,6 @@ void jm_gather(uint8_t *to, const uint8_t *from, const int64_t *offsets, int64_t
     JM_FOR_ELEMENTS(size, count, JM_AT(to, i) = JM_AT(from, offsets[i] - least))
 }
 
-static void set_form(jm_lanes *value, jm_spread spread, int64_t pitch, int64_t step)
-{
-    value->spread = spread;
-    value->pitch = pitch;
-    value->step = step;
-    value->origins = NULL;
-    value->origin = 0;
-}
-
-void jm_set_uniform(jm_lanes *value, jm_scalar scalar, jm_origin origin)
-{
-    set_form(value, JM_UNIFORM, 0, 0);
-    value->first = scalar;
-    value->origin = origin;
-}
-
 static bool is_small(int64_t value)
 {
     return value > -LINEAR_LIMIT && value < LINEAR_LIMIT;
@@ -66,10 +50,11 @@ bool jm_set_linear(const jm_batch *batch, jm_lanes *value, int64_t first, int64_
     int64_t down = pitch * (batch->rows - 1), across = step * (batch->cols - 1);
     int64_t least = first + jm_min(down, 0) + jm_min(across, 0),
             most = first + jm_max(down, 0) + jm_max(across, 0);
-    if (jm_scalar_wrap(value->dtype, (uint64_t)least).i != least ||
-        jm_scalar_wrap(value->dtype, (uint64_t)most).i != most || (value->dtype == JM_U64 && least < 0))
+    const jm_dtype_info *info = &jm_dtypes[value->dtype];
+    int64_t end = INT64_C(1) << jm_min(8 * info->bytes - info->is_signed, 62);
+    if (least < (info->is_signed ? -end : 0) || most >= (value->dtype == JM_BOOL ? 2 : end))
         return false;
-    set_form(value, pitch || step ? JM_LINEAR : JM_UNIFORM, pitch, step);
+    jm_set_form(value, pitch || step ? JM_LINEAR : JM_UNIFORM, pitch, step);
     value->first.i = first;
     return true;
 }
@@ -77,7 +62,7 @@ bool jm_set_linear(const jm_batch *batch, jm_lanes *value, int64_t first, int64_
 uint8_t *jm_set_varying(const jm_batch *batch, jm_lanes *value)
 {
     assert(value->area);
-    set_form(value, JM_VARYING, batch->cols, 1);
+    jm_set_form(value, JM_VARYING, batch->cols, 1);
     value->data = batch->scratch + value->area;
     return batch->scratch + value->area;
 }
@@ -126,7 +111,7 @@ void jm_copy_value(const jm_batch *batch, jm_lanes *to, const jm_lanes *from)
         if (from->origins)
             to->origins = memcpy(jm_area_origins(own), from->origins, batch->lanes * sizeof(jm_origin));
     } else {
-        set_form(to, from->spread, from->pitch, from->step);
+        jm_set_form(to, from->spread, from->pitch, from->step);
         to->first = from->first;
     }
     to->origin = from->origin;

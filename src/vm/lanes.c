@@ -160,6 +160,9 @@ static void run_step(jm_batch *batch, const jm_step *step)
     case JM_STEP_SELECT:
         run_select(batch, step);
         break;
+    case JM_STEP_SUM:
+        jm_run_sum(batch, step);
+        break;
     case JM_STEP_LANE:
         jm_set_linear(batch, result, 0, batch->cols, 1);
         break;

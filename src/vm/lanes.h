@@ -35,6 +35,14 @@ static inline bool jm_is_active(const jm_batch *batch, int lane)
     return jm_all_active(batch) || batch->active.on[lane];
 }
 
+static inline int jm_first_active(const jm_batch *batch)
+{
+    int lane = 0;
+    while (!jm_is_active(batch, lane))
+        lane++;
+    return lane;
+}
+
 static inline void jm_shape_batch(jm_batch *batch, int rows, int cols)
 {
     batch->rows = rows;
@@ -63,6 +71,22 @@ static inline bool jm_may_be_undefined(const jm_lanes *value)
     return value->origins || value->origin;
 }
 
+static inline void jm_set_form(jm_lanes *value, jm_spread spread, int64_t pitch, int64_t step)
+{
+    value->spread = spread;
+    value->pitch = pitch;
+    value->step = step;
+    value->origins = NULL;
+    value->origin = 0;
+}
+
+static inline void jm_set_uniform(jm_lanes *value, jm_scalar scalar, jm_origin origin)
+{
+    jm_set_form(value, JM_UNIFORM, 0, 0);
+    value->first = scalar;
+    value->origin = origin;
+}
+
 /* ---- Control (lanes.c, lane_loops.c) ---- */
 
 void jm_run_steps(jm_batch *batch, const jm_steps *steps);
@@ -84,7 +108,7 @@ typedef struct jm_strided {
 void jm_copy_strided(jm_strided to, jm_strided from, int size, int rows, int cols);
 /* to[i] = from[offsets[i] - least] */
 void jm_gather(uint8_t *to, const uint8_t *from, const int64_t *offsets, int64_t least, int size, int count);
-void jm_set_uniform(jm_lanes *value, jm_scalar scalar, jm_origin origin);
+
 /* False, with nothing changed, when some lane's value would not fit the dtype. */
 bool jm_set_linear(const jm_batch *batch, jm_lanes *value, int64_t first, int64_t pitch, int64_t step);
 /* Makes the value whatever its own area holds, with no origins, and returns that area. */
@@ -96,10 +120,11 @@ void jm_copy_value(const jm_batch *batch, jm_lanes *to, const jm_lanes *from);
 /* to = on ? a : b in each lane; `to` may be `b`. */
 void jm_blend(const jm_batch *batch, jm_lanes *to, const uint8_t *on, const jm_lanes *a, const jm_lanes *b);
 
-/* ---- Arithmetic (lane_maps.c) ---- */
+/* ---- Arithmetic (lane_maps.c, lane_sums.c) ---- */
 
 /* A map or a cast. */
 void jm_run_map(jm_batch *batch, const jm_step *step);
+void jm_run_sum(jm_batch *batch, const jm_step *step);
 /* Whether it is worth computing straight into memory, and then the same into rows `pitch` apart. */
 bool jm_can_map_in_place(const jm_batch *batch, const jm_step *step);
 void jm_map_into(const jm_batch *batch, const jm_step *step, uint8_t *to, int64_t pitch);
@@ -119,7 +144,7 @@ typedef struct jm_walk {
     const jm_place *place;
     jm_effect effect;
     const jm_loc *loc;
-    const int64_t *offsets;
+    int64_t *offsets;
     int next, singly_until;
     jm_span span;
 } jm_walk;

@@ -39,15 +39,21 @@ void jm_reset_registers(jm_batch *batch)
         jm_reset_store_log(batch);
 }
 
+static jm_register one_iteration(jm_register all, int iteration)
+{
+    size_t distance = (size_t)iteration * all.pitch;
+    all.data += distance;
+    all.shadow = all.shadow ? all.shadow + distance : NULL;
+    all.pitch = 0;
+    return all;
+}
+
 void jm_keep_last_registers(jm_batch *batch)
 {
     jm_register *file = registers(batch);
-    for (int i = 0; i < batch->task->register_count; i++) {
-        size_t last = (size_t)(batch->lanes - 1) * file[i].pitch;
-        file[i].data += last;
-        file[i].shadow = file[i].shadow ? file[i].shadow + last : NULL;
-        file[i].pitch = 0;
-    }
+    for (int i = 0; i < batch->task->register_count; i++)
+        if (file[i].pitch)
+            file[i] = one_iteration(file[i], batch->lanes - 1);
 }
 
 jm_register *jm_register_of(jm_batch *batch, const jm_step *step, int index)
@@ -255,7 +261,7 @@ static int full_width_after(const job *work)
     return work->batch->values[step->operands[2].value].first.i >= JM_REGISTER_BYTES / bytes ? (int)bytes : 0;
 }
 
-void jm_run_simd_op(jm_batch *batch, const jm_step *step)
+static void run_once(jm_batch *batch, const jm_step *step)
 {
     job work = {batch, step, jm_simd_info_of(step->op, step->count), .count = 1};
     if (!work.info.run) {
@@ -283,4 +289,53 @@ void jm_run_simd_op(jm_batch *batch, const jm_step *step)
                                                              work.count > 1 ? JM_REGISTER_BYTES : 0,
                                                              .full_width = full_width, work.taint});
     }
+}
+
+/* Shows the operation one iteration's inputs at a time. */
+static void run_in_turn(jm_batch *batch, const jm_step *step)
+{
+    jm_register *inputs[JM_SIMD_OPERANDS] = {0}, whole[JM_SIMD_OPERANDS];
+    jm_lanes scalars[JM_SIMD_OPERANDS];
+    for (int i = 0; i < step->count; i++) {
+        inputs[i] = step->operands[i].place.buffer ? jm_register_of(batch, step, i) : NULL;
+        whole[i] = inputs[i] ? *inputs[i] : (jm_register){0};
+        scalars[i] = batch->values[step->operands[i].value];
+    }
+    jm_batch one = *batch;
+    jm_shape_batch(&one, 1, 1);
+    one.active.count = 1;
+    for (int r = 0; r < batch->lanes; r++) {
+        for (int i = 1; i < step->count; i++) {
+            if (whole[i].pitch)
+                *inputs[i] = one_iteration(whole[i], r);
+            jm_set_uniform(&batch->values[step->operands[i].value], jm_lane_value(batch, &scalars[i], r),
+                           jm_origin_at(&scalars[i], r));
+        }
+        run_once(&one, step);
+    }
+    for (int i = 1; i < step->count; i++) {
+        if (whole[i].pitch)
+            *inputs[i] = whole[i];
+        batch->values[step->operands[i].value] = scalars[i];
+    }
+}
+
+void jm_run_simd_op(jm_batch *batch, const jm_step *step)
+{
+    jm_plain_map map;
+    if (step->body.count) {
+        uint8_t *memory =
+            jm_find_plain_map(batch, step->body.items, &map) ? jm_open_plain_store(batch, step) : NULL;
+        if (memory) {
+            jm_compute_plain_map(batch, &map, memory, batch->lanes);
+            return;
+        }
+        jm_run_simd_op(batch, step->body.items);
+    }
+    if (jm_find_plain_map(batch, step, &map))
+        jm_run_plain_map(batch, &map);
+    else if (step->accumulates)
+        run_in_turn(batch, step);
+    else
+        run_once(batch, step);
 }

@@ -49,6 +49,21 @@ jm_register *jm_register_of(jm_batch *batch, const jm_step *step, int index);
 uint8_t *jm_next_value(const jm_batch *batch, const jm_register *target);
 void jm_set_register(jm_register *target, jm_register value);
 
+/* ---- Maps over all lanes of defined registers (simd_maps.c) ---- */
+
+typedef struct jm_plain_map {
+    const jm_step *step;
+    jm_register *target;
+    const jm_register *registers[3]; /* NULL for a scalar */
+    jm_input inputs[3];
+    int arity;
+    bool varies, is_shared; /* some register differs between the iterations, and some does not */
+} jm_plain_map;
+
+bool jm_find_plain_map(jm_batch *batch, const jm_step *step, jm_plain_map *map);
+void jm_compute_plain_map(const jm_batch *batch, jm_plain_map *map, uint8_t *to, int count);
+void jm_run_plain_map(const jm_batch *batch, jm_plain_map *map);
+
 /* ---- Arithmetic (simd_ops.c) ---- */
 
 typedef struct jm_simd_operand {
@@ -94,6 +109,8 @@ void jm_select_lanes(uint8_t *to, const uint8_t *mask, const uint8_t *a, const u
 /* ---- Memory (simd_memory.c) ---- */
 
 void jm_run_simd_access(jm_batch *batch, const jm_step *step);
+/* Declares a `vst` of whole registers in a row, and returns where they go. NULL for any other store. */
+uint8_t *jm_open_plain_store(jm_batch *batch, const jm_step *step);
 /* The bytes that an operation touches from its address on, or in each of 8 blocks `block_pitch` apart.
  * 0 when the data decide. */
 int jm_simd_footprint(const jm_stmt *stmt, int64_t *block_pitch);

@@ -309,6 +309,24 @@ static void load_register(jm_port *port, jm_register *target, const jm_register 
                                           count > 1 ? JM_REGISTER_BYTES : 0, .taint = port->taint});
 }
 
+uint8_t *jm_open_plain_store(jm_batch *batch, const jm_step *step)
+{
+    jm_port port = {batch,
+                    step,
+                    &step->operands[0].place,
+                    true,
+                    JM_BLOCK_BYTES,
+                    .bytes = (size_t)batch->lanes * JM_REGISTER_BYTES,
+                    .may_borrow = true};
+    const jm_register *mask = jm_register_of(batch, step, 2);
+    const jm_lanes *offset = offsets(&port);
+    if (!mask || !jm_is_full(mask, jm_operand_width(step, 1)) || offset->spread == JM_VARYING ||
+        offset->origin || (batch->lanes > 1 && offset->step != JM_REGISTER_BYTES / jm_operand_width(step, 0)))
+        return NULL;
+    return jm_move_inside(&port, (jm_transfer){address(&port, 0), .rows = 1, (int)port.bytes}) ? port.data
+                                                                                               : NULL;
+}
+
 void jm_run_simd_access(jm_batch *batch, const jm_step *step)
 {
     if (step->op == JM_OP_MEM_BAR) {

@@ -146,7 +146,7 @@ static int64_t version_of(const jm_port *port)
 
 static void copy_rows(jm_port *port, jm_transfer transfer, uint8_t *memory)
 {
-    uint8_t *data = port->data + transfer.at;
+
     bool is_dense =
         transfer.rows == 1 || (transfer.pitch == transfer.bytes && transfer.register_pitch == transfer.bytes);
     size_t bytes = (size_t)transfer.bytes * (is_dense ? transfer.rows : 1);
@@ -156,7 +156,7 @@ static void copy_rows(jm_port *port, jm_transfer transfer, uint8_t *memory)
     }
     for (int r = 0; r < (is_dense ? 1 : transfer.rows); r++) {
         uint8_t *in_memory = memory + r * transfer.pitch,
-                *in_register = data + (size_t)r * transfer.register_pitch;
+                *in_register = port->data + transfer.at + (size_t)r * transfer.register_pitch;
         memcpy(port->stores ? in_memory : in_register, port->stores ? in_register : in_memory, bytes);
     }
 }
@@ -236,14 +236,18 @@ static bool is_aligned(const jm_port *port, jm_transfer transfer)
     return false;
 }
 
+bool jm_move_inside(jm_port *port, jm_transfer transfer)
+{
+    int64_t reach = transfer.pitch * (transfer.rows - 1);
+    return is_aligned(port, transfer) && transfer.address + jm_min(reach, 0) >= 0 &&
+           transfer.address + jm_max(reach, 0) + transfer.bytes <= placement_of(port)->bytes &&
+           move_whole(port, transfer);
+}
+
 void jm_move_bytes(jm_port *port, jm_transfer transfer)
 {
-    if (!is_aligned(port, transfer))
-        return;
-    int64_t reach = transfer.pitch * (transfer.rows - 1);
-    bool is_inside = transfer.address + jm_min(reach, 0) >= 0 &&
-                     transfer.address + jm_max(reach, 0) + transfer.bytes <= placement_of(port)->bytes;
-    if ((port->stores || is_inside) && move_whole(port, transfer))
+    if (jm_move_inside(port, transfer) || port->batch->is_over ||
+        (port->stores && move_whole(port, transfer)))
         return;
     port->may_borrow = false;
     if (transfer.rows == 1) {

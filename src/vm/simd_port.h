@@ -16,7 +16,7 @@ typedef struct jm_port {
     size_t bytes;
     bool has_shadow;
     jm_taint taint;
-    bool may_borrow; /* a load of whole registers may point `data` into UB instead */
+    bool may_borrow; /* whole registers in a row need not move: `data` may point into UB instead */
 } jm_port;
 
 /* Rows of `bytes` each, with every distance in bytes. */
@@ -28,6 +28,8 @@ typedef struct jm_transfer {
 
 /* Uses the first three spare areas. */
 void jm_move_bytes(jm_port *port, jm_transfer transfer);
+/* The same, unless some of the bytes are outside the buffer or misaligned. */
+bool jm_move_inside(jm_port *port, jm_transfer transfer);
 /* Later loads see the stores so far. */
 void jm_order_stores(const jm_batch *batch);
 

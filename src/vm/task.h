@@ -62,11 +62,17 @@ typedef struct jm_bounds {
     int index, start, stop;
 } jm_bounds;
 
+typedef struct jm_addend {
+    int value; /* an int32 or an int64 */
+    uint64_t factor;
+} jm_addend;
+
 typedef enum jm_step_kind {
     JM_STEP_MAP,     /* result = fn(args) */
     JM_STEP_CAST,    /* result = args[0], converted */
     JM_STEP_BITCAST, /* also the copy of a cell */
     JM_STEP_SELECT,  /* result = args[0] ? args[1], made by `body` : args[2], made by `otherwise` */
+    JM_STEP_SUM,     /* result = the sum of the addends, as an address */
     JM_STEP_LANE,    /* result = the lane's number */
     JM_STEP_DECLARE, /* the cell `result` = args[0] */
     JM_STEP_ASSIGN,
@@ -78,7 +84,7 @@ typedef enum jm_step_kind {
     JM_STEP_CONTINUE,
     JM_STEP_BATCHES, /* a nest of loops whose iterations become the lanes */
     JM_STEP_SHARE,   /* a nest of loops whose iterations are dealt out to the present lanes */
-    JM_STEP_SIMD,
+    JM_STEP_SIMD,    /* a store may have the map that makes its register as `body` */
     JM_STEP_SIMT
 } jm_step_kind;
 
@@ -89,14 +95,16 @@ struct jm_step {
     jm_step_kind kind;
     jm_fn fn;
     jm_op op;
-    int result, count; /* of args, ranges or operands */
+    int result, count; /* of args, ranges, addends or operands */
     int args[3];
-    int width;   /* the most lanes in a batch, or the iterations that a lane is dealt at a time */
-    bool copies; /* a load whose value outlives a store to its memory */
-    size_t area; /* for masks */
+    int width;        /* the most lanes in a batch, or the iterations that a lane is dealt at a time */
+    bool copies;      /* a load whose value outlives a store to its memory */
+    bool accumulates; /* a simd map that each iteration applies to one register in turn */
+    size_t area;      /* for masks */
     const jm_loc *loc;
     jm_place place;
     const jm_bounds *ranges;
+    const jm_addend *addends;
     const jm_step_operand *operands;
     jm_steps head, body, otherwise;
 };

@@ -16,10 +16,11 @@ typedef struct jm_task_assembler {
     jm_arena *arena;
     jm_stmt *stmt;
     jm_task_code *task;
-    jm_steps *steps; /* being added to */
-    bool has_lanes;  /* a batch here may have more than one */
-    bool is_spread;  /* and they are a loop's iterations */
-    int jumps;       /* breaks and continues so far */
+    jm_steps *steps;     /* being added to */
+    bool has_lanes;      /* a batch here may have more than one */
+    bool is_spread;      /* and they are a loop's iterations */
+    const jm_stmt *loop; /* that loop */
+    int jumps;           /* breaks and continues so far */
     size_t scratch_bytes;
     JM_LIST(size_t) free_areas;
     JM_LIST(bool) is_temporary;        /* by value: one step reads it, and then its area is free */
