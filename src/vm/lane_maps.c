@@ -189,15 +189,16 @@ static const jm_origin *join_origins(const jm_batch *batch, const jm_step *step,
 }
 
 /* A value that depends on the row alone, or on the column alone, is computed once for each. */
-static void map_varying(const jm_batch *batch, const jm_step *step, jm_lanes *result, survey all)
+static void map_varying(jm_batch *batch, const jm_step *step, jm_lanes *result, survey all)
 {
     uint8_t *own = batch->scratch + result->area;
     const jm_origin *origins = all.has_origins ? join_origins(batch, step, jm_area_origins(own)) : NULL;
-    jm_batch part = *batch;
-    jm_shape_batch(&part, all.by_row ? batch->rows : 1, all.by_col ? batch->cols : 1);
-    jm_map_into(&part, step, own, part.cols);
+    int rows = batch->rows, cols = batch->cols, own_cols = all.by_col ? cols : 1;
+    jm_shape_batch(batch, all.by_row ? rows : 1, own_cols);
+    jm_map_into(batch, step, own, own_cols);
+    jm_shape_batch(batch, rows, cols);
     jm_set_varying(batch, result);
-    result->pitch = all.by_row ? part.cols : 0;
+    result->pitch = all.by_row ? own_cols : 0;
     result->step = all.by_col;
     result->origins = origins;
 }

@@ -210,15 +210,41 @@ static void load_origins(const jm_walk *walk, jm_lanes *result)
     memcpy(own + span->lane, found, (size_t)span->rows * span->cols * sizeof *own);
 }
 
-/* When nothing watches the footprint, one access to all that lies between the elements serves. Inactive lanes
- * then read an active one's element. */
+/* Declares just the elements that the offsets name, in as few runs as they make in memory. Returns the
+ * address of the least, or NULL when some are out of bounds or undefined. */
+static const uint8_t *declare_marked(const jm_walk *walk, int64_t least, int count)
+{
+    uint8_t *marks = memset(jm_spare(walk->batch, 0), 0, (size_t)count + 1);
+    for (int i = 0, lanes = walk->batch->lanes; i < lanes; i++)
+        marks[walk->offsets[i] - least] = 1;
+    const uint8_t *memory = NULL;
+    for (const uint8_t *first = marks, *end; first; first = memchr(end, 1, (size_t)(marks + count - end))) {
+        end = memchr(first, 0, (size_t)jm_min(marks + count + 1 - first, JM_MAX_LANES + 1));
+        jm_walk run = *walk;
+        if (!take_span(&run, 1, (int)(end - first), least + (first - marks), 0, 1) || !run.span.memory.data ||
+            jm_read_span_origins(&run, jm_area_origins(jm_spare(walk->batch, 1))))
+            return NULL;
+        memory = memory ? memory : run.span.memory.data;
+    }
+    return memory;
+}
+
+/* When nothing watches the footprint, one access to all that lies between the elements serves. */
+static const uint8_t *declare_hull(const jm_walk *walk, int64_t least, int count)
+{
+    jm_batch *batch = walk->batch;
+    if (array_of(walk) ? *is_tainted(walk) : batch->run->is_observed || batch->task->kind == JM_TASK_SCALAR)
+        return count < JM_ELEMENT_AREA ? declare_marked(walk, least, count) : NULL;
+    jm_walk hull = *walk;
+    return take_span(&hull, 1, count, least, 0, 1) ? hull.span.memory.data : NULL;
+}
+
+/* Inactive lanes read an active one's element. */
 static bool gather_at_once(jm_walk *walk, uint8_t *to, int size)
 {
     jm_batch *batch = walk->batch;
-    bool is_watched =
-        array_of(walk) ? *is_tainted(walk) : batch->run->is_observed || batch->task->kind == JM_TASK_SCALAR;
     bool is_regular = batch->values[walk->place->offset].spread != JM_VARYING && jm_all_active(batch);
-    if (is_watched || is_regular || batch->active.count < batch->lanes / 8 || !has_one_version(walk))
+    if (is_regular || batch->active.count < batch->lanes / 8 || !has_one_version(walk))
         return false;
     list_offsets(walk);
     int64_t *offsets = walk->offsets;
@@ -229,12 +255,54 @@ static bool gather_at_once(jm_walk *walk, uint8_t *to, int size)
         least = jm_min(least, offsets[i]);
         most = jm_max(most, offsets[i]);
     }
-    jm_walk hull = *walk;
-    if (least < 0 || most >= INT32_MAX || most == least ||
-        !take_span(&hull, 1, (int)(most - least + 1), least, 0, 1))
+    const uint8_t *memory =
+        least < 0 || most >= INT32_MAX ? NULL : declare_hull(walk, least, (int)(most - least + 1));
+    if (memory)
+        jm_gather(to, memory, offsets, least, size, batch->lanes);
+    return memory != NULL;
+}
+
+static void load_varying(jm_walk *walk, jm_lanes *result, bool copies)
+{
+    int size = jm_size_of(result->dtype);
+    uint8_t *own = jm_set_varying(walk->batch, result);
+    if (gather_at_once(walk, own, size))
+        return;
+    while (jm_next_span(walk)) {
+        const jm_span *span = &walk->span;
+        uint8_t *to = own + (size_t)span->lane * size;
+        if (!span->memory.data) {
+            memset(to, 0, (size_t)span->cols * size);
+        } else if (!copies && !walk->offsets) {
+            result->data = span->memory.data;
+            result->pitch = span->memory.pitch;
+            result->step = span->memory.step;
+        } else {
+            jm_copy_strided((jm_strided){to, span->cols, 1}, span->memory, size, span->rows, span->cols);
+        }
+        load_origins(walk, result);
+    }
+}
+
+/* Whether all the lanes have just read these elements, as they have in `a[i] if a[i] > 0 else 0`. Reading
+ * them all again adds nothing to the task's footprint. */
+static bool was_read_whole(jm_batch *batch, const jm_place *place)
+{
+    const jm_lanes *offset = &batch->values[place->offset], *version = &batch->values[place->version];
+    if (offset->spread != JM_LINEAR || version->spread != JM_UNIFORM)
         return false;
-    jm_gather(to, hull.span.memory.data, offsets, least, size, batch->lanes);
-    return true;
+    jm_read read = {
+        place->buffer,
+        {version->first.i, offset->first.i, offset->pitch, offset->step, batch->rows, batch->cols}};
+    if (jm_all_active(batch)) {
+        batch->reads[batch->read_count++ % JM_COUNT(batch->reads)] = read;
+        return true;
+    }
+    for (int i = 0; i < JM_COUNT(batch->reads); i++)
+        if (batch->reads[i].buffer == read.buffer &&
+            memcmp(batch->reads[i].where, read.where, sizeof read.where) == 0)
+            return true;
+    return false;
 }
 
 void jm_load_lanes(jm_batch *batch, const jm_place *place, jm_lanes *result, bool copies, const jm_loc *loc)
@@ -244,24 +312,11 @@ void jm_load_lanes(jm_batch *batch, const jm_place *place, jm_lanes *result, boo
         load_uniform(batch, place, result, loc);
         return;
     }
-    int size = jm_size_of(result->dtype);
-    uint8_t *own = jm_set_varying(batch, result);
-    if (gather_at_once(&walk, own, size))
-        return;
-    while (jm_next_span(&walk)) {
-        const jm_span *span = &walk.span;
-        uint8_t *to = own + (size_t)span->lane * size;
-        if (!span->memory.data) {
-            memset(to, 0, (size_t)span->cols * size);
-        } else if (!copies && !walk.offsets) {
-            result->data = span->memory.data;
-            result->pitch = span->memory.pitch;
-            result->step = span->memory.step;
-        } else {
-            jm_copy_strided((jm_strided){to, span->cols, 1}, span->memory, size, span->rows, span->cols);
-        }
-        load_origins(&walk, result);
-    }
+    jm_mask active = batch->active;
+    if (was_read_whole(batch, place))
+        batch->active.count = batch->lanes;
+    load_varying(&walk, result, copies);
+    batch->active = active;
 }
 
 /* ---- Stores ---- */

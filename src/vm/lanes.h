@@ -9,6 +9,11 @@ typedef struct jm_mask {
     int count;
 } jm_mask;
 
+typedef struct jm_read {
+    const jm_buffer *buffer;
+    int64_t where[6];
+} jm_read;
+
 typedef struct jm_batch {
     jm_access *access;
     jm_core *core;
@@ -21,7 +26,8 @@ typedef struct jm_batch {
     jm_mask active;
     struct jm_loop_masks *loop;
     jm_effort *effort; /* NULL unless the clock is on */
-    unsigned trips;
+    jm_read reads[4]; /* the latest that all lanes took part in */
+    unsigned trips, read_count;
     bool is_over; /* the launch is */
 } jm_batch;
 
