@@ -12,8 +12,8 @@ from enum import IntEnum
 from typing import Any, TypeAlias
 
 from jumar.errors import JumarTypeError, JumarValueError
-from jumar.trace.dtypes import BOOL, F32, FP4, I32, I64, U64, DType, as_dtype, common_dtype
 from jumar.trace.builder import SYMBOL_MARK, Builder, Kind, active, current
+from jumar.trace.dtypes import BOOL, F32, FP4, I32, I64, U64, DType, as_dtype, common_dtype
 
 Index: TypeAlias = "int | Expr"
 Scalar: TypeAlias = "int | float | Expr"
