@@ -120,6 +120,8 @@ void jm_count_step(const jm_batch *batch, const jm_step *step)
         count_lanes(batch, jm_ops[step->op].cost, JM_F32);
         break;
     case JM_STEP_SIMD:
+        if (step->body.count)
+            count_register_op(batch, step->body.items);
         count_register_op(batch, step);
         break;
     default:

@@ -26,7 +26,7 @@ typedef struct jm_batch {
     jm_mask active;
     struct jm_loop_masks *loop;
     jm_effort *effort; /* NULL unless the clock is on */
-    jm_read reads[4]; /* the latest that all lanes took part in */
+    jm_read reads[4];  /* the latest that all lanes took part in */
     unsigned trips, read_count;
     bool is_over; /* the launch is */
 } jm_batch;

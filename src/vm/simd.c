@@ -191,7 +191,9 @@ static jm_simd_call make_call(const job *work, bool is_shadow)
         *operand = (jm_simd_operand){NULL, scalar->first, dtype, jm_size_of(dtype),
                                      place->register_bytes == JM_MASK_BYTES};
         bool steers = operand->is_mask || (step->op == JM_OP_VSELR && i == 2);
-        if (i < work->outputs)
+        if (i == 1 && i < work->outputs && work->registers[1] == work->registers[0])
+            operand->data = room_for(work, i); /* the first result wins */
+        else if (i < work->outputs)
             operand->data =
                 jm_next_value(work->batch, work->registers[i]) + (is_shadow ? JM_REGISTER_SIDE : 0);
         else if (place->buffer && (i != work->info.zeroing_mask || needs_zeroing(work)))

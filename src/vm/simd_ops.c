@@ -167,8 +167,7 @@ static void interleave(const jm_simd_call *call)
 static void deinterleave(const jm_simd_call *call)
 {
     int width = (int)call->at[4].scalar.i, half = JM_REGISTER_BYTES / 2;
-    if (call->at[0].data == call->at[1].data)
-        return;
+
     EACH_REGISTER(first, call)
     for (int part = 0; part < 2; part++)
         unzip(call->at[0].data + first + part * half, call->at[1].data + first + part * half,

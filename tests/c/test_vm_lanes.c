@@ -13,8 +13,7 @@ typedef struct generator {
 
 static int pick(generator *g, int count)
 {
-    g->state = g->state * 6364136223846793005u + 1442695040888963407u;
-    return (int)((g->state >> 33) % (unsigned)count);
+    return next_random(&g->state, count);
 }
 
 static void put_expr(generator *g, int depth);

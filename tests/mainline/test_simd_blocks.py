@@ -4,6 +4,7 @@ import pytest
 import tilelang.ascend.language as T
 import torch
 from tilelang.ascend.language import simd as S
+from tilelang.layout import make_ascend_compact_nz_layout
 from tracing import refused
 from vector_function import findings, run
 
@@ -69,6 +70,55 @@ def test_pointers_advance_through_nested_loops(step):
                 target = S.vsstb(value, target, 1 << 16 | 8, update=True)
 
     assert torch.equal(run(body, X), X.reshape(80, 64).flip(0).reshape(40, 128))
+
+
+@pytest.mark.parametrize("by_pointer", [False, True])
+def test_an_address_in_fractals_is_where_the_element_is_stored(by_pointer):
+    @T.macro
+    def body(x, y):
+        fractals = T.alloc_shared((41, 128), "float32")
+        T.annotate_layout({fractals: make_ascend_compact_nz_layout(fractals)})
+        with T.SimdVF():
+            for row, half in T.grid(40, 2):
+                start = (
+                    S.make_ubuf_ptr(fractals[row, 64 * half], "float32")
+                    if by_pointer
+                    else T.access_ptr(fractals[row, 64 * half])
+                )
+                S.vsstb(S.vld(x[row, 64 * half]), start, 41 << 16)
+        with T.SimtVF():
+            T.copy(fractals[0:40, :], y)
+
+    assert torch.equal(run(body, X), X)
+
+
+@pytest.mark.parametrize("lanes", [64, 50])
+def test_a_loop_accumulates_in_order(lanes):
+    @T.macro
+    def body(x, y):
+        with T.SimdVF():
+            totals, mask = S.alloc_local(2, "float32"), S.update_mask(lanes)
+            totals[0], totals[1] = S.vld(x[0, 64]), S.vld(x[1, 64])
+            for row in range(40):
+                value = S.vld(x[row, 0])
+                totals[0] = S.vsub(value, totals[0], mask)
+                S.vaxpy(totals[1], value, row, mask, "MODE_MERGING")
+            for k in range(2):
+                S.vsts(y[k, 0], totals[k])
+
+    first, second, on = X[0, 64:], X[1, 64:], torch.arange(64) < lanes
+    for row, value in enumerate(X[:, :64]):
+        first, second = (value - first) * on, second + value * row * on
+    assert torch.equal(run(body, X)[:2, :64], torch.stack([first, second]))
+
+
+def test_a_fill_of_part_of_a_register_draws_a_warning():
+    @T.macro
+    def body(x, y):
+        with T.SimdVF():
+            T.fill(y[0, 3:67], 1)
+
+    assert findings(body, X) == [("portability", "T.fill(y[0, 3:67], 1)")]
 
 
 def test_overlapping_stores_keep_their_order():
@@ -157,12 +207,12 @@ def test_a_load_may_pass_the_end_of_a_buffer_if_those_lanes_are_dropped(lanes):
         (TypeError, "must be a register", lambda x, g: S.vadd(S.vld(x[0]), 1.0)),
         (TypeError, "must be a mask", lambda x, g: S.vabs(S.vld(x[0]), S.vld(x[0]))),
         (ValueError, "reach only UB", lambda x, g: S.vld(g[0])),
-        (ValueError, "`dist` cannot be 'BRC_B64'", lambda x, g: S.vld(x[0], "BRC_B64")),
+        (ValueError, "`dist` must be one of", lambda x, g: S.vld(x[0], "BRC_B64")),
         (ValueError, "needs a pointer", lambda x, g: S.vld(x[0], post_inc=64)),
         (ValueError, "changed in place", lambda x, g: S.vmula(*[S.vld(x[0])] * 3)),
         (ValueError, "nothing to merge", lambda x, g: S.vsts(x[0], S.vabs(S.vld(x[0]), mode="MODE_MERGING"))),
         (ValueError, "no conversion", lambda x, g: S.vcvt(S.vld(x[0]), "uint8")),
-        (ValueError, "`part` cannot be 2", lambda x, g: S.vcvt(S.vld(x[0]), "float16", part=2)),
+        (ValueError, "`part` must be one of 0, 1", lambda x, g: S.vcvt(S.vld(x[0]), "float16", part=2)),
         (IndexError, "outside the shape", lambda x, g: S.alloc_local(2, "float32")[2]),
         (ValueError, "only inside T.SimtVF", lambda x, g: T.get_thread_binding()),
     ],

@@ -139,3 +139,20 @@ def test_merging_fills_in_the_other_part():
 
     a, b = random_lanes("float32", 1), random_lanes("float32", 2)
     assert_same(run(both_parts, a, b), np.stack([a, b], axis=2).reshape(len(a), -1).astype("float16"))
+
+
+@pytest.mark.parametrize("part", [0, 3])
+def test_every_float4_value(part):
+    pairs = np.arange(256, dtype="uint8").repeat(4).reshape(4, 256) * (np.arange(256) % 4 == part)
+    codes = np.stack([pairs[:, part::4] & 15, pairs[:, part::4] >> 4], axis=2).reshape(4, 128)
+    wide = convert(pairs, "float4_e2m1fn", "bfloat16", part=part)
+    assert_same(wide, bits_of(np.array([*FP4, *(-float(size) for size in FP4)])[codes], "bfloat16"))
+    assert_same(convert(wide, "bfloat16", "float4_e2m1fn", part=part), pairs)
+
+
+@pytest.mark.parametrize("rounding", "RAFCZ")
+def test_rounding_to_float4(rounding):
+    values, choices = np.arange(-64, 64)[None] / 8, np.unique([*FP4, *(-size for size in FP4)])
+    narrow = convert(bits_of(values, "bfloat16"), "bfloat16", "float4_e2m1fn", round=f"ROUND_{rounding}")
+    result = values_of(convert(narrow, "float4_e2m1fn", "bfloat16"), "bfloat16")
+    assert result[0].tolist() == [nearest(choices, value, rounding) for value in values[0].clip(-6, 6)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jumar.errors import JumarValueError
-from jumar.trace.buffer import Buffer, Element
+from jumar.trace.buffer import Buffer, Element, product
 from jumar.trace.control import grid
 from jumar.trace.expr import Expr, Index, Scalar, as_expr, atom, describe, is_scalar, let, truth
 from jumar.trace.function import quote
@@ -46,7 +46,7 @@ def print(obj: object = None, msg: str = "") -> None:
     elif isinstance(obj, Buffer) and obj.space in ("gm", "ub", "local"):
         for found in grid(*obj.shape):
             index = found if isinstance(found, tuple) else (found,)
-            position = obj.stored_position(index)
+            position = sum(i * product(obj.shape[axis + 1 :]) for axis, i in enumerate(index))
             place = f"buffer={obj.name}, index=%d, "
             _print_value(msg or f"buffer<{obj.name}, {obj.dtype}>", Element(obj, index), place, position)
     else:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from jumar.errors import JumarValueError
+from jumar.mainline.tasks import enclosing_task
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Element, Region, as_area, as_memory, differ, product
+from jumar.trace.builder import current
 from jumar.trace.control import Parallel, grid
-from jumar.trace.expr import Expr, Index, Scalar, as_expr, known, let
+from jumar.trace.expr import Expr, Index, Scalar, known, let
 
 Area = Buffer | Region
 
@@ -87,9 +89,23 @@ def copy_in_lanes(src: object, dst: object) -> None:
         target.assign(source)
 
 
+def _is_whole_registers(area: Area) -> bool:
+    first, bits = known(area.buffer.stored_position(area.starts)) or 0, area.buffer.kind.bits
+    return first * bits % 256 == 0 and known(area.size * bits % 2048) == 0
+
+
 def fill_in_lanes(region: object, value: Scalar) -> None:
     area = as_area(region, "what is filled")
-    constant = let(as_expr(value)) if isinstance(value, Expr) else value
+    if enclosing_task("this fill", "simt", "simd").label == "simd" and not _is_whole_registers(area):
+        current().warn(
+            "in T.SimdVF upstream fills only whole registers, from a multiple of 32 bytes",
+            "fill it in a T.SimtVF, or with a masked T.simd.vsts",
+        )
+    set_each(area, value)
+
+
+def set_each(area: Area, value: Scalar) -> None:
+    constant = let(value) if isinstance(value, Expr) else value
     area.buffer.on_fill()
     for index in each_index(long_axes(area), area):
         element_along(area, index).assign(constant)

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError
-from jumar.mainline.lanes import copy_in_lanes, each_index, element_at, fill_in_lanes, matched_elements
+from jumar.mainline.lanes import copy_in_lanes, each_index, element_at, matched_elements, set_each
 from jumar.mainline.tasks import enclosing_task
 from jumar.mainline.threads import result_of, single
 from jumar.trace import maths
@@ -84,7 +84,7 @@ def reduce(
             "give `out` the same shape without that dimension, or with 1 in its place",
         )
     if clear:
-        fill_in_lanes(target, _identity(reduce_type, target.buffer.kind))
+        set_each(target, _identity(reduce_type, target.buffer.kind))
     if reduce_type in _BITWISE:
         _reduce_bits(source, target, _BITWISE[reduce_type], axis)
         return
@@ -209,7 +209,7 @@ def _as_reducer(value: object) -> _Reducer:
 def reducer_init(reducer: Buffer, init: Scalar | None = None) -> None:
     """Starts the totals at `init`, or at the value that changes nothing."""
     totals = _as_reducer(reducer)
-    fill_in_lanes(totals, _identity(totals.op, totals.kind) if init is None else init)
+    set_each(totals, _identity(totals.op, totals.kind) if init is None else init)
 
 
 def reducer_update(target: object, value: Scalar) -> None:

@@ -112,4 +112,5 @@ class Short(Vector):
     __le__, __ge__ = _both_ways(operator.le)
     __eq__, __ne__ = _both_ways(operator.eq)[0], _both_ways(operator.ne)[0]
     __neg__ = lanewise(lambda a: -a)
+    __invert__ = lanewise(lambda a: ~a)
     __hash__ = object.__hash__

@@ -26,7 +26,7 @@ def choose(role: str, value: object, choices: Mapping[Any, _Choice]) -> _Choice:
     key = value if isinstance(value, str) else known(value)
     if key not in choices:
         raise JumarValueError(
-            f"`{role}` cannot be {value!r}", f"it must be one of {', '.join(map(repr, choices))}"
+            f"`{role}` must be one of {', '.join(map(repr, choices))}", f"replace {value!r}"
         )
     return choices[key]
 
