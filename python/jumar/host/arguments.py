@@ -58,9 +58,11 @@ class Binder:
             _Slot(index, *pair)
             for index, pair in enumerate(itertools.zip_longest(program.params, func.params))
         ]
-        is_addressed = bool(slots) and slots[-1].param.is_hidden and slots[-1].param.name == ADDRESSED_MEMORY
         self._array = Arg * len(slots)
-        self._addressed = slots.pop() if is_addressed else None
+        self._addressed = next(
+            (s for s in slots if s.param.is_hidden and s.param.name == ADDRESSED_MEMORY), None
+        )
+        slots = [slot for slot in slots if slot is not self._addressed]
         self._fresh = [s for s in slots if s.index in outputs or s.index in workspaces or s.param.is_hidden]
         self._inputs = [slot for slot in slots if slot not in self._fresh]
         self._dynamic = [slot for slot in self._fresh if not slot.is_static]

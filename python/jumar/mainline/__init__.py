@@ -28,6 +28,7 @@ from jumar.trace.tensors import *
 # isort: split
 # These give some of the shared names a wider meaning.
 from jumar.mainline.loops import *  # type: ignore[assignment]
+from jumar.mainline.scalars import *  # type: ignore[assignment]
 from jumar.mainline.tensors import *  # type: ignore[assignment]
 
 prim_func = _prim_func_of(_MAINLINE)
@@ -37,8 +38,20 @@ __getattr__ = _explain_missing(
     "T",
     globals(),
     unbuilt={
-        "import_source call_extern call_pure_extern": _RAW_C,
-        "alloc_ss ascend_nd2nz_post_copy annotate_host_mapped_buffers vmi": "write the kernel without it",
+        "import_source call_extern call_pure_extern call_intrin address_of": _RAW_C,
+        "acos asin atan atan2 nextafter dp4a": "compute it from the other functions",
+        "all_of any_of cummax cumsum transpose im2col c2d_im2col gemm_sp": "write it as a loop in T.SimtVF",
+        "atomic_addx2 atomic_addx4 atomic_load atomic_or atomic_store syncthreads_and syncthreads_count "
+        "syncthreads_or warp_reduce_bitand warp_reduce_bitor": "use T.atomic_add, T.ballot or T.shfl_xor",
+        "sync_grid": "use T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait",
+        "async_copy ascend_nd2nz_post_copy": "use T.copy",
+        "BaseTileScheduler PersistentTileScheduler": "use T.AscendTileScheduler or T.Persistent",
+        "float8_e8m0fnu": "hold the exponents in uint8",
+        "annotate_safe_value annotate_host_mapped_buffers vmi": "write the kernel without it",
+        "Assert While alloc_buffer allocate attr buffer_store decl_buffer match_buffer sblock sblock_attr "
+        "launch_thread thread_binding parallel tvm_access_ptr Ramp Broadcast Var": (
+            "this builds TVM's IR by hand: write the statement in Python, with TileLang's own operations"
+        ),
     },
     elsewhere={"alloc_ub": "T.alloc_shared", "Scope": "T.SimtVF or T.SimdVF"},
 )

@@ -205,7 +205,7 @@ def dual_copy(
             _transfer(_half_of(full, axis, full.shape[axis] // 2, which), half, vector=which)
 
 
-def fill(buffer: Memory, value: Scalar) -> None:
+def fill(buffer: Memory, value: Scalar, annotations: object = None) -> None:
     """Sets every element. In UB and outside a vector function, that is a loop on the scalar unit."""
     area = as_area(buffer, "what is filled")
     space = area.buffer.space
@@ -226,7 +226,7 @@ def fill(buffer: Memory, value: Scalar) -> None:
         operate("fill_l1", tile, convert(value, area.buffer.kind))
 
 
-def clear(buffer: Memory) -> None:
+def clear(buffer: Memory, annotations: object = None) -> None:
     """Fills with zeros."""
     fill(buffer, 0)
 

@@ -75,9 +75,10 @@ def Pipelined(
     num_stages: int = 0,
     order: object = None,
     stage: object = None,
+    annotations: _Notes = None,
+    *,
     sync: object = None,
     group: object = None,
-    annotations: _Notes = None,
 ) -> Loop:
     """A serial loop whose buffers may get up to `num_stages` versions, so that its iterations overlap."""
     return _owning(counted(start, stop, suffix=_stages(num_stages)), annotations)

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from jumar.errors import JumarTypeError, JumarValueError
+from jumar.mainline.launch import get_block_binding, get_block_extent
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Shape, allocate, as_buffer, as_shape, differ
 from jumar.trace.builder import current
 from jumar.trace.dtypes import as_dtype
 from jumar.trace.expr import as_constant, describe, known
+from jumar.trace.parameters import declare_hidden
+from jumar.trace.tensors import alias_of
 
 __all__ = [
     "Fragment",
     "Layout",
     "alloc_fragment",
+    "alloc_global",
     "alloc_l0a",
     "alloc_l0a_sf",
     "alloc_l0b",
@@ -23,6 +28,7 @@ __all__ = [
     "alloc_l0c",
     "alloc_l1",
     "alloc_shared",
+    "alloc_ss",
     "annotate_buffer_addresses",
     "annotate_buffer_versions",
     "annotate_layout",
@@ -34,6 +40,7 @@ _SCOPES = ("shared", "shared.l1", "shared.l0a", "shared.l0b", "shared.l0c")
 _VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
 _MOST_VERSIONS = 64
 _SCALE_GROUP = 32
+_SHARED_SCALAR_BYTES = 3072
 
 
 def alloc_shared(shape: Shape, dtype: object, scope: str = "shared.dyn") -> Buffer:
@@ -65,6 +72,35 @@ def alloc_l0c(shape: Shape, dtype: object, scope: str = "shared.l0c", layout: bo
 def alloc_fragment(shape: Shape, dtype: object, scope: str = "local.fragment") -> Buffer:
     """One array spread over the registers of a `SimtVF`'s threads."""
     return allocate(shape, dtype, "fragment")
+
+
+def alloc_global(shape: Shape, dtype: object, scope: str = "global") -> Buffer:
+    """A workspace in GM that all blocks share, and that each call allocates."""
+    return declare_hidden(current(), Buffer(shape, dtype, "gm"))
+
+
+class _BlockScalars(Buffer):
+    """One row of a workspace that has a row for each block."""
+
+    def __init__(self, rows: Buffer) -> None:
+        super().__init__(rows.shape[1:], rows.kind, "ss")
+        self.rows = rows
+
+    def __getitem__(self, key: Any) -> Any:
+        self.rows.name = self.rows.name or self.name
+        return self.rows[(get_block_binding(), *(key if isinstance(key, tuple) else (key,)))]
+
+    def viewed_as(self, shape: object, dtype: object) -> Buffer:
+        return _BlockScalars(alias_of(self.rows, (self.rows.shape[0], *as_shape(shape)), dtype))
+
+
+def alloc_ss(shape: Shape, dtype: object = "uint32") -> Buffer:
+    """Scalars that the Cube core and the Vector cores of a block share. Jumar keeps them in GM."""
+    sizes, kind = [as_constant(size, "a size") for size in as_shape(shape)], as_dtype(dtype)
+    if kind.name not in ("uint32", "uint64") or not 0 < math.prod(sizes) * kind.bytes <= _SHARED_SCALAR_BYTES:
+        fix = f"use up to {_SHARED_SCALAR_BYTES} bytes of uint32 or uint64"
+        raise JumarValueError(f"T.alloc_ss cannot hold {kind.name}{sizes}", fix)
+    return _BlockScalars(alloc_global((get_block_extent(), *sizes), kind))
 
 
 def _scale_slots(buf: Buffer, space: str, dtype: object, shape: Shape | None) -> Buffer:

@@ -163,6 +163,10 @@ class Buffer(Named, Area):
             return (panel * rows + indices[-2]) * width + indices[-1] % width
         return sum(index * stride for index, stride in zip(indices, self.strides, strict=True))
 
+    def viewed_as(self, shape: object, dtype: object) -> Buffer | None:
+        """Lets a kind of buffer make its own views."""
+        return None
+
     def on_fill(self) -> None:
         """Lets a kind of buffer know that it is about to be filled."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import cast
 
 from jumar.errors import JumarSyntaxError
 from jumar.trace.buffer import Buffer
@@ -35,16 +34,20 @@ class Pointer(Buffer):
         super().__init__(1, "uint8", "gm")
 
 
+def declare_hidden(builder: Builder, tensor: Buffer) -> Buffer:
+    """A parameter that the caller does not pass."""
+    builder.hidden_params.append(Line(0, ("tensor ", tensor, f": {tensor.type_text} hidden"), builder.here()))
+    return tensor
+
+
 def memory_at(builder: Builder, address: Expr) -> Buffer:
     """The bytes from an address on. They are a slot of one hidden tensor, which stands for all allocations."""
-    if not builder.hidden_params:
-        memory = Pointer()
-        memory.name = ADDRESSED_MEMORY
-        builder.hidden_params.append(
-            Line(0, ("tensor ", memory, f": {memory.type_text} hidden"), builder.location)
-        )
+    facts = builder.blocks[0].facts
+    if ADDRESSED_MEMORY not in facts:
+        facts[ADDRESSED_MEMORY] = declare_hidden(builder, Pointer())
+        facts[ADDRESSED_MEMORY].name = ADDRESSED_MEMORY
     place = Pointer()
-    place.alias_of = cast(Buffer, builder.hidden_params[0].parts[1])
+    place.alias_of = facts[ADDRESSED_MEMORY]
     place.slot = f"{{{let(convert(address, I64) - ADDRESS_ORIGIN).text}}}"
     return place
 

@@ -67,6 +67,8 @@ def _as_strides(strides: Shape | None, shape: tuple[Index, ...]) -> tuple[Index,
 
 
 def alias_of(source: _Buffer, shape: object, dtype: object, strides: Shape | None = None) -> _Buffer:
+    if (special := source.viewed_as(shape, dtype)) is not None:
+        return special
     alias = _Buffer(shape, dtype, source.space)
     alias.own_strides = _as_strides(strides, alias.shape)
     alias.alias_of, alias.slot = source, source.slot
