@@ -34,7 +34,7 @@ def run(function, *arguments, **options):
         for schedule in SCHEDULES:
             with jumar.override(schedule=schedule, poison=True):
                 results.append(_launch(kernel, arguments)[-1])
-    assert [finding.render() for finding in findings] == []
+    assert not findings, "\n".join(finding.render() for finding in findings)
     assert all(torch.equal(result.view(torch.uint8), results[0].view(torch.uint8)) for result in results)
     return results[0]
 

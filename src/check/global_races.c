@@ -34,7 +34,9 @@ static bool store_the_same(const jm_check *check, const jm_global_use *a, const 
 jm_verdict jm_judge(const jm_check *check, jm_global_use *a, jm_global_use *b)
 {
     if (!jm_overlap(&a->use.bytes, &b->use.bytes)) {
-        bool have_own_caches = a->block != b->block || a->use.core != b->use.core;
+        /* Mainline's scalar accesses to a tensor that the kernel writes go past the cache. */
+        bool have_own_caches =
+            !check->launch->is_mainline && (a->block != b->block || a->use.core != b->use.core);
         bool may_clash = have_own_caches && is_scalar_store(&a->use) && is_scalar_store(&b->use) &&
                          !a->has_twin && !b->has_twin;
         return may_clash && jm_share_a_line(&a->use.bytes, &b->use.bytes) ? JM_SHARED_LINE : JM_HARMLESS;

@@ -13,6 +13,7 @@ typedef struct span {
 typedef struct coverage {
     int count;
     span spans[MAX_SPANS];
+    const jm_ref *in_first_ub; /* the latest that the Cube core wrote for the first Vector core alone */
 } coverage;
 
 typedef struct flow {
@@ -183,6 +184,47 @@ static void note_write(void *context, const jm_ref *ref, jm_effect effect)
         add_span(self, self->written, written);
 }
 
+static const jm_expr *on_first_vector(void *module, const jm_expr *expr)
+{
+    return expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_VECTOR_ID ? jm_int(module, 0) : expr;
+}
+
+/* What two Vector cores write between them, when the second's window adjoins the first's; else the window. */
+static const jm_ref *both_halves(const jm_facts *facts, const jm_ref *half)
+{
+    jm_module *module = facts->module;
+    jm_ref *whole =
+        jm_copy_ref(module, jm_rewrite_ref(&(jm_rewriter){module, module, .expr = on_first_vector}, half));
+    const jm_expr **extents[] = {&whole->cols, &whole->rows},
+                  *vector = jm_builtin_value(module, JM_VECTOR_ID);
+    for (int back = 0, d = half->buffer->rank - 1; back < 2 && d >= 0; back++, d--) {
+        const jm_expr *end = jm_binary(module, JM_FN_ADD, whole->start[d],
+                                       jm_binary(module, JM_FN_MUL, vector, *extents[back]));
+        int64_t gap;
+        if (jm_constant_difference(facts, half->start[d], end, &gap) && !gap) {
+            *extents[back] = jm_binary(module, JM_FN_MUL, *extents[back], jm_int(module, 2));
+            return whole;
+        }
+    }
+    return half;
+}
+
+/* The 950's links: two Vector cores fill one L1, and the Cube core must fill both of their UBs. */
+static bool follow_link(flow *self, const jm_stmt *stmt)
+{
+    if (stmt->kind != JM_OP || (stmt->op != JM_OP_UB_TO_L1 && stmt->op != JM_OP_L0C_TO_UB) ||
+        self->facts->kernel->vectors != 2)
+        return false;
+    const jm_ref *target = stmt->args[0].ref, **first = &self->written->in_first_ub;
+    if (stmt->op == JM_OP_UB_TO_L1)
+        note_write(self, both_halves(self->facts, target), JM_WRITES);
+    else if (jm_equals(stmt->args[2].expr, 0))
+        *first = target;
+    else if (jm_equals(stmt->args[2].expr, 1) && *first && jm_same_ref(*first, target))
+        note_write(self, target, JM_WRITES);
+    return true;
+}
+
 static bool holds_on_first_trip(const flow *self, const jm_expr *condition)
 {
     const jm_stmt *loop = self->loop;
@@ -259,7 +301,8 @@ static void follow(flow *self, const jm_stmt *stmt)
         span_of(self->facts, stmt->args[0].ref, &cleared) && !varies_with(self, &cleared, self->loop->var))
         note_write(self, stmt->args[0].ref, JM_WRITES);
     jm_visit_parts(&(jm_visitor){self, .ref = note_read}, stmt);
-    jm_visit_parts(&(jm_visitor){self, .ref = note_write}, stmt);
+    if (!follow_link(self, stmt))
+        jm_visit_parts(&(jm_visitor){self, .ref = note_write}, stmt);
     if (stmt->kind == JM_IF)
         follow_branch(self, stmt);
     else if (stmt->kind == JM_FOR || stmt->kind == JM_WHILE)

@@ -306,11 +306,20 @@ static void parse_block(jm_parser *parser, jm_block *block)
     parser->nesting--;
 }
 
+static void inherit_views(jm_module *module, jm_kernel *kernel)
+{
+    JM_EACH (buffer, module->buffers)
+        if ((*buffer)->space == JM_GM && (*buffer)->storage != *buffer)
+            JM_PUSH(module->arena, kernel->buffers, *buffer);
+}
+
 static void parse_kernel(jm_parser *parser)
 {
     jm_lexer *lexer = &parser->lexer;
     jm_kernel *kernel = parser->kernel = JM_NEW(parser->module->arena, jm_kernel);
     kernel->loc = parser->loc;
+    /* Like its tensor, a view of one outlasts the kernel that declares it. */
+    inherit_views(parser->module, kernel);
     jm_lex_expect(lexer, "grid");
     jm_lex_expect(lexer, "(");
     kernel->grid = jm_parse_index(parser);

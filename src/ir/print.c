@@ -305,7 +305,8 @@ static void print_kernel(printer *self, const jm_kernel *kernel)
     put(self, kernel->splits_vectors ? " split" : "");
     end_line(self, kernel->loc, true);
     JM_EACH (buffer, kernel->buffers)
-        print_declaration(self, "  buffer ", *buffer, false);
+        if (!self->buffer_suffixes[(*buffer)->id]) /* else an earlier kernel has declared it */
+            print_declaration(self, "  buffer ", *buffer, false);
     print_block(self, &kernel->body, 2);
     put(self, "}\n");
 }
