@@ -315,6 +315,29 @@ def test_blocks_need_a_barrier(meets):
         assert "race" in [finding.kind for finding in findings_of(main, torch.zeros(4, 8))[0]]
 
 
+def test_a_wait_on_a_pipe_that_both_cores_have_goes_with_its_set():
+    a = eighths(2, 16, 16)
+
+    @T.prim_func
+    def main(A: like(a), Out: T.Tensor((2, 16, 16))):
+        first = T.alloc_global((2, 16, 16), "bfloat16")
+        with T.Kernel(2) as block:
+            tile, sums = T.alloc_l1((16, 16), "bfloat16"), T.alloc_l0c((16, 16), "float32")
+            half = T.alloc_shared((8, 16), "float32")
+            for source, plane in ((A, block), (first, 1 - block)):
+                T.copy(source[plane, :, :], tile)
+                T.gemm(tile, tile, sums, transpose_B=True, clear_accum=True)
+                if source is A:
+                    T.copy(sums, first[block, :, :])
+                    T.ascend_sync_inter_arrive("PIPE_FIX", 3)
+                    T.ascend_sync_inter_wait("PIPE_MTE2", 3)
+            T.dual_copy(sums, half)
+            T.dual_copy(half, Out[block, :, :])
+
+    square = (a.float() @ a.float().mT).bfloat16().float().flip(0)
+    assert torch.equal(run(main, a, torch.zeros(2, 16, 16)), square @ square.mT)
+
+
 def test_shared_scalars_steer_the_cube_core():
     a, chosen = eighths(16, 16), torch.tensor([[0, 0], [0, 1]], dtype=torch.int32)
 

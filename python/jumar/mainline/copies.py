@@ -77,6 +77,7 @@ def copy(
     l2_cache_ctrl: int | str | None = None,
     unit_flag_ctrl: Scalar | None = None,
     sub_blockid: Index | None = None,
+    l0_pitch: int | None = None,
     pad_value: Scalar | None = None,
     data_select: bool = False,
     annotations: Mapping[str, Any] | None = None,

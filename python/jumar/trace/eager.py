@@ -7,9 +7,15 @@ import builtins
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
-from jumar.errors import JumarRuntimeError, JumarSyntaxError, JumarTypeError, JumarValueError
+from jumar.errors import (
+    JumarAttributeError,
+    JumarRuntimeError,
+    JumarSyntaxError,
+    JumarTypeError,
+    JumarValueError,
+)
 from jumar.trace.buffer import Buffer
 from jumar.trace.builder import MAINLINE, Kind, active
 from jumar.trace.dtypes import FP4, I32
@@ -35,6 +41,15 @@ class Source(NamedTuple):
 
 class _Declared(Exception):
     """Ends a run that was only to find the sources."""
+
+
+class _Undeclared:
+    """Stands for an argument until its annotation, so that `if bias is not None:` can lead up to that."""
+
+    description = "an argument that has not been annotated yet"
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise JumarAttributeError(f"this needs `.{name}` of {self.description}", "annotate it first")
 
 
 def own_statements(node: ast.AST) -> Iterator[ast.stmt]:
@@ -139,7 +154,7 @@ class EagerBody:
 
     def _run(self, tracer: _EagerTracer, fixed: Mapping[str, Any]) -> PrimFunc:
         def declare_parameters() -> None:
-            for name, value in fixed.items():
+            for name, value in {**dict.fromkeys(tracer.undeclared, _Undeclared()), **fixed}.items():
                 tracer.bind(name, value)
             for name, annotation in self._in_signature.items():
                 tracer.annotate(name, lambda annotation=annotation: annotation)  # type: ignore[misc]
