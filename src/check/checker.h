@@ -385,7 +385,7 @@ void jm_define_bytes(jm_watch *watch, jm_shadow *shadow, int64_t offset, int64_t
 enum { JM_SOURCE_BITS = 16, JM_SOURCE_MASK = (1 << JM_SOURCE_BITS) - 1 };
 
 void jm_reset_shadows(jm_watch *watch);
-/* Quick, and false when in doubt. */
+/* In fractals, padding that is undefined makes this false too. */
 bool jm_is_all_defined(const jm_watch *watch, const jm_place *place);
 void jm_define(jm_watch *watch, const jm_place *place);
 /* The origin of each element, row by row; or with `by_bytes`, of each byte of one row. False when all are

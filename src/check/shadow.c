@@ -82,6 +82,16 @@ static void put_in_block(jm_watch *watch, jm_shadow *shadow, int64_t offset, int
         shadow->details->origins[offset + i] = origins[i >> shift];
 }
 
+static bool range_is_defined(const jm_shadow *shadow, int64_t begin, int64_t end)
+{
+    int64_t first = jm_min(end, (begin + JM_SHADOW_BLOCK - 1) & -JM_SHADOW_BLOCK),
+            last = jm_max(first, end & -JM_SHADOW_BLOCK);
+    return (begin == first || jm_bytes_are_defined(shadow, begin, first - begin)) &&
+           (first == last || jm_all_set(shadow->defined, (uint64_t)first / JM_SHADOW_BLOCK,
+                                        (uint64_t)last / JM_SHADOW_BLOCK - 1)) &&
+           (last == end || jm_bytes_are_defined(shadow, last, end - last));
+}
+
 static void define_range(jm_watch *watch, jm_shadow *shadow, int64_t begin, int64_t end)
 {
     int64_t first = jm_min(end, (begin + JM_SHADOW_BLOCK - 1) & -JM_SHADOW_BLOCK),
@@ -102,23 +112,26 @@ static const jm_watched_tensor *tensor_of(const jm_watch *watch, const jm_place 
     return &watch->check->tensors[place->view->buffer->tensor];
 }
 
+static bool run_is_defined(const jm_watch *watch, const jm_place *place, int64_t begin, int64_t end)
+{
+    if (place->memory != JM_GM)
+        return range_is_defined(&watch->shadows[place->memory], begin, end);
+    const jm_watched_tensor *tensor = tensor_of(watch, place);
+    return jm_all_set(tensor->defined, (uint64_t)begin >> tensor->unit_shift,
+                      (uint64_t)(end - 1) >> tensor->unit_shift);
+}
+
 bool jm_is_all_defined(const jm_watch *watch, const jm_place *place)
 {
-    const _Atomic uint64_t *bits = watch->shadows[place->memory].defined;
-    int shift = __builtin_ctz(JM_SHADOW_BLOCK);
-    if (place->memory == JM_GM) {
-        bits = tensor_of(watch, place)->defined, shift = tensor_of(watch, place)->unit_shift;
-        if (!bits || !place->is_inside)
-            return true;
-    } else if (jm_strays(place)) {
+    if (jm_strays(place))
         return false;
-    } else if (jm_span_is_defined(watch, place)) {
+    if (place->memory == JM_GM ? !tensor_of(watch, place)->defined || !place->is_inside
+                               : jm_span_is_defined(watch, place))
         return true;
-    }
     for (int64_t layer = 0; layer < place->layers; layer++) {
         jm_footprint bytes = jm_layer_of(place, layer);
         for (int64_t i = 0, begin = bytes.begin; i < bytes.count; i++, begin += bytes.pitch)
-            if (!jm_all_set(bits, (uint64_t)begin >> shift, (uint64_t)(begin + bytes.run - 1) >> shift))
+            if (!run_is_defined(watch, place, begin, begin + bytes.run))
                 return false;
     }
     return true;
