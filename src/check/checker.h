@@ -158,9 +158,10 @@ enum { JM_SHADOW_BLOCK = 32, JM_SHADOW_BLOCKS = (512 << 10) / JM_SHADOW_BLOCK };
 
 /* The masks have a bit for each byte of a block. A byte that is in neither was never written. */
 typedef struct jm_details {
-    struct {
+    struct jm_block_details {
         uint32_t defined, has_origin;
-    } masks[JM_SHADOW_BLOCKS];
+        jm_origin shared; /* by all that have one, or 0 when each has its own */
+    } blocks[JM_SHADOW_BLOCKS];
     jm_origin origins[JM_SHADOW_BLOCKS * JM_SHADOW_BLOCK];
 } jm_details;
 
@@ -376,7 +377,7 @@ static inline bool jm_bytes_are_defined(const jm_shadow *shadow, int64_t offset,
     uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK;
     return jm_word_at(shadow->defined, block / 64) >> block % 64 & 1 ||
            (shadow->detailed[block / 64] >> block % 64 & 1 &&
-            !(jm_byte_mask(offset, count) & ~shadow->details->masks[block].defined));
+            !(jm_byte_mask(offset, count) & ~shadow->details->blocks[block].defined));
 }
 
 void jm_define_bytes(jm_watch *watch, jm_shadow *shadow, int64_t offset, int64_t count);
@@ -388,11 +389,17 @@ void jm_reset_shadows(jm_watch *watch);
 /* In fractals, padding that is undefined makes this false too. */
 bool jm_is_all_defined(const jm_watch *watch, const jm_place *place);
 void jm_define(jm_watch *watch, const jm_place *place);
+void jm_mark_range(jm_watch *watch, jm_shadow *shadow, int64_t begin, int64_t end, jm_origin origin);
+
+/* ---- origins.c ---- */
+
 /* The origin of each element, row by row; or with `by_bytes`, of each byte of one row. False when all are
  * defined. */
 bool jm_load_origins(jm_watch *watch, const jm_place *place, const jm_loc *loc, bool by_bytes,
                      jm_origin *origins);
 void jm_store_origins(jm_watch *watch, const jm_place *place, bool by_bytes, const jm_origin *origins);
+/* How many of the first origins are the same. */
+int64_t jm_stretch_length(const jm_origin *origins, int64_t count);
 /* What a write has put outside its buffer is undefined to whatever lives there. */
 void jm_mark_stray_write(jm_watch *watch, const jm_place *place, const jm_loc *loc);
 

@@ -96,7 +96,7 @@ void jm_record_write(jm_watch *watch, jm_core *core, const jm_place *place, cons
     bool is_result = place->memory == JM_GM && !watch->launch->tensors[buffer->tensor].is_scratch;
     if (origins && is_result) {
         jm_origin reported = 0;
-        for (int64_t i = 0; i < size_of(place); i++)
+        for (int64_t i = 0; i < size_of(place); i += jm_stretch_length(origins + i, size_of(place) - i))
             if (origins[i] && origins[i] != reported)
                 jm_report_escape(watch, core, reported = origins[i], loc, buffer);
     }
@@ -124,9 +124,17 @@ static inline void taint(jm_origin *to, jm_origin origin)
 /* dst[r, c] takes src[r * by_row + c * by_col], over the first rows and columns. */
 static void spread(grid dst, const jm_origin *src, int64_t rows, int64_t cols, int64_t by_row, int64_t by_col)
 {
-    for (int64_t r = 0; r < jm_min(rows, dst.rows); r++)
-        for (int64_t c = 0, end = jm_min(cols, dst.cols); c < end; c++)
-            taint(&dst.origins[r * dst.cols + c], src[r * by_row + c * by_col]);
+    int64_t end = jm_min(cols, dst.cols);
+    for (int64_t r = 0; r < jm_min(rows, dst.rows); r++) {
+        jm_origin *restrict to = dst.origins + r * dst.cols;
+        const jm_origin *restrict from = src + r * by_row;
+        if (by_col == 1) /* apart, so that it is vectorised */
+            for (int64_t c = 0; c < end; c++)
+                taint(&to[c], from[c]);
+        else
+            for (int64_t c = 0; c < end; c++)
+                taint(&to[c], from[c * by_col]);
+    }
 }
 
 static void follow_map(grid dst, grid src, bool transposes)

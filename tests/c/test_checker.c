@@ -116,6 +116,8 @@ static const example values[] = {
     {"error uninitialized 4 7", ON_ONE(FIVE "let %s: f32 = %a[5]\nfill %c[0]" ROW ", %s" OUTPUT(1))},
     {"error uninitialized 4 5", ON_ONE(FIVE "let %s: f32 = %a[5]\nif %s > 0.0 {\n%OUT[0] = 1.0\n}")},
     {"error uninitialized 6 10", ON_ONE(FIVE "task lanes {\nfor %i: i32 in 0, 64 parallel {\n%c[%i] = %a[%i] * 2.0\n}\n}" OUTPUT(6))},
+    /* Neighbours in one block keep their own origins. */
+    {"error uninitialized 5 9; error uninitialized 4 9", ON_ONE(FIVE "%c[1] = %a[6]\n%c[0] = %a[7]\n%c[2] = %b[0]\n%c[2] = 1.0" OUTPUT(3))},
     /* An output starts undefined, and a workspace passes undefined values on. */
     {"error uninitialized 2 4", FRESH("load %c[0]" ROW ", %OUT[64]" ROW OUTPUT(1))},
     {"error uninitialized 4", FRESH(FILLED("1.0") "store %OUT[0]" ROW ", %a[0]" ROW ", add")},
