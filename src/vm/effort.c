@@ -80,6 +80,7 @@ static void note_place(const jm_batch *batch, const jm_place *place)
 
 static void count_register_op(const jm_batch *batch, const jm_step *step)
 {
+    assert(step->operands);
     const jm_op_info *op = &jm_ops[step->op];
     jm_cost cost = op->cost;
     for (int i = 0; i < step->count; i++)

@@ -15,6 +15,7 @@ static nest measure(jm_batch *batch, const jm_step *step)
 {
     nest loops = {step->ranges, step->count, .total = 1};
     int lane = jm_first_active(batch);
+    assert(loops.depth > 0 && loops.depth <= JUMAR_MAX_RANK);
     for (int d = 0; d < loops.depth; d++) {
         const jm_lanes *start = &batch->values[step->ranges[d].start],
                        *stop = &batch->values[step->ranges[d].stop];
@@ -33,6 +34,7 @@ static nest measure(jm_batch *batch, const jm_step *step)
 
 static void locate(const nest *loops, int64_t iteration, int64_t *position)
 {
+    assert(loops->depth > 0 && loops->depth <= JUMAR_MAX_RANK);
     for (int d = loops->depth - 1; d > 0; d--) {
         position[d] = iteration % loops->extent[d];
         iteration /= loops->extent[d];
@@ -59,7 +61,8 @@ static void list_indices(jm_batch *batch, const nest *loops, int64_t first, int 
                    &index, sizeof index);
         }
         first += stride;
-        if ((position[last] += stride) >= loops->extent[last])
+        position[last] += stride;
+        if (position[last] >= loops->extent[last])
             locate(loops, first, position);
     }
 }
@@ -71,7 +74,7 @@ static bool set_linear_indices(jm_batch *batch, const nest *loops, int64_t first
     int last = loops->depth - 1;
     locate(loops, first, position);
     if (position[last] + (int64_t)(batch->cols - 1) * stride >= loops->extent[last] ||
-        (batch->rows > 1 && position[last - 1] + batch->rows > loops->extent[last - 1]))
+        (last > 0 && position[last - 1] + batch->rows > loops->extent[last - 1]))
         return false;
     for (int d = 0; d <= last; d++)
         if (!jm_set_linear(batch, &batch->values[loops->ranges[d].index], loops->start[d] + position[d],

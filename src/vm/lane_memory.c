@@ -58,6 +58,7 @@ static bool has_one_version(const jm_walk *walk)
 static int run_length(const jm_walk *walk, int64_t *step)
 {
     const jm_batch *batch = walk->batch;
+    assert(walk->offsets);
     const uint64_t *offsets = (const uint64_t *)walk->offsets + walk->next;
     int most = batch->lanes - walk->next, count = 1;
     *step = 0;

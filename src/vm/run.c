@@ -39,7 +39,8 @@ static jm_placement place(const jm_buffer *buffer, const jm_scalar *values)
                               .loc = buffer->loc};
     for (int d = 0; d < buffer->rank; d++)
         placement.shape[d] = jm_evaluate(buffer->shape[d], values).i;
-    int last = buffer->rank - 1;
+
+    int last = (int)jm_min(buffer->rank, JUMAR_MAX_RANK) - 1;
     placement.tiling = jm_tiling_of(buffer->layout, buffer->dtype, last > 0 ? placement.shape[last - 1] : 1,
                                     last >= 0 ? placement.shape[last] : 1);
     placement.address = buffer->space == JM_GM ? 0 : storage->address;

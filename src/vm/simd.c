@@ -73,6 +73,7 @@ jm_register *jm_register_of(jm_batch *batch, const jm_step *step, int index)
 
 uint8_t *jm_next_value(const jm_batch *batch, const jm_register *target)
 {
+    assert(target);
     return batch->scratch + batch->task->register_areas +
            (size_t)(target - registers(batch)) * JM_REGISTER_AREA +
            (size_t)target->side * 2 * JM_REGISTER_SIDE;
@@ -255,7 +256,7 @@ static void run_pass(const job *work, bool is_shadow)
 static int full_width_after(const job *work)
 {
     const jm_step *step = work->step;
-    if (step->op == JM_OP_VCOPY)
+    if (step->op == JM_OP_VCOPY && work->registers[1])
         return work->registers[1]->full_width;
     if (step->op != JM_OP_PSET || work->has_varying_scalar)
         return 0;

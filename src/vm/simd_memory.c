@@ -15,6 +15,7 @@ static int64_t clamped(int64_t value)
 /* The bytes that a load or store covers, from its constant operands `a`, `b` and `c`. */
 static int footprint(jm_op op, int64_t a, int64_t b, int64_t c, int lane_width)
 {
+    assert(a > 0 && b > 0);
     switch (op) {
     case JM_OP_VLD:
     case JM_OP_VST:
@@ -53,14 +54,19 @@ int jm_simd_footprint(const jm_stmt *stmt, int64_t *block_pitch)
 static int64_t integer(const jm_port *port, int operand, int iteration)
 {
     const jm_batch *batch = port->batch;
-    return operand < port->step->count
-               ? jm_lane_value(batch, &batch->values[port->step->operands[operand].value], iteration).i
-               : 0;
+    return jm_lane_value(batch, &batch->values[port->step->operands[operand].value], iteration).i;
+}
+
+/* One of the positive constants that jm_check_simd_op has seen. */
+static int constant(const jm_port *port, int operand)
+{
+    int64_t value = operand < port->step->count ? integer(port, operand, 0) : 1;
+    return value > 0 && value <= JM_REGISTER_BYTES ? (int)value : 1;
 }
 
 static int footprint_of(const jm_port *port)
 {
-    return footprint(port->step->op, integer(port, 2, 0), integer(port, 3, 0), integer(port, 4, 0),
+    return footprint(port->step->op, constant(port, 2), constant(port, 3), constant(port, 4),
                      jm_operand_width(port->step, 1));
 }
 
@@ -94,8 +100,9 @@ static void move_iterations(jm_port *port, int first, jm_transfer transfer)
 
 static void spread(const jm_port *port, uint8_t *to, const uint8_t *from)
 {
-    int width = (int)integer(port, 2, 0), lanes = JM_REGISTER_BYTES / width;
-    int repeat = (int)jm_min(integer(port, 3, 0), lanes), step = (int)integer(port, 4, 0);
+    int width = constant(port, 2), lanes = JM_REGISTER_BYTES / width;
+    int repeat = (int)jm_min(constant(port, 3), lanes), step = constant(port, 4);
+    assert(repeat > 0);
     bool has_gaps = integer(port, 5, 0);
     if (has_gaps)
         memset(to, 0, JM_REGISTER_BYTES);
@@ -110,7 +117,7 @@ static void spread(const jm_port *port, uint8_t *to, const uint8_t *from)
 
 static void expand_bits(const jm_port *port, uint8_t *to, const uint8_t *from)
 {
-    int repeat = (int)integer(port, 2, 0), step = (int)integer(port, 3, 0);
+    int repeat = constant(port, 2), step = constant(port, 3);
     for (int i = 0; i < JM_REGISTER_BYTES; i++) {
         int bit = i / repeat * step;
         to[i] = from[bit / 8] >> bit % 8 & 1 ? 0xff : 0;
@@ -236,6 +243,7 @@ static void store_masked(jm_port *port, storing how)
 /* Narrows the port's data and shadow to the low `keep` bytes of each lane. */
 static void pack_lanes(jm_port *port, int width, int keep, int count)
 {
+    assert(keep > 0);
     uint8_t **sides[] = {&port->data, &port->shadow};
     for (int i = 0; i < 1 + port->has_shadow; i++) {
         uint8_t *packed = jm_spare(port->batch, DATA_SPARE + i);
@@ -247,7 +255,7 @@ static void pack_lanes(jm_port *port, int width, int keep, int count)
 
 static void store_bits(jm_port *port, int pitch, int count)
 {
-    int bytes = footprint_of(port), step = (int)integer(port, 2, 0);
+    int bytes = footprint_of(port), step = constant(port, 2);
     uint8_t *bits = memset(jm_spare(port->batch, DATA_SPARE), 0, (size_t)count * bytes);
     for (int bit = 0; bit < 8 * bytes * count; bit++)
         bits[bit / 8] |= (port->data[(size_t)bit * step] & 1) << bit % 8;
@@ -275,8 +283,8 @@ static void store(jm_port *port, const jm_register *source, const jm_register *m
         move_indexed(port, 0, indexing_of(port, mask, index));
         return;
     case JM_OP_VST_PACK:
-        how.width = (int)integer(port, 3, 0);
-        how.keep = (int)jm_min(integer(port, 4, 0), how.width);
+        how.width = constant(port, 3);
+        how.keep = (int)jm_min(constant(port, 4), how.width);
         how.lanes_per_part = JM_REGISTER_BYTES / how.width;
         how.pitch = source->pitch ? how.lanes_per_part * how.keep : 0;
         pack_lanes(port, how.width, how.keep, count);

@@ -20,6 +20,7 @@ static jm_input input_of(const jm_simd_operand *operand)
 void jm_select_lanes(uint8_t *to, const uint8_t *mask, const uint8_t *a, const uint8_t *b, int width,
                      int count)
 {
+    assert(to && mask && a);
     int lanes = count * JM_REGISTER_BYTES / width;
     if (b) {
         JM_FOR_ELEMENTS(width, lanes,

@@ -225,10 +225,10 @@ static bool is_aligned(const jm_port *port, jm_transfer transfer)
     int64_t address = placement_of(port)->address + transfer.address, low_bits = port->alignment - 1;
     if (!(address & low_bits) && (transfer.rows == 1 || !(transfer.pitch & low_bits)))
         return true;
+    int64_t start = transfer.address + (address & low_bits ? 0 : transfer.pitch);
     jm_diag diag = jm_core_report(port->batch->core, JM_FATAL, JM_MISALIGNED, port->step->loc,
                                   "the %s at byte %lld of `%s`, which is not a multiple of %d",
-                                  port->stores ? "store starts" : "load starts",
-                                  (long long)(transfer.address + (address & low_bits ? 0 : transfer.pitch)),
+                                  port->stores ? "store starts" : "load starts", (long long)start,
                                   port->place->buffer->name, port->alignment);
     jm_fix(diag, "pad the rows to a multiple of %d bytes, or use a BRC load or a ONEPT store for one element",
            port->alignment);
