@@ -19,7 +19,8 @@
 #else
 #define HAS_FEATURE(name) 0
 #endif
-#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
+#if (defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)) && \
+    __has_include(<sanitizer/asan_interface.h>)
 #define WITH_ASAN 1
 #include <sanitizer/asan_interface.h>
 #endif

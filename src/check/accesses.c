@@ -126,8 +126,7 @@ void jm_check_instruction(void *group, const jm_event *event, const jm_stamp *is
         jm_follow_values(watch, event, places);
 }
 
-/* ---- Tasks. A lane's clock stands still during one, so its accesses are gathered and checked together. ----
- */
+/* ---- Tasks. The lane's clock stands still, so their accesses are gathered and checked together. ---- */
 
 static void check_gathered(jm_watch *watch, const jm_use *use, jm_footprint bytes, const jm_stamp *issued)
 {
@@ -145,11 +144,13 @@ static void check_gathered(jm_watch *watch, const jm_use *use, jm_footprint byte
 
 void jm_check_use(jm_watch *watch, jm_global_use *global, const jm_knowledge *knowledge)
 {
-    jm_use *draft;
     global->use.end = jm_footprint_end(&global->use.bytes);
     if (global->use.buffer->space == JM_GM) {
         jm_use_global_memory(watch, global, knowledge);
-    } else if ((draft = jm_draft_use(watch, global->use.lane))) {
+        return;
+    }
+    jm_use *draft = jm_draft_use(watch, global->use.lane);
+    if (draft) {
         *draft = global->use;
         jm_use_chip_memory(watch, draft, knowledge);
     }

@@ -143,8 +143,7 @@ static void release(jm_global_use *use, const jm_meeting *meeting, const jm_stam
             use->released[kind] = number;
 }
 
-/* Meetings are numbered as they happen, and knowing of one counts as knowing of the earlier ones of its kind.
- */
+/* Meetings are numbered in order, and knowing of one counts as knowing of the earlier ones of its kind. */
 void jm_check_meeting(void *state, const jm_meeting *meeting)
 {
     jm_check *check = state;

@@ -90,8 +90,7 @@ bool jm_clip_footprint(jm_footprint *footprint, int64_t begin, int64_t end)
     return footprint->count > 0;
 }
 
-/* ---- Digests. An aligned word counts with an odd weight that depends on its line and its place in it. ----
- */
+/* ---- Digests. Each aligned word has an odd weight, from its line and its place in the line. ---- */
 
 enum { LINE_WORDS = JM_CACHE_LINE / 8 };
 

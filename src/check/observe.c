@@ -12,9 +12,10 @@ enum { TENSOR_SHIFT = 44 }; /* far enough apart for any tensor */
 bool jm_grow_vector(jm_watch *watch, void *items, size_t *capacity, size_t wanted, size_t size)
 {
     size_t larger = wanted > 2 * *capacity ? wanted : 2 * *capacity;
-    void *old, *new;
+    void *old;
     memcpy(&old, items, sizeof old);
-    if (!(new = realloc(old, larger * size))) {
+    void *new = realloc(old, larger * size);
+    if (!new) {
         watch->out_of_memory = true;
         return false;
     }
@@ -65,7 +66,7 @@ static void *begin_launch(void *context, const jm_launch *launch)
         if (tensor->is_fresh && tensor->is_read && !watched->defined) {
             watched->unit_shift = __builtin_ctz((unsigned)jm_size_of(buffer->dtype));
             watched->defined =
-                calloc((size_t)(tensor->bytes >> watched->unit_shift) / 64 + 1, sizeof(uint64_t));
+                calloc((size_t)(tensor->bytes >> watched->unit_shift) / 64 + 1, sizeof *watched->defined);
             check->out_of_memory |= !watched->defined;
         }
     }
@@ -77,7 +78,9 @@ static void *open_group(void *state)
     jm_check *check = state;
     const jm_launch *launch = check->launch;
     jm_watch *watch = jm_pool_take(JM_SHELF_CHECKERS);
-    if (!watch && !(watch = calloc(1, sizeof *watch)))
+    if (!watch)
+        watch = calloc(1, sizeof *watch);
+    if (!watch)
         return NULL;
     watch->check = check;
     watch->launch = launch;

@@ -43,7 +43,9 @@ static inline bool open_block(jm_watch *watch, jm_shadow *shadow, uint64_t block
     uint64_t bit = UINT64_C(1) << block % 64, defined = jm_word_at(shadow->defined, block / 64);
     if (shadow->detailed[block / 64] & bit & ~defined)
         return true;
-    if (!shadow->details && !(shadow->details = malloc(sizeof *shadow->details))) {
+    if (!shadow->details)
+        shadow->details = malloc(sizeof *shadow->details);
+    if (!shadow->details) {
         watch->out_of_memory = true;
         return false;
     }
@@ -58,8 +60,10 @@ static inline bool open_block(jm_watch *watch, jm_shadow *shadow, uint64_t block
 void jm_define_bytes(jm_watch *watch, jm_shadow *shadow, int64_t offset, int64_t count)
 {
     uint64_t block = (uint64_t)offset / JM_SHADOW_BLOCK;
-    if (!jm_all_set(shadow->defined, block, block) && open_block(watch, shadow, block) &&
-        (shadow->details->blocks[block].defined |= jm_byte_mask(offset, count)) == UINT32_MAX)
+    if (jm_all_set(shadow->defined, block, block) || !open_block(watch, shadow, block))
+        return;
+    shadow->details->blocks[block].defined |= jm_byte_mask(offset, count);
+    if (shadow->details->blocks[block].defined == UINT32_MAX)
         set_all(shadow->defined, block, block, false);
 }
 

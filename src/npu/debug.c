@@ -1,5 +1,5 @@
 /* Runs printf, dump and assert, and keeps what they print until the launch ends. */
-#include "npu/machine.h"
+#include "npu/memory.h"
 
 #include <stdlib.h>
 

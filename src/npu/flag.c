@@ -34,7 +34,9 @@ jm_signal *jm_new_signal(jm_group *group)
     jm_signal *signal = group->spare_signals;
     if (signal)
         group->spare_signals = signal->next;
-    else if (!(signal = calloc(1, sizeof *signal)))
+    else
+        signal = calloc(1, sizeof *signal);
+    if (!signal)
         jm_stop_group(group, JUMAR_NO_MEMORY);
     return signal;
 }

@@ -52,15 +52,17 @@ static bool equip_core(jm_group *group, int index)
     core->group = group;
     core->index = index;
     core->has_program = jm_has_program(launch, index);
-    if (!core->flags && !(core->flags = malloc(JM_FLAG_KEYS * sizeof *core->flags)))
-        return false;
-    if (!core->has_program)
-        return true;
+    if (!core->flags)
+        core->flags = malloc(JM_FLAG_KEYS * sizeof *core->flags);
+    if (!core->flags || !core->has_program)
+        return core->flags != NULL;
     /* A core that waits for no other needs no switch. */
     core->is_on_own_stack = launch->meets_blocks || group->run->is_paced ||
                             jm_has_program(launch, (index + 1) % JM_BLOCK_CORES) ||
                             jm_has_program(launch, (index + 2) % JM_BLOCK_CORES);
-    if (core->is_on_own_stack && !core->coroutine && !(core->coroutine = jm_coroutine_new()))
+    if (core->is_on_own_stack && !core->coroutine)
+        core->coroutine = jm_coroutine_new();
+    if (core->is_on_own_stack && !core->coroutine)
         return false;
     return reserve(&core->frame, launch->frame_bytes) &&
            reserve(&core->task_scratch[0], launch->task_bytes) &&
@@ -86,7 +88,9 @@ static bool equip(jm_group *group)
 jm_group *jm_group_open(jm_run *run)
 {
     jm_group *group = jm_pool_take(JM_SHELF_CORES);
-    if (!group && !(group = calloc(1, sizeof *group)))
+    if (!group)
+        group = calloc(1, sizeof *group);
+    if (!group)
         return NULL;
     group->run = run;
     group->launch = run->launch;
@@ -195,7 +199,8 @@ void jm_begin_block(jm_group *group, int64_t turn)
     for (int i = 0; i < JM_BLOCK_CORES; i++)
         reset_core(&group->cores[i]);
     JM_OBSERVE(group, begin_block, group->block);
-    if ((group->budget -= WORK_PER_BLOCK) <= 0) {
+    group->budget -= WORK_PER_BLOCK;
+    if (group->budget <= 0) {
         group->budget = WORK_PER_BREATH;
         if (jm_look_around(group))
             jm_poll_caller(group->run);

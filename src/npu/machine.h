@@ -223,12 +223,8 @@ bool jm_meet(jm_run *run);
 
 void jm_report_deadlock(jm_group *const *groups, int count);
 
-/* ---- memory.c ---- */
+/* ---- instruction.c and access.c ---- */
 
-/* False, with no report, for a view that is empty or outside its memory. */
-bool jm_locate(jm_core *core, const jm_view *view, jm_effect effect, jm_place *place);
-/* Gives the bytes of a place that is inside their first contents, if the block has not used them yet. */
-void jm_prepare(jm_group *group, const jm_place *place);
 /* Holds the scalar unit until no queued work conflicts with the access. */
 bool jm_await_conflicts(jm_core *core, const jm_place *place);
 void jm_run_instruction(const jm_event *event, const jm_stamp *stamps);

@@ -25,8 +25,7 @@ static uint64_t unsigned_value(const jm_operand *value)
     return value->scalar.bits & (UINT64_MAX >> (64 - bits));
 }
 
-/* `flags` holds the flags, width and precision. Returns what the conversion needs if the value is not that.
- */
+/* `flags` has the width and precision too. Returns what the conversion needs, if the value is not that. */
 static const char *convert(jm_text *out, const char *flags, char conversion, const jm_operand *value)
 {
     bool is_address = value->view.buffer != NULL, is_text = !is_address && value->dtype == JM_TEXT_OPERAND;
@@ -84,19 +83,23 @@ static void format_values(jm_text *out, const jm_instruction *instruction, jm_te
 {
     int values = instruction->operand_count - 1, used = 0;
     for (const char *text = instruction->operands[0].text; *text; text++) {
-        if (*text != '%' || *++text == '%') {
+        if (text[0] != '%' || text[1] == '%') {
             jm_text_append(out, text, 1);
+            text += *text == '%';
             continue;
         }
         char flags[16];
-        const char *start = text - 1, *needed;
-        text = read_specification(text, flags);
+        const char *start = text;
+        text = read_specification(text + 1, flags);
         int length = (int)(text - start) + (*text > ' ' && *text <= '~');
-        if (!*text || !strchr("diuxXopfFeEgGs", *text))
+        bool is_known = *text && strchr("diuxXopfFeEgGs", *text), has_value = used++ < values;
+        const char *needed =
+            is_known && has_value ? convert(out, flags, *text, &instruction->operands[used]) : NULL;
+        if (!is_known)
             jm_text_printf(problem, "printf does not know `%.*s`", length, start);
-        else if (used == values)
+        else if (!has_value)
             jm_text_printf(problem, "printf has no value for `%.*s`", length, start);
-        else if ((needed = convert(out, flags, *text, &instruction->operands[++used])))
+        else if (needed)
             jm_text_printf(problem, "printf's `%.*s` needs %s, which value %d is not", length, start, needed,
                            used);
         else

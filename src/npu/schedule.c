@@ -121,8 +121,10 @@ static bool step_randomly(jm_core *core)
     unsigned total = 0;
     for (int pipe = 0; pipe < JM_PIPE_COUNT; pipe++) {
         const jm_queue *queue = &core->queues[pipe];
-        if (head_is_ready(core, queue) &&
-            jm_next_random(core->group) % (total += queue->eagerness) < queue->eagerness)
+        if (!head_is_ready(core, queue))
+            continue;
+        total += queue->eagerness;
+        if (jm_next_random(core->group) % total < queue->eagerness)
             chosen = pipe;
     }
     /* The slowest pipes mostly pass, even when nothing else here can run, so that other cores overtake them.
@@ -213,7 +215,9 @@ static bool enqueue(const jm_event *event, const jm_task *task)
 {
     jm_core *core = event->core;
     jm_queue *queue = &core->queues[event->pipe];
-    if (!queue->entries && !(queue->entries = calloc(JM_QUEUE_SLOTS, sizeof *queue->entries)))
+    if (!queue->entries)
+        queue->entries = calloc(JM_QUEUE_SLOTS, sizeof *queue->entries);
+    if (!queue->entries)
         return jm_stop_group(core->group, JUMAR_NO_MEMORY);
     if (queue->count == JM_QUEUE_SLOTS &&
         !jm_drain_pipe(core, event->pipe, jm_queued(queue, 0)->event.number))

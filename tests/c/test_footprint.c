@@ -85,13 +85,24 @@ static void test_digests(void)
           jm_digest(102, (const uint8_t[]){1, 2}, 2));
 }
 
+static jm_placement buffer_of(jm_layout layout, jm_dtype dtype, int64_t rows, int64_t cols)
+{
+    return (jm_placement){.name = "b",
+                          .space = JM_UB,
+                          .dtype = dtype,
+                          .version_bytes = 1024,
+                          .tiling = jm_tiling_of(layout, dtype, rows, cols),
+                          .rank = 3,
+                          .shape = {2, rows, cols}};
+}
+
 /* A row-major footprint is exactly the view's elements. One in fractals holds them, with some padding. */
 static void test_views(void)
 {
     for (int trial = 0; trial < 2000; trial++) {
         jm_layout layout = (jm_layout)(trial % JM_LAYOUT_COUNT);
-        jm_placement buffer = {"b", JM_UB,    JM_F16, 0, 1024, 0, 0, jm_tiling_of(layout, JM_F16, 20, 24),
-                               2,   {20, 24}, {0}};
+        jm_placement buffer = buffer_of(layout, JM_F16, 20, 24);
+        buffer.address = 1024;
         jm_view view = {&buffer, 0, pick(10) * 24 + pick(12), 1 + pick(10), 1 + pick(12), 24, 1};
         if (layout == JM_ROW_MAJOR)
             view.pitch = pick(41) - 20, view.step = pick(9) - 4;
@@ -119,9 +130,7 @@ static void test_wild_views(void)
                                    INT64_C(1) << 32, INT64_C(1) << 55, INT64_C(1) << 62,
                                    INT64_MAX};
     for (int trial = 0; trial < 5000; trial++) {
-        jm_placement buffer = {"b", JM_UB,    JM_F32, 0,
-                               0,   1024,     1024,   jm_tiling_of((jm_layout)(trial % 2), JM_F32, 16, 16),
-                               2,   {16, 16}, {0}};
+        jm_placement buffer = buffer_of((jm_layout)(trial % 2), JM_F32, 16, 16);
         int64_t fields[6] = {0, 0, 2, 2, 16, 1};
         for (int changes = 0; changes < 3; changes++) {
             int64_t field = pick(trial % 2 ? 4 : 6);
@@ -141,8 +150,7 @@ static void test_wild_views(void)
 static void test_descriptions(void)
 {
     for (jm_layout layout = 0; layout < JM_LAYOUT_COUNT; layout++) {
-        jm_placement buffer = {"b", JM_L1,       JM_F16, 0, 0, 0, 0, jm_tiling_of(layout, JM_F16, 64, 64),
-                               3,   {2, 64, 64}, {0}};
+        jm_placement buffer = buffer_of(layout, JM_F16, 64, 64);
         jm_place place = {.view = &(jm_view){&buffer, 0, (64 + 16) * 64 + 32, 32, 16, 64, 1}};
         jm_text text = {0};
         jm_measure(&place);

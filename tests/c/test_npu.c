@@ -214,8 +214,10 @@ static void test_printing(void)
                               "c1\n",
                               "AIV-2",
                               "AIV-3"};
-    for (int i = 0; text && i < JM_COUNT(in_order); i++)
-        CHECK_THAT((text = strstr(text, in_order[i])), "%s", in_order[i]);
+    for (int i = 0; text && i < JM_COUNT(in_order); i++) {
+        text = strstr(text, in_order[i]);
+        CHECK_THAT(text, "%s", in_order[i]);
+    }
     CHECK_SAYS(printed_by("vector {\nload %a[0]" ROW ", %A[0]" ROW "\ndump %a[0]" ROW ", 7, 3, 2, 2\n}"),
                "DumpTensor: desc=7, addr=0, data_type=float32, position=UB, dump_size=3\n[[1.000000, "
                "2.000000],\n[3.000000, -]]\n");

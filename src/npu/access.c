@@ -1,0 +1,175 @@
+/* The accesses that a program makes itself: the scalar unit's, and those of tasks. */
+#include "npu/memory.h"
+
+enum { WORK_PER_SCALAR = 32 };
+
+static inline bool scalar_must_wait(const jm_core *core)
+{
+    return core->queued && core->index != JM_CUBE_CORE && core->group->launch->vendor_sync;
+}
+
+/* ---- The scalar unit ---- */
+
+static uint8_t *reach_carefully(jm_core *core, const jm_view *view, jm_effect effect,
+                                jm_scalar_access *access)
+{
+    jm_view element = {view->buffer, view->slot, view->offset, 1, 1, 1, 1};
+    jm_place place;
+    if (core->group->is_over || !jm_is_reachable(core, view->buffer, access->loc))
+        return NULL;
+    if (!jm_locate(core, &element, effect, &place)) {
+        jm_report_outside(core, &place, JM_PIPE_S, access->loc);
+        return NULL;
+    }
+    if (scalar_must_wait(core) && !jm_await_conflicts(core, &place))
+        return NULL;
+    jm_prepare(core->group, &place);
+    access->memory = place.memory, access->base = place.base, access->offset = place.start;
+    return place.bytes + place.start;
+}
+
+/* NULL when the element is out of reach, which has then been reported. */
+static inline uint8_t *reach_element(jm_core *core, const jm_view *view, jm_effect effect,
+                                     jm_scalar_access *access)
+{
+    const jm_placement *buffer = view->buffer;
+    bool is_usual = buffer->space == JM_GM || (buffer->space == JM_UB && core->index != JM_CUBE_CORE);
+    if (!is_usual || view->slot || (uint64_t)view->offset >> 48 || scalar_must_wait(core))
+        return reach_carefully(core, view, effect, access);
+    jm_place place;
+    jm_find_memory(core, buffer, &place);
+    int size = jm_size_of(buffer->dtype);
+    access->memory = place.memory;
+    access->base = buffer->space == JM_GM ? 0 : buffer->address;
+    access->offset = access->base + view->offset * size;
+    if (access->offset + size > place.capacity)
+        return reach_carefully(core, view, effect, access);
+    jm_prepare_bytes(core->group, place.memory, access->offset, access->offset + size, false);
+    return place.bytes + access->offset;
+}
+
+bool jm_core_load(jm_core *core, const jm_view *element, const jm_loc *loc, jm_scalar *value,
+                  jm_origin *origin)
+{
+    jm_group *group = core->group;
+    jm_scalar_access access = {
+        .core = core, .core_index = core->index, .buffer = element->buffer, .loc = loc};
+    const uint8_t *bytes = reach_element(core, element, JM_READS, &access);
+    *value = bytes ? jm_scalar_load(element->buffer->dtype, bytes) : (jm_scalar){0};
+    *origin = 0;
+    for (int o = 0; bytes && o < group->observer_count; o++)
+        if (group->observers[o]->load)
+            *origin |= group->observers[o]->load(group->states[o], &access);
+    return jm_spend(core, WORK_PER_SCALAR);
+}
+
+static inline void put_scalar(uint8_t *bytes, jm_scalar value, int size)
+{
+    if (size == 4)
+        memcpy(bytes, &value, 4);
+    else if (size == 2)
+        memcpy(bytes, &value, 2);
+    else
+        memcpy(bytes, &value, (size_t)size);
+}
+
+bool jm_core_store(jm_core *core, const jm_view *element, const jm_loc *loc, jm_scalar value,
+                   jm_origin origin)
+{
+    jm_scalar_access access = {
+        .core = core, .core_index = core->index, .buffer = element->buffer, .loc = loc};
+    uint8_t *bytes = reach_element(core, element, JM_WRITES, &access);
+    if (bytes) {
+        JM_OBSERVE(core->group, store, &access, value, origin);
+        put_scalar(bytes, value, jm_size_of(element->buffer->dtype));
+    }
+    return jm_spend(core, WORK_PER_SCALAR);
+}
+
+void jm_core_compute(jm_core *core, int64_t steps)
+{
+    JM_OBSERVE(core->group, compute, core->index, steps);
+}
+
+void jm_core_depends_on(jm_core *core, jm_origin origin, const jm_loc *loc)
+{
+    if (origin)
+        JM_OBSERVE(core->group, depends_on, core, origin, loc);
+}
+
+/* ---- Tasks ---- */
+
+static inline bool is_recalled(const jm_event *event, const jm_stamp *stamps, const jm_task *task)
+{
+    const jm_group *group = event->core->group;
+    return group->run->options.no_values && group->observer_count == 1 && group->observers[0]->recall &&
+           group->observers[0]->recall(group->states[0], event, stamps, task);
+}
+
+void jm_run_task(const jm_event *event, const jm_stamp *stamps, const jm_task *task)
+{
+    jm_access access = {event, stamps};
+    event->core->running_tasks++;
+    if (!is_recalled(event, stamps, task))
+        task->run(&access, task->captured);
+    event->core->running_tasks--;
+    JM_OBSERVE(event->core->group, end_task, event, JM_OWN(stamps));
+}
+
+void jm_report_effort(jm_access *access, const jm_effort *effort)
+{
+    JM_OBSERVE(access->event->core->group, effort, access->event, JM_OWN(access->stamps), effort);
+}
+
+jm_core *jm_access_core(jm_access *access)
+{
+    return access->event->core;
+}
+
+void *jm_access_scratch(jm_access *access)
+{
+    return access->event->core->task_scratch[access->event->pipe == JM_PIPE_S].bytes;
+}
+
+void *jm_touch(jm_access *access, const jm_view *view, jm_effect effect, const jm_loc *loc)
+{
+    const jm_event *event = access->event;
+    jm_core *core = event->core;
+    jm_place place;
+    if (jm_is_empty(view))
+        return core->group->scratch.bytes; /* any address will do */
+    if (!jm_is_reachable(core, view->buffer, loc))
+        return NULL;
+    if (!jm_locate(core, view, effect, &place)) {
+        if (view->rows == 1 && view->cols == 1)
+            jm_report_outside(core, &place, event->pipe, loc);
+        return NULL;
+    }
+    if (event->pipe == JM_PIPE_S && scalar_must_wait(core))
+        jm_await_conflicts(core, &place);
+    jm_prepare(core->group, &place);
+    core->group->budget -= place.footprint.run;
+    JM_OBSERVE(core->group, touch, event, JM_OWN(access->stamps), &place, loc);
+    return place.bytes + place.start;
+}
+
+bool jm_read_origins(jm_access *access, const jm_view *view, const jm_loc *loc, jm_origin *origins)
+{
+    jm_group *group = access->event->core->group;
+    jm_place place;
+    if (!group->observer_count || !jm_locate(access->event->core, view, JM_READS, &place))
+        return false;
+    for (int o = 0; o < group->observer_count; o++)
+        if (group->observers[o]->read_origins &&
+            group->observers[o]->read_origins(group->states[o], &place, loc, origins))
+            return true;
+    return false;
+}
+
+void jm_write_origins(jm_access *access, const jm_view *view, const jm_loc *loc, const jm_origin *origins)
+{
+    jm_group *group = access->event->core->group;
+    jm_place place;
+    if (group->observer_count && jm_locate(access->event->core, view, JM_WRITES, &place))
+        JM_OBSERVE(group, write_origins, access->event, &place, loc, origins);
+}
