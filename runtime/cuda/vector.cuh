@@ -130,6 +130,14 @@ template <class Team, class D, class S> JM_INLINE void copy_bits(D dst, S src, b
                      transpose ? src.transposed() : src);
 }
 
+template <class Team, class D, class S> JM_INLINE void op_turn_float4(D dst, S src)
+{
+    each<Team>(dst.rows, dst.cols, [&](u32 row, u32 col) {
+        auto half = [&](u32 which) { return src.get(2 * col + which, row / 2) >> row % 2 * 4 & 15; };
+        dst.put(row, col, half(0) | half(1) << 4);
+    });
+}
+
 // The same window in the UB of another Vector core.
 template <class W> JM_INLINE W of_vector(W window, i64 vector, u32 bytes_between)
 {

@@ -678,6 +678,27 @@ CASES["the 950's links, scales and float4"] = Case(
     below={"P": (256, 1), "S": (2, 126)},
     shows=("of_vector", "widened"),
 )
+CASES["turned float4"] = Case(
+    module(
+        "A: u8[64, 32]; B: u8[64, 32]; C: f32[64, 64]",
+        """
+        buffer %a: u8[64, 32] l1
+        buffer %b: u8[64, 32] l1
+        buffer %a0: u8[64, 32] l0a
+        buffer %b0: u8[64, 32] l0b
+        buffer %c: f32[64, 64] l0c
+        load_l1 %a[0, 0]{64, 32, 32}, %A[0, 0]{64, 32, 32}, false
+        load_l1 %b[0, 0]{64, 32, 32}, %B[0, 0]{64, 32, 32}, false
+        turn_float4 %a0[0, 0]{64, 32, 32}, %a[0, 0]{64, 32, 32}
+        load_l0 %b0[0, 0]{64, 32, 32}, %b[0, 0]{64, 32, 32}, false
+        mma %c[0, 0]{64, 64, 64}, %a0[0, 0]{64, 32, 32}, %b0[0, 0]{64, 32, 32}, false, true, true
+        fixpipe %C[0, 0]{64, 64, 64}, %c[0, 0]{64, 64, 64}, false, replace""",
+        1,
+        CUBE,
+        dialect=MAINLINE,
+    ).replace(" tile ", " core "),
+    below={"A": (256, 1), "B": (256, 1)},
+)
 CASES["printing"] = Case(
     module(
         "A: f16[16, 32]",

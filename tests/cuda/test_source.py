@@ -18,6 +18,21 @@ from jumar.host.engine import CpuEngine
 pytest.importorskip("cuda.bindings.nvrtc")
 
 ELF = b"\x7fELF"
+# The other cases are variations on these, which the tests with a GPU compile.
+FORMS = [
+    *(
+        "integer maps",
+        "routines",
+        "cast f32 to f16",
+        "dequantize",
+        "bit masks",
+        "rows and columns",
+        "atomic f16",
+    ),
+    *("gathers", "repeats", "sorts", "gemm int8", "accumulators in memory, L1 spilled", "turned float4"),
+    *("scalars and elements", "threads", "simd float32", "sync_all", "printing"),
+    "the 950's links, scales and float4",
+]
 TINY = 'extern "C" __global__ void nothing() {}'
 
 
@@ -35,8 +50,8 @@ def test_a_kernel_is_mapped_as_expected(name):
     assert [mark for mark in case.lacks if mark in text] == []
 
 
-def test_every_case_compiles():
-    sources = {name: CudaSource(compile_text(case.text), Target()) for name, case in CASES.items()}
+def test_a_kernel_of_each_form_compiles():
+    sources = {name: CudaSource(compile_text(CASES[name].text), Target()) for name in FORMS}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         cubins = {name: pool.submit(source.cubin) for name, source in sources.items()}
     assert {name: str(cubin.exception()) for name, cubin in cubins.items() if cubin.exception()} == {}
@@ -47,7 +62,7 @@ def test_every_case_compiles():
 def test_an_example_compiles(name, monkeypatch):
     programs, launch = [], CpuEngine.launch
     monkeypatch.setattr(
-        CpuEngine, "launch", lambda self, args: (programs.append(self._program), launch(self, args))
+        CpuEngine, "launch", lambda self, args: (programs.append(self.program), launch(self, args))
     )
     runpy.run_path(str(Path(__file__).parents[2] / f"examples/{name}.py"), run_name="__main__")
     assert programs

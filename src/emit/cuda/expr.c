@@ -162,10 +162,21 @@ const char *jm_cu_offset_text(jm_emitter *e, const jm_ref *ref)
     return jm_cu_expr_text(e, offset);
 }
 
+/* In fractals, a row that is too long does not run on into the next one. */
+static const jm_expr *columns_of(const jm_emitter *e, const jm_ref *ref)
+{
+    if (jm_space_owner(ref->buffer->space) != JM_CUBE || jm_equals(ref->rows, 1))
+        return ref->cols;
+    int64_t stored = jm_cu_tile_of(ref->buffer).cols;
+    if (!jm_equals(ref->pitch, stored) || jm_range_of(&e->plan->facts, ref->cols).most <= stored)
+        return ref->cols;
+    return jm_binary(e->module, JM_FN_MIN, ref->cols, jm_int(e->module, stored));
+}
+
 const char *jm_cu_window_text(jm_emitter *e, const jm_ref *ref)
 {
     return jm_cu_format(e, "Window(%s, %s, %s, %s, %s, %s)", jm_cu_version_text(e, ref),
                         jm_cu_offset_text(e, ref), jm_cu_expr_text(e, ref->rows),
-                        jm_cu_expr_text(e, ref->cols), jm_cu_expr_text(e, ref->pitch),
+                        jm_cu_expr_text(e, columns_of(e, ref)), jm_cu_expr_text(e, ref->pitch),
                         jm_cu_expr_text(e, ref->step));
 }

@@ -91,6 +91,12 @@ static void emit_map(jm_emitter *e, const jm_stmt *stmt, const char *fn, const c
     jm_cu_line(e, "%s%s(), %s%s);", call, fn, operand_text(e, stmt, 0), inputs);
 }
 
+static bool moves_whole_elements(jm_op op)
+{
+    return op == JM_OP_LOAD || op == JM_OP_STORE || op == JM_OP_LOAD_L1 || op == JM_OP_UB_TO_L1 ||
+           op == JM_OP_L0C_TO_UB || op == JM_OP_REPACK || op == JM_OP_LOAD_L0 || op == JM_OP_FIXPIPE;
+}
+
 static void emit_transfer(jm_emitter *e, const jm_stmt *stmt)
 {
     static const char *const combinations[JM_COMBINE_COUNT] = {"fn_copy", "fn_add", "fn_max", "fn_min"};
@@ -229,7 +235,10 @@ static void emit_form(jm_emitter *e, const jm_stmt *stmt)
     const char *fn = jm_cu_function_text(e, jm_ops[stmt->op].fn);
     switch (jm_ops[stmt->op].form) {
     case JM_FORM_TRANSFER:
-        emit_transfer(e, stmt);
+        if (moves_whole_elements(stmt->op))
+            emit_transfer(e, stmt);
+        else
+            emit_by_name(e, stmt, JM_PART_VECTOR);
         break;
     case JM_FORM_MATMUL:
         emit_product(e, stmt);

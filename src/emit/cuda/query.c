@@ -190,11 +190,7 @@ bool jm_cu_is_fed_by_vectors(const jm_plan *plan, const jm_buffer *buffer)
 
 bool jm_cu_is_fetch(const jm_stmt *stmt)
 {
-    if (!jm_cu_has_form(stmt, JM_FORM_TRANSFER) || jm_cu_arg_named(stmt, "relu") ||
-        jm_cu_arg_named(stmt, "combine"))
-        return false;
-    const jm_buffer *dst = stmt->args[0].ref->buffer, *src = stmt->args[1].ref->buffer;
-    return src->space == JM_GM && dst->dtype == src->dtype;
+    return stmt->kind == JM_OP && (stmt->op == JM_OP_LOAD || stmt->op == JM_OP_LOAD_L1);
 }
 
 void jm_cu_refuse(jm_module *module, jm_loc loc, const char *format, ...)
