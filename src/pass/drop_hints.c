@@ -3,7 +3,8 @@
 
 static bool drop(void *context, jm_block *block, jm_stmt *stmt)
 {
-    bool is_hint = stmt->kind == JM_OP && (stmt->op == JM_OP_CLAIM || stmt->op == JM_OP_ROTATE);
+    bool is_hint = stmt->kind == JM_OP &&
+                   (stmt->op == JM_OP_CLAIM || stmt->op == JM_OP_ROTATE || stmt->op == JM_OP_STAGGER);
     if (is_hint)
         jm_remove(block, stmt);
     *(bool *)context |= is_hint;

@@ -10,6 +10,8 @@
 #include "pass/cores.h"
 #include "pass/pass.h"
 
+#include <limits.h>
+
 enum { FLAG_IDS = 256, LONGEST_DISTANCE = 8, CUBE_WITH_VECTORS = 2 };
 
 typedef struct node {
@@ -35,6 +37,7 @@ typedef struct stretch {
     jm_block *block, *around;
     jm_stmt *loop; /* whose body this is, or NULL */
     bool has_jumps;
+    int first_late; /* of the nodes that will run one trip late */
     JM_LIST(node) nodes;
     JM_LIST(link) links;
 } stretch;
@@ -60,15 +63,22 @@ static bool may_run_on(const jm_footprint *print, jm_core_kind core)
 
 /* ---- Choosing links ---- */
 
+/* Whether the first node, so many trips on, runs no later than the second, staggered or not. */
+static bool precedes(const stretch *self, int first, int first_trip, int second, int second_trip)
+{
+    int lead = (second_trip - first_trip) * self->nodes.count + second - first;
+    int lateness = (second >= self->first_late) - (first >= self->first_late);
+    return lead >= 0 && lead + lateness * self->nodes.count >= 0;
+}
+
 /* Whether `known`, in the source's trip or a later one, starts no earlier and ends no later. */
 static bool implies(const stretch *self, const link *known, const link *wanted)
 {
-    int count = self->nodes.count;
     int trip = self->has_jumps ? wanted->distance : known->source < wanted->source;
     return known->core == wanted->core && known->from == wanted->from &&
            (known->to == wanted->to || known->to == JM_PIPE_S) &&
-           trip * count + known->source >= wanted->source &&
-           (trip + known->distance) * count + known->target <= wanted->distance * count + wanted->target;
+           precedes(self, wanted->source, 0, known->source, trip) &&
+           precedes(self, known->target, trip + known->distance, wanted->target, wanted->distance);
 }
 
 static void require(stretch *self, link wanted)
@@ -156,14 +166,23 @@ static bool is_linked_by_hand(jm_stmt *stmt)
 static void link_block(linker *owner, jm_block *block, jm_stmt *loop, jm_block *around)
 {
     stretch self = {owner, block, around, loop, .has_jumps = jm_block_may_jump(block)};
-    for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
+    jm_stmt *cut = jm_plan_stagger(&owner->dependences, loop);
+    self.first_late = INT_MAX;
+    for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        self.first_late = stmt == cut ? self.nodes.count : self.first_late;
         if (!is_linked_by_hand(stmt))
             JM_PUSH(owner->module->arena, self.nodes,
                     (node){stmt, jm_footprints_of(&owner->dependences, stmt)});
+    }
     for (int target = 0; target < self.nodes.count; target++)
         for (int source = 0; source < (loop ? self.nodes.count : target); source++)
             for (jm_core_kind core = JM_CUBE; core < JM_CORE_KINDS; core++)
                 consider(&self, source, target, core);
+    /* An empty statement marks the cut, so that flags stay on the side of their node. */
+    if (cut) {
+        jm_insert_before(block, cut, jm_new_stmt(owner->module, JM_SCOPE, cut->loc));
+        cut = cut->prev;
+    }
     JM_EACH (edge, self.links)
         insert_link(&self, edge);
     JM_EACH (inner, self.nodes) {
@@ -173,6 +192,8 @@ static void link_block(linker *owner, jm_block *block, jm_stmt *loop, jm_block *
         link_block(owner, &stmt->body, stmt->kind == JM_IF ? NULL : stmt, block);
         link_block(owner, &stmt->otherwise, NULL, block);
     }
+    if (cut)
+        jm_stagger(owner->module, around, loop, cut);
 }
 
 void jm_pass_link_cores(jm_module *module, jm_kernel *kernel)

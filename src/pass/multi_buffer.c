@@ -12,7 +12,7 @@
 
 typedef struct versioner {
     jm_module *module;
-    jm_kernel *kernel;
+    const jm_kernel *kernel;
     jm_facts facts;
     const jm_block *program;
     jm_buffer *storage;
@@ -130,6 +130,31 @@ static void version_buffers(jm_module *module, jm_kernel *kernel, bool shared)
         if (program && !self.has_slots && !version_in(&self, program))
             buffer->versions = 1;
     }
+}
+
+static void find_other_slot(void *context, const jm_ref *ref, jm_effect effect)
+{
+    versioner *self = context;
+    self->has_slots |=
+        ref->buffer->storage == self->storage && effect && !jm_same_expr(ref->slot, self->slot);
+}
+
+bool jm_version_in_loop(const jm_facts *facts, jm_stmt *loop, jm_buffer *storage)
+{
+    jm_module *module = facts->module;
+    const jm_block *program = &facts->kernel->body;
+    versioner self = {module, facts->kernel, *facts, program, storage, .is_requested = true};
+    jm_visit_block(&(jm_visitor){&self, .ref = find_slot}, program);
+    int versions = storage->versions > 1 || storage->is_single || !has_room(&self, 2) ? storage->versions : 2;
+    self.slot = jm_with(module, JM_FN_FLOORMOD, jm_use(module, loop->var), versions);
+    if (versions > 1 && !self.has_slots && !jm_reads_before_writing(facts, loop->body.first, NULL, storage) &&
+        !jm_is_read_after(facts, program, loop, storage)) {
+        storage->versions = versions;
+        jm_rewrite_block(&(jm_rewriter){module, &self, .ref = set_slot}, &loop->body);
+    }
+    self.has_slots = false;
+    jm_visit_block(&(jm_visitor){&self, .ref = find_other_slot}, &loop->body);
+    return !self.has_slots;
 }
 
 void jm_version_shared_buffers(jm_module *module, jm_kernel *kernel)

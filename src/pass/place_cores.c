@@ -99,7 +99,7 @@ static jm_core_kind preferred_core(const placer *self, const jm_stmt *stmt, bool
     if (!module->options[JM_SPLIT_CORES] || prints)
         return JM_EITHER_CORE;
     if (stmt->kind == JM_STORE)
-        return module->dialect == JM_ADAPTER || !self->kernel->vectors ? JM_CUBE : JM_VECTOR;
+        return module->dialect == JM_ADAPTER || self->kernel->cubes ? JM_CUBE : JM_VECTOR;
     bool is_everyones = stmt->op == JM_OP_SYNC_ALL || stmt->op == JM_OP_SET_DEQ_SCALE || stmt->is_generated;
     return is_everyones || module->dialect == JM_MAINLINE ? JM_EITHER_CORE : self->latest;
 }

@@ -82,7 +82,7 @@ def test_a_block_behaves_as_its_text_reads(seed):
                 T.dual_copy(G[i, :, :], ub[i])
                 T.copy(G[i, :, :], l1[i])
             T.gemm(l1[0], l1[2], sums, transpose_B=True, clear_accum=True)
-            for trip in T.Pipelined(6, num_stages=2):
+            for trip in T.Pipelined(6, num_stages=2, annotations={"enable_offset": True}):
                 for kind, i, j, period in steps:
                     if trip % period == 0:
                         take_step(kind, i, j, trip, G, ub, l1, sums)
@@ -114,6 +114,42 @@ def take_step(kind, i, j, trip, G, ub, l1, sums):
                 "store": (ub[j], G[i, :, :]),
             }[kind]
         )
+
+
+@pytest.mark.parametrize("carries", [False, True], ids=["free", "carried"])
+@pytest.mark.parametrize("trips", [0, 1, 2, 5])
+def test_enable_offset_staggers_what_it_safely_can(carries, trips):
+    """Cube, Vector, Cube, Vector. A value that the second half leaves for the next first half forbids it."""
+    a = eighths(5, 32, 32, dtype=torch.float32)
+
+    @T.prim_func
+    def main(A: like(a), Identity: T.Tensor((32, 32)), Out: like(a), n: T.int32):
+        with T.Kernel(1):
+            tile, again, identity = [T.alloc_l1((32, 32), "float32") for _ in range(3)]
+            half, kept, last = [T.alloc_shared((16, 32), "float32") for _ in range(3)]
+            sums = T.alloc_l0c((32, 32), "float32")
+            T.copy(Identity, identity)
+            T.clear(last)
+            for step in T.Pipelined(n, num_stages=2, annotations={"enable_offset": True}):
+                T.copy(A[step, :, :], tile)
+                T.gemm(tile, identity, sums, transpose_B=True, clear_accum=True)
+                T.dual_copy(sums, half)
+                with T.SimtVF():
+                    for r, c in T.Parallel(16, 32):
+                        kept[r, c] = half[r, c] + (last[r, c] if carries else 1)
+                T.dual_copy(kept, again)
+                T.gemm(again, identity, sums, transpose_B=True, clear_accum=True)
+                T.dual_copy(sums, last)
+                with T.SimtVF():
+                    for r, c in T.Parallel(16, 32):
+                        last[r, c] += kept[r, c]
+                T.dual_copy(last, Out[step, :, :])
+
+    expected, last = torch.zeros_like(a), 0
+    for step in range(trips):
+        expected[step] = last = 2 * (a[step] + (last if carries else 1))
+    assert torch.equal(run(main, a, torch.eye(32), torch.zeros_like(a), trips), expected)
+    assert source_of(main).count(" mma ") == (2 if carries else 4)
 
 
 def squares(declare):

@@ -17,7 +17,7 @@ __all__ = ["Persistent", "Pipelined", "Serial", "Unroll", "Vectorized", "serial"
 _Notes = Mapping[str, Any] | None
 
 
-def _owning(loop: Loop, annotations: _Notes) -> Loop:
+def _annotated(loop: Loop, annotations: _Notes) -> Loop:
     """Each trip takes the next version of the buffers that the loop claims, even where it does not rewrite it."""
     owned = (annotations or {}).get("multi_buffer_eligible", ())
 
@@ -26,6 +26,8 @@ def _owning(loop: Loop, annotations: _Notes) -> Loop:
         for buffer in owned:
             for each in with_scale_slots(as_buffer(buffer, "what a loop owns")):
                 builder.emit("rotate ", each, has_effect=False)
+        if (annotations or {}).get("enable_offset"):
+            builder.emit("stagger 1", has_effect=False)
         return opened
 
     return Loop(open_loop)
@@ -35,7 +37,7 @@ def serial(
     start: Index, stop: Index | None = None, step: Index | None = None, *, annotations: _Notes = None
 ) -> Loop:
     """A run-time loop, with the arguments of `range`. In a `for` statement, `range` means this."""
-    return _owning(counted(start, stop, step), annotations)
+    return _annotated(counted(start, stop, step), annotations)
 
 
 def unroll(
@@ -48,7 +50,7 @@ def unroll(
     annotations: _Notes = None,
 ) -> Loop:
     """As `serial`. Unrolling changes no value, and the index is a run-time value all the same."""
-    return _owning(
+    return _annotated(
         control.unroll(start, stop, step, explicit=explicit, unroll_factor=unroll_factor), annotations
     )
 
@@ -81,7 +83,7 @@ def Pipelined(
     group: object = None,
 ) -> Loop:
     """A serial loop whose buffers may get up to `num_stages` versions, so that its iterations overlap."""
-    return _owning(counted(start, stop, suffix=_stages(num_stages)), annotations)
+    return _annotated(counted(start, stop, suffix=_stages(num_stages)), annotations)
 
 
 def Persistent(
@@ -93,4 +95,4 @@ def Persistent(
     annotations: _Notes = None,
 ) -> Loop:
     """Loops over this block's share of `domain`: the tasks `index`, `index + wave_size`, and so on."""
-    return _owning(persistent(domain, wave_size, index, group_size, _stages(num_stages)), annotations)
+    return _annotated(persistent(domain, wave_size, index, group_size, _stages(num_stages)), annotations)
