@@ -63,15 +63,15 @@ def test_generators():
     assert type(torch.Generator()) is type(torch.default_generator)
 
 
-def test_events_measure_wall_time():
+def test_events_time_the_devices_work_and_not_the_hosts():
     start, end = torch.npu.Event(enable_timing=True), torch.npu.Event(enable_timing=True)
-    before = time.perf_counter()
     start.record()
     with pytest.raises(RuntimeError, match="recorded"):
         start.elapsed_time(end)
     time.sleep(0.01)
+    torch.ones(64, device="npu")
     torch.npu.current_stream().record_event(end).synchronize()
-    assert 10 <= start.elapsed_time(end) <= (time.perf_counter() - before) * 1000
+    assert 0 < start.elapsed_time(end) < 1
     with pytest.raises(RuntimeError, match="enable_timing"):
         start.elapsed_time(torch.npu.Event())
 

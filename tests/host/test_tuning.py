@@ -1,6 +1,8 @@
-"""Timing, profilers, autotune and carver."""
+"""Profilers, autotune and carver."""
 
+import runpy
 import time
+from pathlib import Path
 
 import jumar
 import pytest
@@ -8,25 +10,8 @@ import tilelang
 import torch
 from host_kernels import SYNCED, double, synced
 from tilelang import carver
-from tilelang.autotuner import set_autotune_inputs
-from tilelang.profiler import do_bench
+from tilelang.autotuner import AutoTuner, set_autotune_inputs
 from tilelang.testing import torch_assert_close
-
-
-def test_do_bench_gives_milliseconds_and_repeats_little():
-    calls = []
-    assert do_bench(lambda: calls.append(time.sleep(0.002)), _n_warmup=30, _n_repeat=1000) >= 2
-    assert 2 <= len(calls) <= 11
-
-
-def test_do_bench_has_upstreams_forms_of_result():
-    low, high = do_bench(lambda: None, quantiles=[0.2, 0.8])
-    assert low <= high
-    profile = do_bench(lambda: time.sleep(0.001), backend="msprof_detail", rep=0)
-    assert profile.dur_us >= 1000
-    assert profile.gbps(profile.dur_ns) == 1
-    with pytest.raises(ValueError, match="no backend"):
-        do_bench(lambda: None, backend="sundial")
 
 
 def test_a_profiler_makes_up_inputs_and_compares():
@@ -60,11 +45,23 @@ def test_autotune_drops_what_is_wrong_or_refused_and_reports_neither(capsys):
     assert build(256) is kernel
 
 
-def test_autotune_keeps_the_fastest(monkeypatch):
-    times = iter([3.0, 1.0, 2.0, 9.0])
-    monkeypatch.setattr("jumar.host.profiler.do_bench", lambda *args: next(times))
-    kernel = tuned(lambda args, keywords: [{"tile": args[0] // n} for n in (1, 2, 4)])(256)
-    assert kernel.get_tuner_result() == {"latency": 1.0, "config": {"tile": 128}, "ref_latency": 9.0}
+def test_the_tuner_is_also_a_class():
+    tuner = AutoTuner.from_kernel(lambda tile: double(4096, tile), [{"tile": 8}, {"tile": 512}])
+    best = tuner.set_compile_args(out_idx=-1, pass_configs=SYNCED).set_profile_args(skip_check=True).run()
+    assert best.config == {"tile": 512}
+    assert best.kernel(torch.ones(4096).npu()).eq(2).all()
+
+
+def test_an_eager_function_is_tuned_once_for_each_shape_and_then_run():
+    eager = runpy.run_path(str(Path(__file__).parents[2] / "examples/gemm_relu.py"))["gemm_relu"]
+    asked = []
+    gemm_relu = tilelang.autotune(configs=lambda *call: asked.append(1) or [{"tile_k": 64}, {"tile_k": 128}])(
+        eager
+    )
+    for value in (1, 2):
+        a = torch.full((128, 128), value, dtype=torch.bfloat16).npu()
+        assert gemm_relu(a, a).eq(128 * value**2).all()
+    assert len(asked) == 1
 
 
 def test_autotune_is_skipped_when_a_tuned_argument_is_given():

@@ -14,8 +14,13 @@ USAGE_ERROR = 2
 _VERBS = {
     "run": ("jumar.cli.run", "run a script; findings go to stderr, and the exit status is the script's"),
     "check": ("jumar.cli.run", "the same, but exit with status 3 if there is any error finding"),
+    "profile": (
+        "jumar.cli.profile",
+        "the same as run, and report each kernel's modelled time and bottleneck",
+    ),
+    "tune": ("jumar.cli.tune", "rank a kernel's configurations by modelled time"),
 }
-_NOT_BUILT = ("profile", "doctor", "tune", "export", "cc")
+_NOT_BUILT = ("doctor", "export", "cc")
 
 
 class UsageError(Exception):

@@ -6,28 +6,21 @@ Every operator pays for this code, so it walks arguments by hand and reads each 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from jumar.device import dtypes, hooks, references, rng
+from jumar.device import dtypes, hooks, references, rng, roofline
 from jumar.device.capture import not_capturable, recording, submit
+from jumar.device.roofline import tensors_in
 from jumar.device.storage import LARGE, adopt, alias, allocate_strided, backing_type
 
 _NUMBERS = frozenset({bool, int, float, complex})
 
 # As on the chip, these take their list of indices from either device.
 _INDEXING = frozenset({"index", "_index_put_impl_"})
-
-
-def _tensors(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, (list, tuple)):
-        for item in value:
-            yield from _tensors(item)
 
 
 def _map_tensors(function: Any, value: Any) -> Any:
@@ -42,7 +35,7 @@ def _with_tensor_at(position: int, args: tuple[Any, ...]) -> tuple[Any, ...]:
     """torch hands Python a number for the tensor in `x % 3`, and will not take it back as one."""
     number = args[position]
     exact = torch.tensor(number, device="cpu", dtype=torch.float64 if type(number) is float else None)
-    tensor = exact.to(torch.result_type(next(_tensors(args)), number))
+    tensor = exact.to(torch.result_type(next(tensors_in(args)), number))
     return (*args[:position], tensor, *args[position + 1 :])
 
 
@@ -153,12 +146,14 @@ class Operator:
 
     def _compute(self, inputs: list[Any], options: dict[str, Any]) -> Any:
         try:
-            return self._call(*inputs, **options)
+            result = self._call(*inputs, **options)
         except RuntimeError as error:
-            in_use = {tensor.dtype for tensor in _tensors([*inputs, *options.values()])}
+            in_use = {tensor.dtype for tensor in tensors_in([*inputs, *options.values()])}
             if not dtypes.can_widen(error, in_use | {options.get("dtype", torch.bool)}):
                 raise
-        return dtypes.run_widened(self._signature, inputs, options)
+            result = dtypes.run_widened(self._signature, inputs, options)
+        roofline.count(self._signature.name, inputs, result)
+        return result
 
     def _compute_into(self, inputs: list[Any], options: dict[str, Any], kwargs: dict[str, Any]) -> Any:
         """Compute an out= form. Growing an out must not move memory that npu tensors point at."""
@@ -198,8 +193,8 @@ class Operator:
     def _record(self, inputs: list[Any], options: dict[str, Any], kwargs: dict[str, Any]) -> Any:
         """Give the results their memory now, and leave filling it to each replay."""
         signature = self._signature
-        if any(not out.numel() for name in signature.outs for out in _tensors(options[name])):
-            shapes = _tensors(self._predict(inputs, options))
+        if any(not out.numel() for name in signature.outs for out in tensors_in(options[name])):
+            shapes = tensors_in(self._predict(inputs, options))
             for name, shape in zip(signature.outs, shapes, strict=False):
                 options[name] = alias(kwargs[name].resize_(shape.shape))
         if signature.returns_argument or signature.written or signature.outs:
@@ -208,7 +203,7 @@ class Operator:
 
         def replay() -> None:
             values = self._compute(inputs, options)
-            for result, value in zip(_tensors(results), _tensors(values), strict=True):
+            for result, value in zip(tensors_in(results), tensors_in(values), strict=True):
                 result.copy_(value)
 
         submit(replay)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from jumar.device import dispatch, hooks
+from jumar.device import dispatch, hooks, roofline
 from jumar.device.capture import not_capturable, recording, submit
 from jumar.device.properties import DEVICE, check_device
 from jumar.device.storage import LARGE, adopt, alias, allocate, allocate_strided
@@ -70,7 +70,9 @@ def _filled(value: int) -> hooks.Kernel:
     def kernel(size: Sequence[int], *, dtype: torch.dtype | None = None, **options: Any) -> Tensor:
         check_device(options["device"])
         base = allocate(size, dtype or torch.get_default_dtype())
-        submit(functools.partial(base.fill_, value) if value else base.zero_)
+        roofline.submit_counted(
+            "fill_", functools.partial(Tensor.fill_, value=value) if value else Tensor.zero_, base
+        )
         return adopt(base)
 
     return kernel
@@ -90,10 +92,18 @@ def _copy(target: Tensor, source: Tensor) -> None:
         target.copy_(source.clone())
 
 
+def _submit_copy(target: Tensor, source: Tensor, is_on_chip: bool) -> None:
+    """A copy to or from the host is no kernel, and the clock leaves it out."""
+    if is_on_chip:
+        roofline.submit_counted("copy_", _copy, target, source)
+    else:
+        submit(functools.partial(_copy, target, source))
+
+
 def _copy_from(source: Tensor, target: Tensor, non_blocking: bool = False) -> Tensor:
     if target.device != DEVICE:
         _refuse_in_capture("a copy to the host")
-    submit(functools.partial(_copy, _plain(target), _plain(source)))
+    _submit_copy(_plain(target), _plain(source), source.device == target.device)
     return target
 
 
@@ -113,7 +123,9 @@ def _to_copy(
             return source.to(device, dtype, copy=True, memory_format=memory_format)
         check_device(device)
     if source is not tensor and source.numel() < LARGE and recording.steps is None:
-        return adopt(source.to(dtype, copy=True, memory_format=memory_format))
+        target = source.to(dtype, copy=True, memory_format=memory_format)
+        roofline.count("copy_", (target, source), target)
+        return adopt(target)
     if memory_format == torch.contiguous_format or (
         memory_format == torch.preserve_format and source.is_contiguous()
     ):
@@ -121,7 +133,7 @@ def _to_copy(
     else:
         layout = torch.empty_like(source, device="meta", memory_format=memory_format)
         target = allocate_strided(source.shape, layout.stride(), dtype)
-    submit(functools.partial(target.copy_, source))
+    _submit_copy(target, source, source is not tensor)
     return adopt(target)
 
 

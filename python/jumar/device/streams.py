@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import threading
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ import torch
 from jumar.device.capture import submit
 from jumar.device.properties import DEVICE, Device, check_device
 from jumar.device.storage import backing_type
+from jumar.profiling import clock
 
 
 def synchronize(device: Device = None) -> None:
@@ -24,13 +24,13 @@ def synchronize(device: Device = None) -> None:
 
 
 class Event:
-    """A point in the work. With `enable_timing`, it notes the wall time when that is reached."""
+    """A point in the work. With `enable_timing`, it reads the modelled clock when that is reached."""
 
     def __init__(
         self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
     ) -> None:
         self._timed = enable_timing
-        self._seconds: float | None = None
+        self._reading: clock.Reading | None = None
 
     def record(self, stream: Stream | None = None) -> None:
         """Mark the point after all work submitted so far."""
@@ -39,15 +39,16 @@ class Event:
 
     def _stamp(self) -> None:
         synchronize()
-        self._seconds = time.perf_counter()
+        self._reading = clock.Reading()
 
     def elapsed_time(self, end_event: Event) -> float:
-        """Milliseconds of wall time from this event to `end_event`. It is not the chip's time."""
+        """Modelled milliseconds from this event to `end_event`, or wall time on an engine with no clock."""
         if not (self._timed and end_event._timed):
             raise RuntimeError("Both events must be created with enable_timing=True.")
-        if self._seconds is None or end_event._seconds is None:
+        if self._reading is None or end_event._reading is None:
             raise RuntimeError("Both events must be recorded before calculating elapsed time.")
-        return (end_event._seconds - self._seconds) * 1000
+        clock.say_whose_time()
+        return end_event._reading.ms - self._reading.ms
 
     def wait(self, stream: Stream | None = None) -> None:
         """Order later work after this event, as it always is."""

@@ -6,20 +6,24 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
-import signal
 import sys
-import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+
+from torch import Tensor
 
 from jumar import report
 from jumar.errors import JumarRuntimeError, JumarTypeError, JumarValueError
 from jumar.findings import Finding
-from jumar.host.jit import JitFunction, call_key
+from jumar.host.eager import EagerFunction
+from jumar.host.jit import JitFunction, call_key, jit
 from jumar.host.kernel import JITKernel
+from jumar.host.limit import time_limit
 from jumar.host.options import known_keywords
 from jumar.host.profiler import Function, Profiler
 from jumar.host.tensors import TensorSupplyType
+from jumar.profiling import clock
+from jumar.trace import PrimFunc
 
 Config = Mapping[str, Any]
 
@@ -42,25 +46,6 @@ def set_autotune_inputs(*inputs: Any) -> Iterator[None]:
 
 def get_autotune_inputs() -> list[Any] | None:
     return _inputs.get()
-
-
-@contextlib.contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    """Raise TimeoutError in a body that overruns. Only the main thread has a timer, if it is free."""
-
-    def expire(number: int, frame: object) -> None:
-        raise TimeoutError(f"it took over {seconds} s")
-
-    if threading.current_thread() is not threading.main_thread() or signal.getitimer(signal.ITIMER_REAL)[0]:
-        yield
-        return
-    before = signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,6 +87,7 @@ class _Search:
         self._cached_inputs: dict[str, Sequence[Any]] = {}
 
     def run(self, configs: Sequence[Config]) -> JITKernel:
+        clock.say_whose_time()
         trials, last_error = [], None
         for config in configs:
             try:
@@ -116,16 +102,16 @@ class _Search:
         best = min(trials, key=lambda trial: trial.rank)
         report.record(best.findings)
         profiler, reference = best.kernel.get_profiler(self._plan.supply_type), self._plan.ref_prog
-        ref_latency = self._time(profiler, reference, self._supply(profiler)) if reference else None
+        ref_latency = self._bench(profiler, reference, self._supply(profiler)) if reference else None
         return best.kernel.update_tuner_result(best.latency, dict(best.config), ref_latency)
 
     def _try(self, config: Config) -> _Trial:
-        with report.collect() as findings, _time_limit(self._plan.timeout):
+        with report.collect() as findings, time_limit(self._plan.timeout):
             kernel = self._build(**config)
             profiler = kernel.get_profiler(self._plan.supply_type)
             inputs = self._supply(profiler)
             self._compare(profiler, inputs)
-            return _Trial(kernel, config, self._time(profiler, kernel, inputs), findings)
+            return _Trial(kernel, config, self._time(profiler, inputs), findings)
 
     def _supply(self, profiler: Profiler) -> Sequence[Any]:
         if (given := get_autotune_inputs()) is not None:
@@ -149,8 +135,20 @@ class _Search:
         else:
             profiler.assert_allclose(plan.ref_prog, inputs, plan.atol, plan.rtol, plan.max_mismatched_ratio)
 
-    def _time(self, profiler: Profiler, timed: Function, inputs: Sequence[Any]) -> float:
+    def _time(self, profiler: Profiler, inputs: Sequence[Any]) -> float:
+        """Milliseconds. The clock needs no values, which saves most of a launch's work."""
+        if not clock.is_modelled():
+            return self._bench(profiler, profiler.func, inputs)
+        with clock.tasks(values=False) as tasks:
+            profiler(*inputs)
+        return sum(task.dur_us for task in tasks) / 1e3
+
+    def _bench(self, profiler: Profiler, timed: Function, inputs: Sequence[Any]) -> float:
         return float(profiler.do_bench(timed, self._plan.warmup, self._plan.rep, input_tensors=inputs))
+
+
+def _layout(value: Any) -> Any:
+    return (value.dtype, tuple(value.shape), value.stride()) if isinstance(value, Tensor) else value
 
 
 class TunedFunction:
@@ -162,8 +160,15 @@ class TunedFunction:
         self._plan = plan
         self._kernels: dict[Hashable, JITKernel] = {}
 
-    def __call__(self, *args: Any, **kwargs: Any) -> JITKernel:
-        key = call_key(args, kwargs)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        kernel = self.compile(*args, **kwargs)
+        if isinstance(self.jit_impl, EagerFunction):
+            return self.jit_impl(*args, **kwargs | (kernel.config or {}))
+        return kernel
+
+    def compile(self, *args: Any, **kwargs: Any) -> JITKernel:
+        """The best kernel for these arguments. Tensors count only by their layout."""
+        key = call_key(tuple(map(_layout, args)), {name: _layout(value) for name, value in kwargs.items()})
         kernel = self._kernels.get(key) or self._tune(args, kwargs)
         return kernel if key is None else self._kernels.setdefault(key, kernel)
 
@@ -179,8 +184,47 @@ class TunedFunction:
             fix = f"the keys of `configs` must be among {', '.join(signature.parameters)}"
             raise JumarValueError(f"the tuned function {error}", fix) from None
         if tuned & {*kwargs, *signature.bind_partial(*args).arguments}:
-            return self.jit_impl(*args, **kwargs)
-        return _Search(self._plan, functools.partial(self.jit_impl, *args, **kwargs)).run(configs)
+            return self.jit_impl.compile(*args, **kwargs)
+        return _Search(self._plan, functools.partial(self.jit_impl.compile, *args, **kwargs)).run(configs)
+
+
+class AutotuneResult(NamedTuple):
+    """The best configuration. Latencies are in milliseconds."""
+
+    latency: float | None
+    config: dict[str, Any] | None
+    ref_latency: float | None
+    libcode: str
+    func: PrimFunc
+    kernel: JITKernel
+
+
+class AutoTuner:
+    """The search of `tilelang.autotune`, for a function from a configuration to a `@T.prim_func`."""
+
+    def __init__(self, fn: Callable[..., PrimFunc], configs: Sequence[Config]) -> None:
+        self._factory = fn
+        self._compile_args: dict[str, Any] = {}
+        self._profile_args: dict[str, Any] = {"configs": configs}
+
+    @classmethod
+    def from_kernel(cls, kernel: Callable[..., PrimFunc], configs: Sequence[Config]) -> AutoTuner:
+        return cls(kernel, configs)
+
+    def set_compile_args(self, **options: Any) -> AutoTuner:
+        """The options of `tilelang.compile`."""
+        self._compile_args |= options
+        return self
+
+    def set_profile_args(self, **options: Any) -> AutoTuner:
+        """The options of `tilelang.autotune`."""
+        self._profile_args |= options
+        return self
+
+    def run(self, **options: Any) -> AutotuneResult:
+        best = autotune(**self._profile_args | options)(jit(self._factory, **self._compile_args)).compile()
+        source = best.get_kernel_source()
+        return AutotuneResult(best.latency, best.config, best.ref_latency, source, best.prim_func, best)
 
 
 def autotune(func: object = None, **options: Any) -> Callable[[JitFunction], TunedFunction]:
@@ -188,7 +232,7 @@ def autotune(func: object = None, **options: Any) -> Callable[[JitFunction], Tun
 
     `configs` is a list of keyword dicts, or a function from (args, sorted keyword items) to one. Each
     kernel is compared with `ref_prog`, on inputs from `supply_prog(params)` if that is given, and then
-    timed with `do_bench`. A call that gives any tuned argument itself is not tuned.
+    ranked by modelled time. A call that gives any tuned argument itself is not tuned.
     """
     if func is not None or "configs" not in options:
         raise JumarValueError("autotune needs configurations", "write @tilelang.autotune(configs=[...])")

@@ -1,48 +1,65 @@
-"""`do_bench`. It times the simulator, so it repeats far less than it would on a chip."""
+"""`do_bench`. Modelled time is the same on every run, so one timed call is enough."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
-import math
 import statistics
-import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from jumar import report
-from jumar.errors import JumarValueError
+from jumar.errors import JumarRuntimeError, JumarValueError
+from jumar.profiling import clock
 
-MOST_REPEATS = 10
-_BACKENDS = ("event", "wall", "msprof", "msprof_detail", "cupti", "cudagraph")
+MOST_REPEATS = 10  # where there is no clock, and wall time is measured
+_BACKENDS = ("event", "wall", "msprof", "msprof_detail")
 _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
     "min": min,
     "max": max,
     "mean": statistics.fmean,
     "median": statistics.median,
 }
+# Each kind of core's prefix, and the field of each of its pipes.
+_FIELDS = {
+    "Cube": (
+        "aic",
+        {"M": "mad", "S": "scalar", "MTE1": "mte1", "MTE2": "mte2", "MTE3": "mte3", "FIX": "fixpipe"},
+    ),
+    "Vector": ("aiv", {"V": "vec", "S": "scalar", "MTE2": "mte2", "MTE3": "mte3"}),
+}
+_SHOWN = {"aic_mad": "mad", "aic_mte2": "", "aic_mte1": "", "aic_fixpipe": "aic_fix"}
+_SHOWN |= {"aiv_vec": "", "aiv_mte2": "", "aiv_mte3": ""}
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class KernelProfile:
-    """What the `msprof_detail` back end returns. Wall time says nothing of cycles and pipes: they are NaN."""
+    """What `msprof_detail` returns. Cycles are summed over cores, and each pipe has its share of them."""
 
-    dur_ns: float
-    aic_total_cycles: float = math.nan
-    aic_mad: float = math.nan
-    aic_scalar: float = math.nan
-    aic_mte1: float = math.nan
-    aic_mte2: float = math.nan
-    aic_mte3: float = math.nan
-    aic_fixpipe: float = math.nan
-    aiv_total_cycles: float = math.nan
-    aiv_vec: float = math.nan
-    aiv_scalar: float = math.nan
-    aiv_mte2: float = math.nan
-    aiv_mte3: float = math.nan
+    dur_ns: float = 0.0
+    aic_total_cycles: int = 0
+    aic_mad: float = 0.0
+    aic_scalar: float = 0.0
+    aic_mte1: float = 0.0
+    aic_mte2: float = 0.0
+    aic_mte3: float = 0.0
+    aic_fixpipe: float = 0.0
+    aiv_total_cycles: int = 0
+    aiv_vec: float = 0.0
+    aiv_scalar: float = 0.0
+    aiv_mte2: float = 0.0
+    aiv_mte3: float = 0.0
+
+    @classmethod
+    def of(cls, task: clock.Task) -> KernelProfile:
+        fields: dict[str, Any] = {}
+        for core, cores in task.timing.cores.items() if task.timing else ():
+            prefix, pipes = _FIELDS[core]
+            fields[f"{prefix}_total_cycles"] = cores.cycles
+            fields |= {f"{prefix}_{name}": cores.busy[pipe] for pipe, name in pipes.items()}
+        return cls(task.dur_us * 1e3, **fields)
 
     @property
     def dur_us(self) -> float:
@@ -55,26 +72,50 @@ class KernelProfile:
         return nbytes / self.dur_ns
 
     def __add__(self, other: KernelProfile) -> KernelProfile:
-        return KernelProfile(self.dur_ns + other.dur_ns)
+        fields: dict[str, Any] = {}
+        for prefix, pipes in _FIELDS.values():
+            cycles = f"{prefix}_total_cycles"
+            fields[cycles] = total = getattr(self, cycles) + getattr(other, cycles)
+            for share in (f"{prefix}_{name}" for name in pipes.values()):
+                busy = sum(getattr(each, share) * getattr(each, cycles) for each in (self, other))
+                fields[share] = busy / total if total else 0.0
+        return KernelProfile(self.dur_ns + other.dur_ns, **fields)
 
     def __repr__(self) -> str:
-        return f"KernelProfile({self.dur_us:.1f}us of the simulator's time)"
+        shares = [(label or field, getattr(self, field)) for field, label in _SHOWN.items()]
+        busy = [f"{label}={share:.1%}" for label, share in shares if share > 0.001]
+        cycles = [f"aic_cycles={self.aic_total_cycles}", f"aiv_cycles={self.aiv_total_cycles}"]
+        return f"KernelProfile({', '.join([f'{self.dur_us:.1f}us', *busy, *cycles])})"
 
 
-@functools.cache
-def _say_whose_time() -> None:
-    report.write(sys.stderr, "jumar: do_bench gives the simulator's time on this machine, not an NPU's\n")
-
-
-def _milliseconds(fn: Callable[[], object], leaves: Iterable[torch.Tensor]) -> float:
-    for leaf in leaves:
-        leaf.grad = None
+def _wall_time(fn: Callable[[], object]) -> KernelProfile:
     synchronize = torch.get_device_module("npu").synchronize
     synchronize()
     start = time.perf_counter()
     fn()
     synchronize()
-    return (time.perf_counter() - start) * 1e3
+    return KernelProfile((time.perf_counter() - start) * 1e9)
+
+
+def _measure(fn: Callable[[], object], budget_ms: float, most: int) -> list[KernelProfile]:
+    samples = [_wall_time(fn)]
+    while sum(sample.dur_ns for sample in samples) < budget_ms * 1e6 and len(samples) < most:
+        samples.append(_wall_time(fn))
+    return samples
+
+
+def _model(fn: Callable[[], object], backend: str) -> KernelProfile:
+    with clock.tasks(warm_l2=backend == "wall") as tasks:
+        on_host = _wall_time(fn)
+    if tasks:
+        return sum(map(KernelProfile.of, tasks), KernelProfile())
+    if backend.startswith("msprof"):
+        fix = "give do_bench a function that calls a kernel, or torch on npu tensors"
+        raise JumarRuntimeError("no kernel ran on the npu, so there is nothing to profile", fix)
+    report.warn(
+        "the function ran nothing on the npu in this thread, so do_bench gives its time on this machine"
+    )
+    return on_host
 
 
 def do_bench(
@@ -93,29 +134,37 @@ def do_bench(
     cache_size: int = 256,
     early_stop_baseline: float | None = None,
 ) -> Any:
-    """The wall time of `fn()` in milliseconds.
+    """The modelled time of `fn()` on the chip in milliseconds, or for `msprof_detail` a `KernelProfile`.
 
-    It runs once to warm up, and then until `rep` milliseconds have passed: at least once, and at most
-    ten or `_n_repeat` times. The options about warming up and flushing caches have no effect.
+    `fn` is called twice: once for what it does only at first, and once on the clock. L2 starts cold, except
+    with `backend="wall"`. An engine with no clock gives wall time, over at most `rep` ms and ten calls.
     """
     if backend not in _BACKENDS:
-        raise JumarValueError(f"do_bench has no backend {backend!r}", f"use one of {', '.join(_BACKENDS)}")
+        fix = f"use one of {', '.join(_BACKENDS)}"
+        raise JumarValueError(f"do_bench has no backend {backend!r} on an NPU", fix)
     if return_mode not in _SUMMARIES:
-        raise JumarValueError(
-            f"there is no return_mode {return_mode!r}", f"use one of {', '.join(_SUMMARIES)}"
-        )
-    _say_whose_time()
-    fn()
-    times = [_milliseconds(fn, grad_to_none or ())]
-    if early_stop_baseline is not None and times[0] > early_stop_baseline:
-        return times[0]
-    while sum(times) < rep and len(times) < min(_n_repeat or MOST_REPEATS, MOST_REPEATS):
-        times.append(_milliseconds(fn, grad_to_none or ()))
-    if backend.startswith("msprof"):
-        mean = statistics.fmean(times)
-        return KernelProfile(mean * 1e6) if backend == "msprof_detail" else mean
+        fix = f"use one of {', '.join(_SUMMARIES)}"
+        raise JumarValueError(f"there is no return_mode {return_mode!r}", fix)
+    if not all(0 <= share <= 1 for share in quantiles or ()):
+        raise JumarValueError(f"quantiles must be from 0 to 1, not {quantiles}", "write the median as 0.5")
+
+    def call() -> None:
+        for leaf in grad_to_none or ():
+            leaf.grad = None
+        fn()
+
+    clock.say_whose_time()
+    call()
+    most = min(_n_repeat or MOST_REPEATS, MOST_REPEATS)
+    samples = [_model(call, backend)] if clock.is_modelled() else _measure(call, rep, most)
+    times = [sample.dur_ns / 1e6 for sample in samples]
+    mean = statistics.fmean(times)
+    if backend == "msprof" or (early_stop_baseline is not None and mean > early_stop_baseline):
+        return mean
+    if backend == "msprof_detail":
+        return dataclasses.replace(samples[0], dur_ns=mean * 1e6)
     if quantiles is None:
         return _SUMMARIES[return_mode](times)
-    samples = torch.tensor(times, dtype=torch.float64, device="cpu")
-    found = [samples.quantile(share).item() for share in quantiles]
+    spread = torch.tensor(times, dtype=torch.float64, device="cpu")
+    found = [spread.quantile(share).item() for share in quantiles]
     return found[0] if len(found) == 1 else found

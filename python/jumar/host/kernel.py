@@ -14,12 +14,13 @@ from jumar import device, report, settings
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.findings import Finding, portability
 from jumar.host.arguments import Binder
-from jumar.host.engine import Engine, create_engine
+from jumar.host.engine import CpuEngine, Engine, create_engine
 from jumar.host.options import Indices, Options, resolve_indices
 from jumar.host.platform import choose_chip
 from jumar.host.sizes import ChipSizes
 from jumar.host.tensors import KernelParam, TensorSupplyType
 from jumar.native import Args, Program, Report
+from jumar.profiling import clock
 from jumar.trace import PrimFunc
 
 if TYPE_CHECKING:
@@ -52,7 +53,10 @@ class _Runner:
     def launch(self, args: Args, *tensors: object) -> None:
         """`tensors` are there for a captured graph to hold, which keeps their memory alive."""
         report.run.count_launch(self._row)
-        self._engine.launch(args)
+        if clock.listeners and isinstance(self._engine, CpuEngine):
+            clock.time_launch(self._engine.program, self._row, args, self._engine.launch)
+        else:
+            self._engine.launch(args)
 
 
 class JITKernel:

@@ -1,5 +1,5 @@
 """Searching for a kernel's best configuration."""
 
-from jumar.host.autotune import autotune, get_autotune_inputs, set_autotune_inputs
+from jumar.host.autotune import AutoTuner, AutotuneResult, autotune, get_autotune_inputs, set_autotune_inputs
 
-__all__ = ["autotune", "get_autotune_inputs", "set_autotune_inputs"]
+__all__ = ["AutoTuner", "AutotuneResult", "autotune", "get_autotune_inputs", "set_autotune_inputs"]

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from jumar.device import hooks
+from jumar.device import hooks, roofline
 from jumar.device.fused import activation, attention, moe, norm, quant, rotary
 from jumar.device.fused.schema import schema_of
 
@@ -27,8 +27,8 @@ def install() -> None:
     library = hooks.library("npu", "FRAGMENT")
     for name, function in OPERATORS.items():
         library.define(schema_of(name, function))
-        library.impl(name, function, hooks.AUTOGRAD_KEY)
-        library.impl(name, function, hooks.DEVICE_KEY)
+        for key in (hooks.AUTOGRAD_KEY, hooks.DEVICE_KEY):
+            library.impl(name, roofline.fused(name, function), key)
 
 
 def lookup(name: str) -> Any:
