@@ -25,11 +25,10 @@ def checkout(name):
 
 
 def is_definition(statement):
-    """Examples run at import, so only what defines things is kept: no assignment that calls anything."""
+    """Examples run at import, so only functions, imports, plain constants and tables are kept."""
     if isinstance(statement, ast.Assign):
-        return not any(isinstance(node, ast.Call | ast.Attribute) for node in ast.walk(statement.value)) or (
-            isinstance(statement.value, ast.Dict)
-        )
+        uses_names = any(isinstance(node, ast.Name) for node in ast.walk(statement.value))
+        return isinstance(statement.value, ast.Dict) or not uses_names
     return isinstance(statement, ast.FunctionDef | ast.Import | ast.ImportFrom)
 
 

@@ -13,6 +13,8 @@
  *   TileLang  the latency estimates of TileLang's back end for the 950 */
 #include "chip/rates.h"
 
+#include <math.h>
+
 /* clang-format off */
 static const jm_rates a2 = {
     .issue = 5,             /* fitted: scalar time of the add and matmul samples */
@@ -23,6 +25,7 @@ static const jm_rates a2 = {
     .scalar_step = 0.5,     /* documented: manual, two in a cycle at best */
     .flag = 10,             /* guessed */
     .barrier = 4,           /* guessed; PTO's 20 for V includes the latency, which is paid separately here */
+    .barrier_all = 44,      /* fitted: rope, which has one before each store of a scalar loop */
     .cross_flag = 200,      /* guessed */
     .meeting = 1000,        /* guessed */
 
@@ -38,6 +41,7 @@ static const jm_rates a2 = {
     .pair_rate = 128,       /* guessed: msKPP's width, shared as on the 950 */
     .l2_rate = 120,         /* fitted: data_copy's repeated slices; nominally 5.2 TB/s, which is 117 */
     .lingering_share = 0.1, /* guessed: stores may stay in L2, yet the add sample pays for nearly all */
+    .row_bytes = 15,        /* fitted: data_copy's tiles of 64 by 64 */
     .request_bytes = 512,   /* documented: manual */
 
     /* Rates: documented in the manual. The rest: fitted to matmul's 47 extra cycles for two loads. */
@@ -68,7 +72,7 @@ static const jm_rates a2 = {
     .simt_step = 1,         /* guessed: these chips have no such functions */
     .register_access = 1,   /* guessed: likewise */
 
-    .launch_us = 1.5,            /* guessed, between the samples' 0.5 and a reported empty kernel's 2.7 */
+    .launch_us = 2.7,            /* fitted: rope; an empty kernel is reported to take as long */
     .launch_us_per_group = 0.17, /* fitted: Task Duration less core time in the samples */
     .block_gap_us = 0.5,         /* guessed */
     .mixed_gap_us = 2,           /* fitted: the delta net kernels; upstream reports about 2 for small blocks */
@@ -83,6 +87,7 @@ static const jm_rates a5 = {
     .scalar_step = 0.5,
     .flag = 10,
     .barrier = 4,
+    .barrier_all = 44,
     .cross_flag = 60,       /* guessed: the cores have a direct link */
     .meeting = 1000,
 
@@ -97,6 +102,7 @@ static const jm_rates a5 = {
     .pair_rate = 110,       /* documented: TileLang, 100 in and 115 out */
     .l2_rate = 100,         /* documented: platform */
     .lingering_share = 0.1, /* guessed: as on A2 */
+    .row_bytes = 15,        /* fitted: data_copy's tiles of 64 by 64 */
     .request_bytes = 128,   /* documented: manual */
 
     /* Rates: documented in the manual. Latencies: documented by TileLang. Overheads: guessed. */
@@ -127,7 +133,7 @@ static const jm_rates a5 = {
     .simt_step = 1.25,      /* documented: TileLang, 51 elements a cycle */
     .register_access = 0.5, /* documented: TileLang, two loads or a load and a store in a cycle */
 
-    .launch_us = 1.5,       /* guessed: as on A2; the samples' Task Duration exceeds core time by 0.8 */
+    .launch_us = 1.5,       /* guessed: the samples' Task Duration exceeds core time by 0.8 */
     .launch_us_per_group = 0, /* fitted: that excess does not grow with the cores */
     .block_gap_us = 0.5,    /* guessed */
     .mixed_gap_us = 0.5,    /* guessed */
@@ -145,8 +151,9 @@ double jm_hbm_gbps(const jm_chip *chip)
         return 3500; /* fitted: the best that DeepGEMM reports; nominally near 4000 */
     if (chip->architecture->links_cube_to_vector)
         return 1630; /* fitted: data_copy */
-    /* Fitted to data_copy on a 910B1. That the rate goes with the number of stacks is guessed. */
-    return 1490.0 * chip->memory_gib / 64;
+    /* The platform files give every part 32 bytes a cycle for each Cube core; 33.6 is fitted to data_copy. That
+     * half the memory has half the rate is guessed. */
+    return fmin(33.6 * chip->cube_cores * chip->megahertz / 1000, 1500.0 * chip->memory_gib / 64);
 }
 
 double jm_l2_gbps(const jm_chip *chip)

@@ -30,13 +30,14 @@ typedef struct jm_vector_rates {
 typedef struct jm_rates {
     /* The scalar unit. */
     double issue, issue_sync, scalar_load, scalar_store, scalar_miss, scalar_step;
-    double flag, barrier, cross_flag, meeting;
+    double flag, barrier, barrier_all, cross_flag, meeting;
 
     jm_port gm_to_ub, gm_to_l1, ub_to_gm, l0c_to_gm;
     double miss_latency, miss_slowdown; /* added, and the factor on a port's time, for what HBM serves */
     double pair_rate;                   /* each way, of the two Vector cores of a block together */
     double l2_rate;                     /* of the whole chip, for each of its Cube cores */
     double lingering_share;             /* of L2: stores that need not reach HBM before the kernel ends */
+    double row_bytes; /* what each row of a copy wastes of the bandwidth of HBM */
     int request_bytes;                  /* a misaligned row is fetched in whole pieces of this size */
 
     jm_path l1_to_l0a, l1_to_l0b, to_l1, from_l0c;
@@ -46,7 +47,7 @@ typedef struct jm_rates {
     jm_vector_rates vector;
     double task, simt_step, register_access; /* starting a vector function; each 256 bytes that it handles */
 
-    double launch_us, launch_us_per_group;
+    double launch_us, launch_us_per_group; /* until the first Cube core starts, and from each to the next */
     double block_gap_us, mixed_gap_us; /* between blocks on one core; more when both kinds of core work */
 } jm_rates;
 

@@ -138,11 +138,16 @@ static inline bool jm_has_program(const jm_launch *launch, int core_index)
     return exists && launch->program[jm_kind_of_core(core_index)];
 }
 
+/* Two blocks of a single Vector core can share a Cube core's place. */
+static inline int jm_blocks_per_group(const jm_launch *launch)
+{
+    return !launch->cubes && launch->vectors == 1 ? 2 : 1;
+}
+
 /* How many blocks the chip runs at once. Block b has seat b modulo that. */
 static inline int jm_seats_of(const jm_launch *launch)
 {
-    int seats = launch->chip->cube_cores * (!launch->cubes && launch->vectors == 1 ? 2 : 1);
-    return (int)jm_min(seats, launch->blocks);
+    return (int)jm_min(launch->chip->cube_cores * jm_blocks_per_group(launch), launch->blocks);
 }
 
 /* Whether each instruction of the pipe finishes before the next starts, as far as a kernel can tell. */

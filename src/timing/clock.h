@@ -146,7 +146,7 @@ typedef struct jm_seat {
     struct jm_clock *clock;
     int64_t window; /* how many records a core may be ahead */
     int64_t block, blocks_left;
-    double block_start;
+    double first_start, block_start;
     bool out_of_memory, has_lost_spans;
     jm_tally tally;
     jm_known_task known_tasks[JM_KNOWN_TASKS];
@@ -197,7 +197,6 @@ void jm_price_instruction(const jm_clock *clock, const jm_instruction *instructi
                           jm_tally *tally);
 /* The cycles of a task, without its accesses to GM or those of the scalar unit. */
 double jm_price_task(const jm_rates *rates, const jm_effort *effort);
-double jm_launch_overhead_us(const jm_chip *chip, int groups);
 
 /* ---- replay.c ---- */
 

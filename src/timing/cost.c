@@ -299,17 +299,12 @@ double jm_price_task(const jm_rates *rates, const jm_effort *effort)
 
 /* ---- Whole kernels ---- */
 
-double jm_launch_overhead_us(const jm_chip *chip, int groups)
-{
-    const jm_rates *rates = jm_rates_of(chip);
-    return rates->launch_us + rates->launch_us_per_group * groups;
-}
-
 double jm_roofline(const jm_chip *chip, jm_dtype dtype, double cube_flops, double vector_flops, double bytes)
 {
+    const jm_rates *rates = jm_rates_of(chip);
     double cycles_per_us = (double)chip->cube_cores * chip->megahertz;
     double on_cube = cube_flops / 2 / jm_cube_rate(chip, dtype) / cycles_per_us;
     double on_vector = vector_flops * jm_size_of(dtype) / REPEAT_BYTES / 2 / cycles_per_us;
-    return jm_launch_overhead_us(chip, chip->cube_cores) +
+    return rates->launch_us + rates->launch_us_per_group * (chip->cube_cores - 1) +
            fmax(fmax(on_cube, on_vector), bytes / 1000 / jm_hbm_gbps(chip));
 }

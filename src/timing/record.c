@@ -166,6 +166,11 @@ static void reach(jm_seat *seat, const jm_scalar_access *access, bool writes, in
         flush_scalar_work(seat, core);
     core->scalar_line = line;
     seat->lines[line].count += elements;
+    if (writes && clock->launch->fences_stores) {
+        for (jm_pipe pipe = JM_PIPE_V; pipe < JM_PIPE_COUNT; pipe++)
+            hold_scalar_unit(seat, access->core_index, jm_ticket_of(core->positions[pipe], pipe), line);
+        core->scalar_work += (double)elements * clock->rates->barrier_all;
+    }
     if (access->buffer->space == JM_GM) {
         int64_t bytes = elements * jm_size_of(access->buffer->dtype);
         int64_t first = clock->addresses[access->buffer->tensor] + access->offset;
@@ -239,7 +244,7 @@ static void issue_sync(jm_seat *seat, const jm_event *event)
     case JM_OP_BARRIER:
         record = add_record(seat, event, sync->operands[0].scalar.i == JM_PIPE_ALL ? JM_DRAIN : JM_FENCE,
                             rates->issue_sync);
-        record->busy = (float)rates->barrier;
+        record->busy = (float)(record->kind == JM_DRAIN ? rates->barrier_all : rates->barrier);
         break;
     case JM_OP_SYNC_ALL: { /* its signal is that of the first record, and its wait is the second */
         add_record(seat, event, JM_DRAIN, rates->issue_sync);
@@ -462,8 +467,11 @@ static void *open_seat(void *state)
     seat->window = FIRST_WINDOW;
     seat->links[false].rate = seat->links[true].rate = clock->rates->pair_rate;
     seat->blocks_left = jm_ceil_div(launch->blocks - clock->seat_count, jm_seats_of(launch));
+    int group = clock->seat_count / jm_blocks_per_group(launch);
+    seat->first_start = seat->block_start = group * clock->rates->launch_us_per_group * launch->chip->megahertz;
     bool is_whole = grow_lines(seat);
     for (int i = 0; i < JM_BLOCK_CORES; i++) {
+        seat->cores[i].now = seat->first_start;
         seat->cores[i].exists = jm_has_program(launch, i);
         is_whole = is_whole && grow_records(&seat->cores[i]);
     }

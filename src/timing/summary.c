@@ -170,8 +170,7 @@ static void summarize(const jm_clock *clock)
     jumar_profile *profile = clock->profile;
     jumar_timing *timing = &profile->timing;
     const jm_launch *launch = clock->launch;
-    int groups = (int)jm_ceil_div((int64_t)clock->seat_count * launch->chip->cube_cores, jm_seats_of(launch));
-    double launch_us = jm_launch_overhead_us(launch->chip, groups), end = jm_memory_idle_at(clock->memory);
+    double launch_us = clock->rates->launch_us, end = jm_memory_idle_at(clock->memory);
     for (int i = 0; i < clock->seat_count; i++) {
         jm_seat *seat = clock->seats[i];
         end = jm_later(end, seat->block_start);
@@ -183,7 +182,7 @@ static void summarize(const jm_clock *clock)
     }
     for (jm_core_kind kind = 0; kind < JM_CORE_KINDS; kind++)
         timing->cores[kind].cores = (int32_t)jm_max(timing->cores[kind].cores, count_cores(clock, kind));
-    timing->launch_us += launch_us;
+    timing->launch_us += launch_us + clock->seats[clock->seat_count - 1]->first_start / launch->chip->megahertz;
     timing->duration_us += launch_us + end / launch->chip->megahertz;
     timing->blocks += launch->blocks;
     timing->waves += jm_ceil_div(launch->blocks, jm_seats_of(launch));

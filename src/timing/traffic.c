@@ -156,6 +156,7 @@ void jm_serve(jm_memory_system *memory, jm_channel_clock *link, jm_record *recor
     if (link)
         alone = jm_later(alone, occupy(link, start, (double)asked.requested, 2));
     double in_l2 = occupy(&memory->l2, start, (double)asked.requested, memory->cores);
+    excess += rates->row_bytes * record->traffic.count / (double)asked.needed;
     double in_hbm = occupy(&memory->hbm, start, (double)asked.missed * excess, memory->cores);
     record->busy = (float)jm_later(jm_later(alone, record->least), jm_later(in_l2, in_hbm));
 }
