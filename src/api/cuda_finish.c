@@ -92,11 +92,10 @@ static jumar_status print_record(const replay *r, const jm_cuda_record *record, 
     return out->failed ? JUMAR_NO_MEMORY : status;
 }
 
-static const jm_cuda_record *record_at(const uint8_t *log, size_t bytes, size_t offset)
+static bool starts_record(const uint8_t *log, size_t bytes, size_t offset)
 {
     const jm_cuda_record *record = (const jm_cuda_record *)(log + offset);
-    return offset + sizeof *record <= bytes && record->bytes && record->bytes <= bytes - offset ? record
-                                                                                                : NULL;
+    return offset + sizeof *record <= bytes && record->bytes && record->bytes <= bytes - offset;
 }
 
 /* A core's own records are in order already. */
@@ -107,11 +106,12 @@ static jumar_status print_log(const replay *r, const uint8_t *log, size_t bytes,
     if (!printouts)
         return JUMAR_NO_MEMORY;
     jumar_status status = JUMAR_OK;
-    const jm_cuda_record *record;
-    for (size_t offset = 0; status == JUMAR_OK && (record = record_at(log, bytes, offset));
-         offset += record->bytes)
+    for (size_t offset = 0; status == JUMAR_OK && starts_record(log, bytes, offset);) {
+        const jm_cuda_record *record = (const jm_cuda_record *)(log + offset);
         if (printouts[record->core].text.length <= JM_OUTPUT_BYTES)
             status = print_record(r, record, &printouts[record->core].text);
+        offset += record->bytes;
+    }
 
     for (size_t core = 0; core < cores; core++) {
         jm_printout printout = {(int64_t)core / JM_CUDA_CORES, (int)(core % JM_CUDA_CORES),
@@ -168,7 +168,9 @@ jumar_status jumar_cuda_finish(const jumar_cuda *cuda, size_t index, const jumar
     size_t bytes = is_read ? (size_t)jm_min((int64_t)state.logged_bytes, (int64_t)header.log_bytes) : 0;
     uint8_t *log = bytes ? malloc(bytes) : NULL;
     jumar_status status = bytes && !log ? JUMAR_NO_MEMORY : JUMAR_OK;
-    if (log && (is_read = !read(context, log, (int64_t)header.log_offset, (int64_t)bytes)))
+    if (log)
+        is_read = !read(context, log, (int64_t)header.log_offset, (int64_t)bytes);
+    if (log && is_read)
         status = print_log(&r, log, bytes, header.blocks);
     free(log);
 

@@ -575,8 +575,8 @@ CASES["simd float32"] = simd_case(
         "vgather %z, %a[0], %some, %k",
         "vscatter %e[ROW, 0], %x, %some, %k",
         "vflush %z, %x",
-        "vcvt %g, %x, %all, 0, even, false\nvcvt_to_fp4 %q, %g, %all, 1, even\nvcvt_from_fp4 %g, %q, %all, 1\n"
-        "vcvt %z, %g, %all, 0, even, false",
+        "vcvt %g, %x, %all, 0, even, false\nvcvt_to_fp4 %q, %g, %all, 1, even\n"
+        "vcvt_from_fp4 %g, %q, %all, 1\nvcvt %z, %g, %all, 0, even, false",
     ],
 )
 CASES["simd int16"] = simd_case(

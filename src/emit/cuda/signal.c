@@ -57,6 +57,7 @@ static void emit_record(jm_emitter *e, const jm_stmt *stmt)
         return;
     }
     const jm_ref *src = stmt->args[0].ref;
+    assert(src);
     const jm_cuda_buffer *storage = jm_cu_storage_of(e->plan, src->buffer);
     const char *buffer = jm_cu_version_text(e, src);
     const char *size =
