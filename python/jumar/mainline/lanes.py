@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from jumar.errors import JumarValueError
-from jumar.mainline.tasks import enclosing_task
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Element, Region, as_area, as_memory, differ, product
-from jumar.trace.builder import current
+from jumar.trace.builder import Kind, current
 from jumar.trace.control import Parallel, grid
 from jumar.trace.expr import Expr, Index, Scalar, known, let
 
@@ -96,7 +95,8 @@ def _is_whole_registers(area: Area) -> bool:
 
 def fill_in_lanes(region: object, value: Scalar) -> None:
     area = as_area(region, "what is filled")
-    if enclosing_task("this fill", "simt", "simd").label == "simd" and not _is_whole_registers(area):
+    task = current().inside(Kind.TASK)
+    if task and task.label == "simd" and not _is_whole_registers(area):
         current().warn(
             "in T.SimdVF upstream fills only whole registers, from a multiple of 32 bytes",
             "fill it in a T.SimtVF, or with a masked T.simd.vsts",
