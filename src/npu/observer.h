@@ -109,8 +109,7 @@ struct jm_observer {
     /* A task or an irregular instruction declares each access just before it makes it. */
     void (*touch)(void *group, const jm_event *event, const jm_stamp *issued, const jm_place *place,
                   const jm_loc *loc);
-    /* When values and the checker are off: whether the task is known from an earlier run, and need not run.
-     */
+    /* With values and the checker off: whether the task is known from an earlier run, and need not run. */
     bool (*recall)(void *group, const jm_event *event, const jm_stamp *issued, const jm_task *task);
     void (*effort)(void *group, const jm_event *event, const jm_stamp *issued, const jm_effort *effort);
     void (*end_task)(void *group, const jm_event *event, const jm_stamp *issued);

@@ -127,8 +127,7 @@ static bool step_randomly(jm_core *core)
         if (jm_next_random(core->group) % total < queue->eagerness)
             chosen = pipe;
     }
-    /* The slowest pipes mostly pass, even when nothing else here can run, so that other cores overtake them.
-     */
+    /* The slowest pipes mostly pass, even if nothing else here can run, so other cores overtake them. */
     bool passes = chosen >= 0 && core->queues[chosen].eagerness == 1 && jm_next_random(core->group) % 32 != 0;
     if (chosen >= 0 && !passes)
         run_entry(core, &core->queues[chosen], pick_position(core, &core->queues[chosen], (jm_pipe)chosen));
