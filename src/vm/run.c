@@ -37,12 +37,12 @@ static jm_placement place(const jm_buffer *buffer, const jm_scalar *values)
                               .versions = storage->versions,
                               .rank = buffer->rank,
                               .loc = buffer->loc};
-    for (int d = 0; d < buffer->rank; d++)
-        placement.shape[d] = jm_evaluate(buffer->shape[d], values).i;
-
-    int last = (int)jm_min(buffer->rank, JUMAR_MAX_RANK) - 1;
-    placement.tiling = jm_tiling_of(buffer->layout, buffer->dtype, last > 0 ? placement.shape[last - 1] : 1,
-                                    last >= 0 ? placement.shape[last] : 1);
+    int64_t rows = 1, cols = 1;
+    for (int d = 0; d < buffer->rank; d++) {
+        rows = cols;
+        cols = placement.shape[d] = jm_evaluate(buffer->shape[d], values).i;
+    }
+    placement.tiling = jm_tiling_of(buffer->layout, buffer->dtype, rows, cols);
     placement.address = buffer->space == JM_GM ? 0 : storage->address;
     placement.version_bytes = buffer->space == JM_GM ? placement.bytes : jm_version_bytes(storage);
     return placement;
