@@ -83,7 +83,7 @@ const jm_ref *jm_stored_element(jm_assembler *as, const jm_ref *ref)
     const jm_buffer *buffer = ref->buffer;
     if (buffer->layout == JM_ROW_MAJOR)
         return ref;
-    if (jm_buffer_tiling(buffer).layout != JM_NZ || buffer->rank < 2)
+    if (buffer->rank < 2 || (jm_buffer_tiling(buffer).layout != JM_NZ && buffer->layout != JM_ACC))
         jm_refuse(as->module, as->stmt->loc, "single elements of `%s` cannot be reached in its layout",
                   buffer->name);
 

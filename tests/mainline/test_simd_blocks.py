@@ -4,7 +4,7 @@ import pytest
 import tilelang.ascend.language as T
 import torch
 from tilelang.ascend.language import simd as S
-from tilelang.layout import make_ascend_compact_nz_layout
+from tilelang.layout import make_ascend_compact_nz_layout, make_ascend_l0c_layout
 from tracing import refused
 from vector_function import findings, run
 
@@ -90,6 +90,20 @@ def test_an_address_in_fractals_is_where_the_element_is_stored(by_pointer):
             T.copy(fractals[0:40, :], y)
 
     assert torch.equal(run(body, X), X)
+
+
+def test_a_register_holds_four_rows_of_an_accumulator_s_fractal():
+    @T.macro
+    def body(x, y):
+        fractals = T.alloc_shared((32, 128), "float32")
+        T.annotate_layout({fractals: make_ascend_l0c_layout(fractals)})
+        with T.SimtVF():
+            T.copy(x[0:32, :], fractals)
+        with T.SimdVF():
+            S.vsts(y[0, 0], S.vld(fractals[4, 48]))
+            S.vsts(y[0, 64], S.vld(S.make_ubuf_ptr(fractals[4, 48], "float32")))
+
+    assert torch.equal(run(body, X)[0], X[4:8, 48:64].flatten().repeat(2))
 
 
 @pytest.mark.parametrize("lanes", [64, 50])

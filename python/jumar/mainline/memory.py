@@ -167,6 +167,11 @@ def make_ascend_compact_nz_layout(buffer: Buffer) -> Layout:
     return Layout(as_buffer(buffer, "`buffer`").shape, "compact_nz")
 
 
+def make_ascend_l0c_layout(buffer: Buffer) -> Layout:
+    """Fractals of 16 by 16 elements, stored column by column, as in L0C."""
+    return Layout(as_buffer(buffer, "`buffer`").shape, "acc")
+
+
 def make_ascend_cube_layout(buffer: Buffer, *args: object, **keywords: object) -> Layout:
     """The fractals that a buffer of the Cube core has anyway."""
     return make_ascend_nz_layout(buffer)
@@ -178,7 +183,7 @@ def annotate_layout(layout_map: Mapping[Buffer, Any]) -> None:
         buffer = as_buffer(key, "what has a layout")
         if buffer.space != "ub":
             continue
-        if not isinstance(layout, Layout) or layout.forward_fn not in ("nz", "compact_nz"):
+        if not isinstance(layout, Layout) or layout.forward_fn not in ("nz", "compact_nz", "acc"):
             fix = "use make_ascend_nz_layout or make_ascend_compact_nz_layout from tilelang.layout"
             raise JumarTypeError(f"a buffer in UB cannot be laid out by {describe(layout)} of your own", fix)
         if len(buffer.shape) < 2:

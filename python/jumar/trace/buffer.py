@@ -154,9 +154,9 @@ class Buffer(Named, Area):
 
     def stored_position(self, indices: Sequence[Index]) -> Index:
         """How many elements lie before this one in memory."""
-        if self.layout.endswith("nz"):
+        if self.layout in ("nz", "compact_nz", "acc"):
             *planes, rows, columns = self.shape
-            width = 256 // self.kind.bits
+            width = 16 if self.layout == "acc" else 256 // self.kind.bits
             rows = rows if self.layout == "compact_nz" else (rows + 15) // 16 * 16
             plane = sum(index * product(planes[axis + 1 :]) for axis, index in enumerate(indices[:-2]))
             panel = plane * ((columns + width - 1) // width) + indices[-1] // width
