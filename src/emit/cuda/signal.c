@@ -52,12 +52,11 @@ static void emit_record(jm_emitter *e, const jm_stmt *stmt)
             words = jm_cu_format(e, "%s, %s, 0", words, jm_cu_expr_text(e, stmt->args[i].expr));
     }
     e->kernel->logs = true;
-    if (stmt->op == JM_OP_PRINTF) {
+    const jm_ref *src = stmt->args[0].ref; /* a printf starts with its format instead */
+    if (!src) {
         jm_cu_line(e, "core.record(%d, 0%s);", site_of(e, stmt), words);
         return;
     }
-    const jm_ref *src = stmt->args[0].ref;
-    assert(src);
     const jm_cuda_buffer *storage = jm_cu_storage_of(e->plan, src->buffer);
     const char *buffer = jm_cu_version_text(e, src);
     const char *size =
