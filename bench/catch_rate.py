@@ -45,7 +45,7 @@ def main() -> int:
             flush=True,
         )
     print(
-        f"{tally.kernels} kernels; {len(tally.misses)} misses among {tally.races + tally.hangs} harmful mutants"
+        f"{tally.kernels} kernels; {len(tally.misses)} misses in {tally.races + tally.hangs} harmful mutants"
     )
     for line in tally.misses + [f"{name}: clean, but it depends on the schedule" for name in tally.unsteady]:
         print(line)

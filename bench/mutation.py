@@ -135,7 +135,7 @@ class Tally:
             setattr(self, field.name, getattr(self, field.name) + getattr(other, field.name))
 
     def add(self, launch: Launch, limit: int) -> None:
-        """Try up to `limit` mutants. A kernel that the checker calls clean must not depend on the schedule."""
+        """Try up to `limit` mutants. A kernel with no error finding must not depend on the schedule."""
         original = launch.run(launch.text, check=True)
         if original.errors:
             self.flagged.append(f"{launch.name}: {', '.join(sorted(original.errors))}; {_evidence(launch)}")

@@ -78,7 +78,8 @@ class Case:
             f"{name} = T.{how}({shape}, {dtype!r})" for name, (shape, dtype, how) in self.buffers.items()
         ]
         body = textwrap.indent("\n".join(allocations + self.lines), " " * 8)
-        return f"import tilelang.language as T\n@T.prim_func\ndef main({params}):\n    with T.Kernel({BLOCKS}, {launch}:\n{body}\n"
+        head = f"import tilelang.language as T\n@T.prim_func\ndef main({params}):\n"
+        return f"{head}    with T.Kernel({BLOCKS}, {launch}:\n{body}\n"
 
     def compile(self, folder):
         path = folder / "kernel.py"
@@ -255,7 +256,8 @@ def mixed_case(seed):
         f"T.tile.add(total, total, {tiles[-1]})",
         "T.tile.clamp(total, total, -99.0, 99.0, 256)",
     ]
-    loop = f"T.Pipelined({rng.randint(1, 6)}, num_stages={rng.randint(0, 3)}, cross_interval={rng.randint(1, 2)})"
+    trips, stages, interval = rng.randint(1, 6), rng.randint(0, 3), rng.randint(1, 2)
+    loop = f"T.Pipelined({trips}, num_stages={stages}, cross_interval={interval})"
     lines = ["T.tile.fill(total, 1.0)", f"for k in {loop}:", *_indent(body), "T.copy(total, C[cid, :, :])"]
     tile = (16, 16)
     buffers = dict.fromkeys(["a_l1", "b_l1"], (tile, "float16", "alloc_L1"))

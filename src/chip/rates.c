@@ -151,8 +151,8 @@ double jm_hbm_gbps(const jm_chip *chip)
         return 3500; /* fitted: the best that DeepGEMM reports; nominally near 4000 */
     if (chip->architecture->links_cube_to_vector)
         return 1630; /* fitted: data_copy */
-    /* The platform files give every part 32 bytes a cycle for each Cube core; 33.6 is fitted to data_copy. That
-     * half the memory has half the rate is guessed. */
+    /* The platform files give every part 32 bytes a cycle for each Cube core; 33.6 is fitted to data_copy.
+     * That half the memory has half the rate is guessed. */
     return fmin(33.6 * chip->cube_cores * chip->megahertz / 1000, 1500.0 * chip->memory_gib / 64);
 }
 

@@ -37,7 +37,7 @@ typedef struct jm_rates {
     double pair_rate;                   /* each way, of the two Vector cores of a block together */
     double l2_rate;                     /* of the whole chip, for each of its Cube cores */
     double lingering_share;             /* of L2: stores that need not reach HBM before the kernel ends */
-    double row_bytes; /* what each row of a copy wastes of the bandwidth of HBM */
+    double row_bytes;                   /* what each row of a copy wastes of the bandwidth of HBM */
     int request_bytes;                  /* a misaligned row is fetched in whole pieces of this size */
 
     jm_path l1_to_l0a, l1_to_l0b, to_l1, from_l0c;
@@ -48,7 +48,7 @@ typedef struct jm_rates {
     double task, simt_step, register_access; /* starting a vector function; each 256 bytes that it handles */
 
     double launch_us, launch_us_per_group; /* until the first Cube core starts, and from each to the next */
-    double block_gap_us, mixed_gap_us; /* between blocks on one core; more when both kinds of core work */
+    double block_gap_us, mixed_gap_us;     /* between blocks on one core; more when both kinds of core work */
 } jm_rates;
 
 const jm_rates *jm_rates_of(const jm_chip *chip);

@@ -189,8 +189,8 @@ static void count_leaf(void *context, const jm_expr *expr)
 {
     census *self = context;
     self->has_load |= expr->kind == JM_EXPR_LOAD;
-    self->has_var |= expr->kind == JM_EXPR_VAR && expr->var == self->var;
     self->has_cell |= expr->kind == JM_EXPR_VAR && expr->var->kind == JM_VAR_CELL;
+    self->has_var |= expr->kind == JM_EXPR_VAR && expr->var == self->var;
 }
 
 static census census_of(const jm_expr *expr, const jm_var *var)

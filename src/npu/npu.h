@@ -29,9 +29,10 @@ typedef struct jm_launch {
     int64_t blocks;
     int cubes, vectors; /* the cores of each block */
     bool vendor_sync;   /* grants the order that the vendor's compiler adds */
-    bool fences_stores; /* for the clock: upstream would put a barrier on all pipes before each scalar store */
-    bool meets_blocks;  /* the program may wait for other blocks, so they must be resident together */
-    bool is_mainline;   /* a suggested fix is spelt in that dialect */
+    bool
+        fences_stores; /* for the clock: upstream would put a barrier on all pipes before each scalar store */
+    bool meets_blocks; /* the program may wait for other blocks, so they must be resident together */
+    bool is_mainline;  /* a suggested fix is spelt in that dialect */
     const jm_tensor *tensors;
     int tensor_count;
     const jm_placement *buffers; /* every buffer that an instruction may name */

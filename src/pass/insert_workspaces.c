@@ -165,8 +165,32 @@ static void route_block(const router *self, jm_block *block, const trail *outer)
     }
 }
 
+/* A fetch waits for the other core, so it comes as late as it can: the other core may first need what this
+ * one does in between. */
+static void delay_fetches(jm_module *module, jm_block *block)
+{
+    for (jm_stmt *stmt = block->last, *previous; stmt; stmt = previous) {
+        previous = stmt->prev;
+        delay_fetches(module, &stmt->body);
+        delay_fetches(module, &stmt->otherwise);
+        int param = jm_is_copy(stmt) ? stmt->args[1].ref->buffer->param : -1;
+        if (param < 0 || !module->params.items[param].is_hidden)
+            continue;
+        const jm_ref *to = stmt->args[0].ref;
+        jm_stmt *user = stmt->next;
+        while (user && !jm_effect_within(user, to->buffer->storage) && !jm_may_jump(user))
+            user = user->next;
+        if (user && jm_is_pure(jm_offset(module, to)) && jm_is_pure(jm_offset(module, stmt->args[1].ref))) {
+            jm_remove(block, stmt);
+            jm_insert_before(block, user, stmt);
+        }
+    }
+}
+
 void jm_pass_insert_workspaces(jm_module *module, jm_kernel *kernel)
 {
-    if (module->dialect == JM_ADAPTER)
-        route_block(&(router){module, kernel, jm_gather_facts(module, kernel)}, &kernel->body, NULL);
+    if (module->dialect != JM_ADAPTER)
+        return;
+    route_block(&(router){module, kernel, jm_gather_facts(module, kernel)}, &kernel->body, NULL);
+    delay_fetches(module, &kernel->body);
 }

@@ -82,7 +82,7 @@ static const jm_ref *ub_side(const lowering *self, const jm_ref *region, const j
         jm_fix(jm_warn(module, self->copy->loc,
                        "upstream would space these rows of `%s` %lld bytes apart instead of %lld",
                        region->buffer->name, (long long)jm_round_up(cols * size, 32),
-                       (long long)(pitch * size)),
+                       (long long)pitch * size),
                "copy whole rows of a buffer whose rows are a multiple of 32 bytes, or one row at a time");
     return window;
 }

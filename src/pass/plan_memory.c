@@ -248,6 +248,8 @@ static void plan(planner *self)
                        "upstream would place `%s` from the start of %s, without regard to the pinned buffers",
                        entry->buffer->name, jm_space_name(self->space)),
                    "pin all the buffers of that memory, or none");
+    if (!self->items.items)
+        return;
     int64_t needed = place(self, pinned_top);
     if (needed > self->capacity) {
         JM_EACH (entry, self->items)

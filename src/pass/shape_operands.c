@@ -129,7 +129,7 @@ static void warn_of_reduction(const shaper *self, const jm_stmt *stmt, const jm_
     if (!jm_equals(src->rows, 1) && jm_round_up(cols * size, 32) != pitch * size)
         jm_fix(jm_warn(module, stmt->loc,
                        "upstream would take the rows of `%s` to be %lld bytes apart, but they are %lld",
-                       src->buffer->name, (long long)jm_round_up(cols * size, 32), (long long)(pitch * size)),
+                       src->buffer->name, (long long)jm_round_up(cols * size, 32), (long long)pitch * size),
                "give the buffer rows of that length");
     else if (stmt->op == JM_OP_REDUCE_SUM && src->buffer->dtype == JM_F16 &&
              jm_equals(stmt->args[3].expr, 0) && (cols > 128 || !is_along_rows(self, stmt)))

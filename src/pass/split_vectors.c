@@ -28,7 +28,7 @@ static int64_t rows_of(const jm_buffer *buffer)
 
 static bool is_halved(const splitter *self, const jm_ref *ref)
 {
-    return ref && self->is_halved[ref->buffer->id];
+    return self->is_halved[ref->buffer->id];
 }
 
 static void keep_whole(splitter *self, const jm_buffer *buffer)
@@ -84,7 +84,7 @@ static bool is_stored(const splitter *self, const jm_buffer *buffer);
 /* Whether the first half of each operand goes with the first half of the others. */
 static bool halves_agree(const splitter *self, const jm_stmt *op)
 {
-    const jm_ref *dst = op->args[0].ref, *src = op->arg_count > 1 ? op->args[1].ref : NULL;
+    const jm_ref *dst = op->args[0].ref, *src = op->arg_count > 1 && op->args[1].ref ? op->args[1].ref : dst;
     jm_form form = jm_ops[op->op].form;
     if (form == JM_FORM_REDUCE)
         return jm_equals(op->args[2].expr, 1) && is_matrix(self, src) &&

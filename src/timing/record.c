@@ -468,7 +468,8 @@ static void *open_seat(void *state)
     seat->links[false].rate = seat->links[true].rate = clock->rates->pair_rate;
     seat->blocks_left = jm_ceil_div(launch->blocks - clock->seat_count, jm_seats_of(launch));
     int group = clock->seat_count / jm_blocks_per_group(launch);
-    seat->first_start = seat->block_start = group * clock->rates->launch_us_per_group * launch->chip->megahertz;
+    seat->first_start = seat->block_start =
+        group * clock->rates->launch_us_per_group * launch->chip->megahertz;
     bool is_whole = grow_lines(seat);
     for (int i = 0; i < JM_BLOCK_CORES; i++) {
         seat->cores[i].now = seat->first_start;

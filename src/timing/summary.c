@@ -182,7 +182,8 @@ static void summarize(const jm_clock *clock)
     }
     for (jm_core_kind kind = 0; kind < JM_CORE_KINDS; kind++)
         timing->cores[kind].cores = (int32_t)jm_max(timing->cores[kind].cores, count_cores(clock, kind));
-    timing->launch_us += launch_us + clock->seats[clock->seat_count - 1]->first_start / launch->chip->megahertz;
+    timing->launch_us +=
+        launch_us + clock->seats[clock->seat_count - 1]->first_start / launch->chip->megahertz;
     timing->duration_us += launch_us + end / launch->chip->megahertz;
     timing->blocks += launch->blocks;
     timing->waves += jm_ceil_div(launch->blocks, jm_seats_of(launch));

@@ -81,7 +81,7 @@ static void check_file(const char *path)
 int main(void)
 {
     DIR *folder = opendir("passes");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    for (const struct dirent *entry = folder ? readdir(folder) : NULL; entry; entry = readdir(folder)) {
         char path[300];
         snprintf(path, sizeof path, "passes/%s", entry->d_name);
         if (strstr(entry->d_name, ".ir"))

@@ -55,7 +55,7 @@ conv = SimpleNamespace(allow_hf32=True)
 
 
 def set_op_timeout_ms(timeout: int) -> None:
-    """Limit how long a kernel may run on the chip. A deadlock is found at once here, so it changes nothing."""
+    """Limit how long a kernel may run on the chip. Deadlocks are found at once, so it does nothing."""
 
 
 def set_compile_mode(jit_compile: bool = False) -> None:
