@@ -1,4 +1,4 @@
-"""Runs a macro `body(x, y)` of the mainline dialect on buffers in UB: `x` holds the input, and `y` starts as 0."""
+"""Runs a mainline macro `body(x, y)` on buffers in UB: `x` holds the input, and `y` starts as 0."""
 
 import jumar
 import tilelang
