@@ -15,6 +15,7 @@ import kernels
 import tilelang
 import torch
 import work
+from jumar.profiling import clock
 
 ROUNDS = 7
 
@@ -104,17 +105,44 @@ def import_time():
     return statistics.median(in_new_process(code) for _ in range(3)) * 1e3, "on top of torch, with a dialect"
 
 
+def peak_so_far():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 def peak_megabytes(check, n=2**30):
     """This process's peak memory after one add. The operands are one tensor, to need only 8 GB."""
     x = torch.ones(n, device="npu")
     with jumar.override(check=check):
         work.adder("simt", n)(x, x)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return peak_so_far()
 
 
 def checker_memory():
     on, off = (in_new_process(f"import rows; print(rows.peak_megabytes({check}))") for check in (True, False))
     return on - off, f"peaks of {on:.0f} MB checked and {off:.0f} MB unchecked, for an add of 2^30"
+
+
+def against_the_chip(build, *shapes):
+    """How many times longer the clock takes, with values off, than the chip that it models."""
+    kernel, inputs = build(), [torch.empty(shape, dtype=torch.half, device="npu") for shape in shapes]
+    with clock.tasks(values=False) as tasks:
+        taken = min(seconds(lambda: kernel(*inputs), {"check": False}) for _ in range(2))
+    modelled = tasks[-1].dur_us / 1e6
+    return taken / modelled, f"{taken:.2f} s to model {modelled * 1e3:.2f} ms"
+
+
+def timed_gemm(n):
+    return against_the_chip(partial(kernels.gemm, n, n, n), (n, n), (n, n))
+
+
+def timed_attention(heads=8, length=8192, depth=128):
+    return against_the_chip(partial(kernels.attention, heads, length, depth), *[(heads, length, depth)] * 3)
+
+
+def clock_memory():
+    code = "import rows; rows.timed_gemm({}); print(rows.peak_so_far())"
+    short, long = (in_new_process(code.format(n)) for n in (4096, 8192))
+    return long - short, f"peaks of {long:.0f} MB for a GEMM of 8192 and {short:.0f} MB for one of 4096"
 
 
 def speed(name, make, peer, target, check=False, needs=""):
@@ -157,6 +185,9 @@ ROWS = [
     checker_cost("attention", work.attention, 1.3),
     checker_cost("scalar-loops", work.running_sum, 3),
     Row("checker-memory", checker_memory, "MB", 200, is_ceiling=True, needs="large"),
+    Row("clock-gemm", partial(timed_gemm, 8192), "x", 1000, is_ceiling=True),
+    Row("clock-attention", timed_attention, "x", 1000, is_ceiling=True),
+    Row("clock-memory", clock_memory, "MB", 16, is_ceiling=True),
     *(on_gpu(f"add-{style}", partial(work.add, style, 2**30), ADD, 0.95) for style in STYLES),
     *(
         on_gpu(name, partial(work.by_rows, name, 16384, 8192), "torch", 0.8)

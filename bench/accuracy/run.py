@@ -88,9 +88,8 @@ def summarize(times):
         if errors := [abs(times[row] / row.measured_us - 1) for row in rows]:
             families = len({row.family for row in rows})
             median, worst = statistics.median(errors), max(errors)
-            print(
-                f"- {name}: {len(rows)} rows of {families} families, median error {median:.1%}, worst {worst:.0%}"
-            )
+            print(f"- {name}: {len(rows)} rows of {families} families,", end=" ")
+            print(f"median error {median:.1%}, worst {worst:.0%}")
     pairs = [
         (a, b)
         for a, b in itertools.permutations(times, 2)

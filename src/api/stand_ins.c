@@ -57,7 +57,9 @@ bool jm_stand_in(jm_stand_ins *stand_ins, const jumar_program *program, jm_tenso
 {
     int count = program->module->params.count;
     int64_t *offsets = calloc((size_t)count + 1, sizeof *offsets);
-    int64_t bytes = offsets ? lay_out(tensors, count, offsets) : -1;
+    if (!offsets)
+        return false;
+    int64_t bytes = lay_out(tensors, count, offsets);
     uint8_t *start = bytes < 0 ? MAP_FAILED
                                : mmap(NULL, (size_t)bytes + 1, PROT_READ | PROT_WRITE,
                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

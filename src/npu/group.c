@@ -147,17 +147,13 @@ static int64_t block_of_turn(const jm_group *group, int64_t turn)
     return first + (bits & 1 ? rotated : count - 1 - rotated);
 }
 
-/* Other cores may be waiting for what it has queued. */
 static void hold_while_ahead(jm_core *core)
 {
     const jm_group *group = core->group;
     for (int o = 0; o < group->observer_count; o++) {
         bool (*is_ahead)(void *, int) = group->observers[o]->is_ahead;
-        while (is_ahead && !group->is_over && !core->running_tasks &&
-               is_ahead(group->states[o], core->index)) {
-            jm_run_ready(core);
+        while (is_ahead && !group->is_over && !core->running_tasks && is_ahead(group->states[o], core->index))
             jm_core_yield(core, JM_READY);
-        }
     }
 }
 
@@ -271,6 +267,9 @@ bool jm_core_yield(jm_core *core, jm_core_state state)
     jm_group *group = core->group;
     if (group->is_over)
         return false;
+    /* The round may end here, and whatever the schedule, the observer must have seen all that can run. */
+    if (group->run->is_paced && state != JM_PAUSED && jm_run_ready(core) && state == JM_BLOCKED)
+        return !group->is_over;
     core->state = state;
     if (core->is_on_own_stack)
         jm_coroutine_yield(core->coroutine);

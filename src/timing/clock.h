@@ -52,9 +52,10 @@ typedef struct jm_traffic {
 
 typedef struct jm_record {
     uint8_t kind, pipe;
-    bool is_open;   /* a wait or a task that has been issued, but whose rest is not known until it has run */
-    bool is_serial; /* it starts when the pipe's earlier work has finished */
-    bool is_store;  /* of traffic */
+    bool is_open;    /* a wait or a task that has been issued, but whose rest is not known until it has run */
+    bool is_serial;  /* it starts when the pipe's earlier work has finished */
+    bool is_implied; /* a wait that is not in the program, but that the vendor's compiler would add */
+    bool is_store;   /* of traffic */
     int32_t line;
     float issue;         /* the scalar unit's time for it, and for what it did since the last record */
     float busy, latency; /* as in jm_path */
@@ -189,6 +190,13 @@ static inline jm_record *jm_record_at(const jm_core_clock *core, int64_t index)
 {
     return &core->records[index & (core->capacity - 1)];
 }
+
+/* ---- record.c ---- */
+
+/* The hooks that write records. */
+extern const jm_observer jm_recorder;
+/* False when there is no memory. */
+bool jm_start_recording(jm_seat *seat);
 
 /* ---- cost.c ---- */
 

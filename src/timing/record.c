@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_WINDOW = 1024, FIRST_CAPACITY = 64, CACHE_LINE_BYTES = 64, TENSOR_ALIGNMENT = 512 };
+enum { FIRST_CAPACITY = 64, CACHE_LINE_BYTES = 64 };
 /* A queued event's stamp holds its record and ticket. A signal's holds a ticket for each core, or a meeting.
  */
 enum { RECORD_WORD, TICKET_WORD, MEETING_WORD = JM_BLOCK_CORES };
@@ -152,6 +152,7 @@ static void hold_scalar_unit(jm_seat *seat, int core_index, jm_ticket ticket, in
     flush_scalar_work(seat, core);
     jm_record *wait = append(seat, core, JM_WAIT, JM_PIPE_S, line);
     wait->awaited.tickets[core_index] = ticket;
+    wait->is_implied = true;
     core->scalar_work += seat->clock->rates->flag;
 }
 
@@ -397,7 +398,7 @@ static void on_end_task(void *seat, const jm_event *event, const jm_stamp *issue
         record_of(seat, event, issued)->is_open = false;
 }
 
-/* ---- Blocks and rounds ---- */
+/* ---- Blocks ---- */
 
 static void on_begin_block(void *state, int64_t block)
 {
@@ -415,161 +416,26 @@ static void on_finish_core(void *state, int core_index)
     core->arithmetic = 0;
 }
 
-static bool is_ahead(void *state, int core_index)
-{
-    const jm_seat *seat = state;
-    return seat->cores[core_index].written - seat->cores[core_index].taken >= seat->window;
-}
-
-static bool has_failed(const jm_clock *clock)
-{
-    for (int i = 0; i < clock->seat_count; i++)
-        if (clock->seats[i]->out_of_memory)
-            return true;
-    return clock->out_of_memory;
-}
-
-/* The replay can be stuck on a core that spins until one that is held has written something. */
-static bool end_round(void *state)
-{
-    jm_clock *clock = state;
-    if (has_failed(clock))
-        return false;
-    bool is_stuck = !jm_replay(clock);
-    for (int i = 0; i < clock->seat_count * JM_BLOCK_CORES; i++)
-        if (is_stuck && is_ahead(clock->seats[i / JM_BLOCK_CORES], i % JM_BLOCK_CORES))
-            clock->seats[i / JM_BLOCK_CORES]->window += FIRST_WINDOW;
-    return true;
-}
-
-/* ---- Beginning and ending ---- */
-
-static void free_seat(jm_seat *seat)
-{
-    for (int i = 0; i < JM_BLOCK_CORES; i++)
-        free(seat->cores[i].records);
-    free(seat->lines);
-    free(seat->line_slots);
-    free(seat->spans);
-    free(seat);
-}
-
-static void *open_seat(void *state)
+bool jm_start_recording(jm_seat *seat)
 {
     static const jm_loc nowhere = {0};
-    jm_clock *clock = state;
-    const jm_launch *launch = clock->launch;
-    const jumar_profile *profile = clock->profile;
-    jm_seat *seat = calloc(1, sizeof *seat);
-    if (!seat)
-        return NULL;
-    seat->clock = clock;
-    seat->window = FIRST_WINDOW;
-    seat->links[false].rate = seat->links[true].rate = clock->rates->pair_rate;
-    seat->blocks_left = jm_ceil_div(launch->blocks - clock->seat_count, jm_seats_of(launch));
-    int group = clock->seat_count / jm_blocks_per_group(launch);
-    seat->first_start = seat->block_start =
-        group * clock->rates->launch_us_per_group * launch->chip->megahertz;
-    bool is_whole = grow_lines(seat);
-    for (int i = 0; i < JM_BLOCK_CORES; i++) {
-        seat->cores[i].now = seat->first_start;
-        seat->cores[i].exists = jm_has_program(launch, i);
-        is_whole = is_whole && grow_records(&seat->cores[i]);
-    }
-    int64_t shown = jm_min(jm_max(1, profile->options.timeline_groups), jm_seats_of(launch));
-    if (clock->seat_count < shown && profile->options.timeline_spans > 0) {
-        seat->span_capacity = (int)((profile->options.timeline_spans - profile->spans.count) / shown);
-        is_whole =
-            is_whole && (seat->spans = malloc(((size_t)seat->span_capacity + 1) * sizeof *seat->spans));
-    }
-    if (!is_whole) {
-        free_seat(seat);
-        return NULL;
-    }
-    find_line(seat, 0, JM_PIPE_S, &nowhere, ""); /* line 0, for records that have none */
-    return clock->seats[clock->seat_count++] = seat;
-}
-
-static void free_clock(jm_clock *clock)
-{
-    for (int i = 0; i < clock->seat_count; i++)
-        free_seat(clock->seats[i]);
-    for (jm_gathering *meeting = clock->oldest_meeting, *next; meeting; meeting = next) {
-        next = meeting->next;
-        free(meeting);
-    }
-    jm_free_memory_system(clock->memory);
-    free(clock->addresses);
-    free(clock);
-}
-
-/* Lays the tensors end to end, but for one that is passed twice. Returns the bytes of all. */
-static int64_t place_tensors(const jm_launch *launch, int64_t *addresses)
-{
-    int64_t end = 0;
-    for (int i = 0; i < launch->tensor_count; i++) {
-        const jm_tensor *tensor = &launch->tensors[i], *first = launch->tensors;
-        while (first->data != tensor->data || first->bytes != tensor->bytes)
-            first++;
-        addresses[i] = first == tensor ? end : addresses[first - launch->tensors];
-        end += first == tensor ? jm_round_up(jm_max(0, tensor->bytes), TENSOR_ALIGNMENT) : 0;
-    }
-    return end;
-}
-
-static void *begin_launch(void *context, const jm_launch *launch)
-{
-    jm_clock *clock = calloc(1, sizeof *clock);
-    if (!clock)
-        return NULL;
-    clock->profile = context;
-    clock->launch = launch;
-    clock->rates = jm_rates_of(launch->chip);
-    clock->addresses = calloc((size_t)launch->tensor_count + 1, sizeof *clock->addresses);
-    int cores = 0;
     for (int i = 0; i < JM_BLOCK_CORES; i++)
-        cores += jm_has_program(launch, i) * jm_seats_of(launch);
-    if (clock->addresses)
-        clock->memory = jm_new_memory_system(launch->chip, cores, place_tensors(launch, clock->addresses),
-                                             clock->profile->options.warm_l2);
-    if (clock->memory)
-        return clock;
-    free_clock(clock);
-    return NULL;
+        if (!grow_records(&seat->cores[i]))
+            return false;
+    find_line(seat, 0, JM_PIPE_S, &nowhere, ""); /* line 0, for records that have none */
+    return !seat->out_of_memory;
 }
 
-static bool end_launch(void *state, void *const *groups, int group_count, jm_findings *findings)
-{
-    (void)groups, (void)group_count;
-    jm_clock *clock = state;
-    bool is_whole = !has_failed(clock);
-    if (findings && is_whole) {
-        jm_replay(clock);
-        is_whole = jm_summarize(clock);
-    }
-    free_clock(clock);
-    return is_whole;
-}
-
-jm_observer jm_clock_for(jumar_profile *profile)
-{
-    return (jm_observer){.context = profile,
-                         .begin_launch = begin_launch,
-                         .open_group = open_seat,
-                         .end_launch = end_launch,
-                         .meet = on_meet,
-                         .end_round = end_round,
-                         .is_ahead = is_ahead,
-                         .begin_block = on_begin_block,
-                         .finish_core = on_finish_core,
-                         .issue = on_issue,
-                         .signal = on_signal,
-                         .wait = on_wait,
-                         .touch = on_touch,
-                         .recall = on_recall,
-                         .effort = on_effort,
-                         .compute = on_compute,
-                         .end_task = on_end_task,
-                         .load = on_load,
-                         .store = on_store};
-}
+const jm_observer jm_recorder = {.meet = on_meet,
+                                 .begin_block = on_begin_block,
+                                 .finish_core = on_finish_core,
+                                 .issue = on_issue,
+                                 .signal = on_signal,
+                                 .wait = on_wait,
+                                 .touch = on_touch,
+                                 .recall = on_recall,
+                                 .effort = on_effort,
+                                 .compute = on_compute,
+                                 .end_task = on_end_task,
+                                 .load = on_load,
+                                 .store = on_store};

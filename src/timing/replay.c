@@ -267,7 +267,20 @@ static need first_need(jm_seat *seat)
     return first;
 }
 
-static need run_seat(jm_seat *seat)
+/* An implied wait goes by whole buffers, so it may be for work that needs what comes after it. */
+static bool drop_implied_wait(jm_seat *seat)
+{
+    for (jm_core_clock *core = seat->cores; core < seat->cores + JM_BLOCK_CORES; core++) {
+        jm_record *record = jm_record_at(core, core->taken);
+        if (core->taken < core->written && !core->has_ended && record->is_implied) {
+            *record = (jm_record){.kind = JM_WORK, .pipe = JM_PIPE_S, .line = record->line};
+            return true;
+        }
+    }
+    return false;
+}
+
+static void run_cores(jm_seat *seat)
 {
     for (int i = 0, still = 0; still < JM_BLOCK_CORES; i = (i + 1) % JM_BLOCK_CORES) {
         while (seat->cores[i].exists && run_core((place){seat, &seat->cores[i]})) {
@@ -276,7 +289,16 @@ static need run_seat(jm_seat *seat)
         }
         still++;
     }
-    return first_need(seat);
+}
+
+static need run_seat(jm_seat *seat)
+{
+    need first;
+    do {
+        run_cores(seat);
+        first = first_need(seat);
+    } while (!first.core && drop_implied_wait(seat));
+    return first;
 }
 
 static void serve(jm_seat *seat, need copy)

@@ -173,6 +173,7 @@ static void summarize(const jm_clock *clock)
     double launch_us = clock->rates->launch_us, end = jm_memory_idle_at(clock->memory);
     for (int i = 0; i < clock->seat_count; i++) {
         jm_seat *seat = clock->seats[i];
+        assert(!seat->blocks_left);
         end = jm_later(end, seat->block_start);
         add_work(profile, seat);
         add_lines(clock, seat, timing->duration_us + launch_us);

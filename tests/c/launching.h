@@ -24,6 +24,35 @@ typedef struct outcome {
     float tensors[TENSORS][ELEMENTS];
 } outcome;
 
+/* Appends a kernel's body, and closes the kernel. */
+static inline void put_numbered(jm_text *text, const char *body)
+{
+    int number = 1;
+    for (const char *line = body; *line; number++) {
+        int length = (int)strcspn(line, "\n"), opens = line[length - 1] == '{';
+        if (line[0] == '}')
+            jm_text_printf(text, "%.*s\n", length, line);
+        else
+            jm_text_printf(text, "%.*s @0:%d%s\n", length - opens, line, number, opens ? " {" : "");
+        line += length + (line[length] != '\0');
+    }
+    jm_text_put(text, "}\n");
+}
+
+/* Frees the text. */
+static inline jumar_program *compile_text(jm_text *text)
+{
+    jumar_program *program = NULL;
+    jumar_report *report = jumar_report_new();
+    if (jumar_compile(text->bytes, text->length, NULL, &program, report) != JUMAR_OK) {
+        fprintf(stderr, "%s\n%s\n", jumar_report_finding(report, 0)->message, text->bytes);
+        exit(1);
+    }
+    jumar_report_free(report);
+    jm_text_free(text);
+    return program;
+}
+
 static inline jumar_program *compile_kernel(kernel k)
 {
     jm_text text = {0};
@@ -36,25 +65,8 @@ static inline jumar_program *compile_kernel(kernel k)
         "buffer %%x: f32[16, 16] l0a zz at(0)\nbuffer %%y: f32[16, 16] l0b zn at(0)\n"
         "buffer %%acc: f32[16, 16] l0c acc at(0)\n",
         k.module ? k.module : "chip(\"a2\")", k.cores ? k.cores : "grid(1) cubes(1) vectors(2)");
-    int number = 1;
-    for (const char *line = k.body; *line; number++) {
-        int length = (int)strcspn(line, "\n"), opens = line[length - 1] == '{';
-        if (line[0] == '}')
-            jm_text_printf(&text, "%.*s\n", length, line);
-        else
-            jm_text_printf(&text, "%.*s @0:%d%s\n", length - opens, line, number, opens ? " {" : "");
-        line += length + (line[length] != '\0');
-    }
-    jm_text_put(&text, "}\n");
-    jumar_program *program = NULL;
-    jumar_report *report = jumar_report_new();
-    if (jumar_compile(text.bytes, text.length, NULL, &program, report) != JUMAR_OK) {
-        fprintf(stderr, "%s\n%s\n", jumar_report_finding(report, 0)->message, text.bytes);
-        exit(1);
-    }
-    jumar_report_free(report);
-    jm_text_free(&text);
-    return program;
+    put_numbered(&text, k.body);
+    return compile_text(&text);
 }
 
 /* A[i] is i + 1, B[i] is 1000 times that, and the other two start as -1. */
