@@ -64,5 +64,8 @@ format: .venv/tools
 bench: setup
 	$(BIN)/python bench/run.py
 
+docs/timeline.png: setup
+	jumar profile --plot $@ examples/bottleneck.py
+
 clean:
 	rm -rf .venv build

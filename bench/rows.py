@@ -12,6 +12,7 @@ from pathlib import Path
 
 import jumar
 import kernels
+import sweeping
 import tilelang
 import torch
 import work
@@ -179,6 +180,7 @@ ROWS = [
     Row("torch-operator", operator_cost, "us", 20, is_ceiling=True),
     Row("instructions", instruction_rate, "M/s", 10),
     Row("import", import_time, "ms", 150, is_ceiling=True),
+    Row("sweep", sweeping.sweep_time, "s", 60, is_ceiling=True),
     checker_cost("add", partial(work.add, "simt"), 1.3),
     checker_cost("softmax", partial(work.by_rows, "softmax"), 1.3),
     checker_cost("gemm", work.gemm, 1.3),

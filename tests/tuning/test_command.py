@@ -54,12 +54,7 @@ def test_a_sweep_survives_a_crash_and_resumes_after_ctrl_c():
 
 def test_a_dask_cluster_does_the_work(capsys):
     Path("configs.json").write_text('[{"tile": 64}, {"tile": 4096}, {"tile": 65536}]')
-    local = {
-        "host": "127.0.0.1",
-        "protocol": "tcp://",
-        "dashboard_address": "127.0.0.1:0",
-        "dashboard": False,
-    }
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=2, processes=False, **local) as cluster:
         words = "--configs", "configs.json", "--chip", "a3", "--dask", cluster.scheduler_address
         command = start(DOUBLE, *words, "factor=2.0,3.0", "--reference", "twice", "-o", "results.json")

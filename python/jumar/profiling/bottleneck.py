@@ -43,7 +43,7 @@ def _cause(timing: Timing, detail: Detail) -> str:
     core, pipe, share = timing.busiest()
     busiest = f"{pipe} on the {core} cores ({ROLES[pipe]})"
     if memory := _saturated_memory(timing):
-        return f"{memory} bandwidth: the copies are near its roof. Move fewer bytes, or reuse them on chip."
+        return f"{memory} bandwidth: once launched, the kernel is near that roof. Move fewer bytes."
     if share >= SATURATED:
         advice = _ADVICE.get(
             pipe, "Memory is below its roof: use larger tiles and longer rows, or reuse more."

@@ -16,6 +16,7 @@ from matplotlib.patches import Patch
 from jumar.native.profile import Span
 from jumar.profiling.perfetto import CORE_NAMES
 from jumar.profiling.recorder import Kernel, Recorder
+from jumar.profiling.text import code_at
 from jumar.tabular import duration, printable
 
 MOST_PANELS = 4
@@ -57,7 +58,7 @@ def _window(kernel: Kernel, rows: dict[Row, list[Span]]) -> float:
 
 def _source(span: Span) -> str:
     at = span.line.location
-    return printable(f"{at.line}: {at.source.partition('  # ')[0] or at.note}"[:48])
+    return printable(f"{at.line}: {code_at(at)}")
 
 
 def _palette(spans: Sequence[Span]) -> dict[str, str]:
@@ -70,14 +71,15 @@ def _palette(spans: Sequence[Span]) -> dict[str, str]:
     return dict(zip(shown, _COLOURS, strict=False))
 
 
-def _draw(axes: Axes, kernel: Kernel, rows: dict[Row, list[Span]]) -> None:
-    end = _window(kernel, rows)
+def _draw(axes: Axes, kernel: Kernel, rows: dict[Row, list[Span]], end: float) -> None:
     visible = [[span for span in spans if span.start_us < end] for spans in rows.values()]
     palette = _palette([span for spans in visible for span in spans])
     for height, spans in enumerate(visible):
         colours = [_STALL if span.is_stall else palette.get(_source(span), _OTHER) for span in spans]
         bars = [(span.start_us, span.duration_us) for span in spans]
         axes.broken_barh(bars, (height - 0.36, 0.72), facecolors=colours, edgecolors="white", linewidths=0.3)
+    if (start := min((spans[0].start_us for spans in rows.values()), default=0)) > end / 8:
+        axes.text(start / 2, (len(rows) - 1) / 2, "launch", ha="center", va="center", color=_OTHER)
     axes.set_yticks(range(len(rows)), [f"{CORE_NAMES[core]} {pipe}" for core, pipe in rows])
     axes.set(xlim=(0, end), ylim=(max(len(rows), 1) - 0.5, -0.5), xlabel="modelled time (us)")
     axes.spines[["top", "right", "left"]].set_visible(False)
@@ -99,8 +101,11 @@ def render(recorder: Recorder, picture_format: str) -> bytes:
         figure = Figure((11, sum(heights) or 1), dpi=100, layout="constrained")
         if kernels:
             panels = figure.subplots(len(kernels), squeeze=False, height_ratios=heights)[:, 0]
-            for axes, kernel, its_rows in zip(panels, kernels, rows, strict=True):
-                _draw(axes, kernel, its_rows)
+            ends = list(map(_window, kernels, rows))
+            if max(ends) < 3 * min(ends) and not any(kernel.detail.timeline_is_cut for kernel in kernels):
+                ends = [max(ends)] * len(ends)  # one scale, for comparing them
+            for panel in zip(panels, kernels, rows, ends, strict=True):
+                _draw(*panel)
         else:
             figure.suptitle("no kernel was launched")
         figure.savefig(picture, format=picture_format)

@@ -29,7 +29,7 @@ def _size(nbytes: int) -> str:
     return f"{nbytes} B" if nbytes < 1024 else f"{nbytes / 1024:.4g} KiB"
 
 
-def _code(location: Location) -> str:
+def code_at(location: Location) -> str:
     """A line without its comment, and cut to fit."""
     code = location.source.partition("  # ")[0] or location.note
     return code if len(code) <= _CODE_WIDTH else code[: _CODE_WIDTH - 3] + "..."
@@ -111,7 +111,7 @@ def _lines(detail: Detail) -> list[list[str]]:
     rows = [
         [
             place(at.location),
-            _code(at.location),
+            code_at(at.location),
             at.core,
             _by_pipe(site, "busy_us"),
             _by_pipe(site, "stall_us"),
@@ -153,7 +153,7 @@ def _memories(detail: Detail) -> list[list[str]]:
 
 def _idle_syncs(detail: Detail) -> list[list[str]]:
     return [
-        [place(sync.location), _code(sync.location), duration(max(sync.saving_us, 0))]
+        [place(sync.location), code_at(sync.location), duration(max(sync.saving_us, 0))]
         for sync in detail.idle_syncs
     ]
 

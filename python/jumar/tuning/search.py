@@ -42,8 +42,7 @@ def sweep(
     if not timeout > 0:
         raise ValueError(f"timeout must be a positive number of seconds, not {timeout}")
     configs = {key_of(config): config for config in expand(grid)}
-    chosen = settings.current()
-    trial = Trial(factory, inputs, reference, timeout, chosen.chip or os.environ.get("TL_PLATFORM"))
+    trial = Trial(factory, inputs, reference, timeout, settings.current().chip)
     names = list({tuple(config) for config in configs.values()})
     # What is wrong with every configuration raises here, once.
     identity = executor.submit(trial.prepare, names).result() if executor else trial.prepare(names)

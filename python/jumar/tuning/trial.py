@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import hashlib
 import inspect
+import os
 import pathlib
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -148,7 +149,8 @@ class Trial:
                 raise ValueError(
                     f"{getattr(factory, '__name__', 'the factory')}{signature}: {error}"
                 ) from None
-        return hashlib.sha256(ascii([jumar.__version__, self.chip, *parts]).encode()).hexdigest()[:16]
+        setting = [jumar.__version__, self.chip, os.environ.get("TL_PLATFORM")]
+        return hashlib.sha256(ascii(setting + parts).encode()).hexdigest()[:16]
 
     def run(self, config: Config) -> Result:
         with _using_chip(self.chip), report.collect() as findings:
