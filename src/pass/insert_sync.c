@@ -85,6 +85,7 @@ static void consider_pair(const schedule *self, edge nearest[][JM_PIPE_COUNT], i
     const jm_stmt *signal = self->nodes[target].stmt;
     bool signals = module->options[JM_AUTO_SYNC] && signal->kind == JM_OP &&
                    signal->op == JM_OP_SET_CROSS_FLAG && !signal->is_generated;
+    int least_span = target - source + (source < target ? 0 : self->count);
     JM_EACH (a, self->nodes[source].footprints) {
         /* The user's signal to another core speaks for all that this one has done to GM. */
         jm_pipe pipe = signals ? (jm_pipe)signal->args[0].expr->value.i : JM_PIPE_S;
@@ -92,7 +93,9 @@ static void consider_pair(const schedule *self, edge nearest[][JM_PIPE_COUNT], i
             source < target && a->pipe != pipe && a->pipe != JM_PIPE_S && pipe < JM_PIPE_ALL)
             consider(self, nearest, (edge){source, target, 0, a->pipe, .to = pipe});
         JM_EACH (b, self->nodes[target].footprints) {
-            if (is_in_order(module, a->pipe, b->pipe) || !is_ours_to_order(module, a, b))
+            int known = nearest[a->pipe][b->pipe].span;
+            if ((known && known <= least_span) || is_in_order(module, a->pipe, b->pipe) ||
+                !is_ours_to_order(module, a, b))
                 continue;
             int distance = jm_conflict_distance(&self->inserter->dependences, a, b, self->loop,
                                                 source >= target, self->has_jumps ? 1 : LONGEST_DISTANCE);
@@ -202,8 +205,9 @@ static void choose_edges(schedule *self, ids *live)
     JM_LIST(edge) needed = {0};
     for (int target = 0; target < self->count; target++) {
         edge nearest[JM_PIPE_COUNT][JM_PIPE_COUNT] = {0};
-        for (int source = 0; source < (self->loop ? self->count : target); source++)
-            consider_pair(self, nearest, source, target);
+        /* Going backwards, most pairs are too far apart to need a look. */
+        for (int back = 1; back <= (self->loop ? self->count : target); back++)
+            consider_pair(self, nearest, (target - back + self->count) % self->count, target);
         for (int from = 0; from < JM_PIPE_COUNT; from++)
             for (int to = 0; to < JM_PIPE_COUNT; to++)
                 if (nearest[from][to].span)

@@ -18,6 +18,9 @@ typedef struct router {
     jm_module *module;
     jm_kernel *kernel;
     jm_facts facts;
+    /* The latest fetch into L1, and the statement that it follows. */
+    jm_stmt *fetch;
+    const jm_stmt *fetched_after;
 } router;
 
 static jm_buffer *new_workspace(const router *self, const jm_buffer *mirrored, jm_dtype dtype, jm_loc loc)
@@ -58,12 +61,28 @@ static jm_stmt *new_copy(jm_module *module, jm_loc loc, const jm_ref *to, const 
 }
 
 /* The whole matrix that a region lies in. */
-static const jm_ref *whole_tile(jm_module *module, const jm_ref *region)
+static jm_ref *whole_tile(jm_module *module, const jm_ref *region)
 {
     jm_ref *tile = jm_copy_ref(module, region);
     for (int d = (int)jm_max(region->buffer->rank - 2, 0); d < region->buffer->rank; d++) {
         tile->start[d] = jm_int(module, 0);
         tile->extent[d] = region->buffer->shape[d];
+    }
+    return tile;
+}
+
+/* The rectangle of its matrix that a region can lie in. Other copies may fill the rest. */
+static const jm_ref *reach_of(const router *self, const jm_ref *region)
+{
+    jm_module *module = self->module;
+    jm_ref *tile = whole_tile(module, region);
+    for (int d = (int)jm_max(region->buffer->rank - 2, 0); d < region->buffer->rank; d++) {
+        int64_t first = jm_max(jm_range_of(&self->facts, region->start[d]).least, 0);
+        int64_t end =
+            jm_min(jm_range_of(&self->facts, jm_add(module, region->start[d], region->extent[d])).most,
+                   region->buffer->shape[d]->value.i);
+        tile->start[d] = jm_int(module, first);
+        tile->extent[d] = jm_int(module, jm_max(end - first, 0));
     }
     return tile;
 }
@@ -89,9 +108,21 @@ static void insert_beside(jm_module *module, const trail *at, jm_stmt *stmt, boo
     (after ? jm_insert_after : jm_insert_before)(at->block, at->stmt, stmt);
 }
 
-/* Upstream fetches just before the first reader in the text, even when that stands before the copy. */
+static bool is_written_before(const trail *at, const jm_buffer *storage)
+{
+    for (; at; at = at->outer)
+        for (const jm_stmt *stmt = at->block->first; stmt != at->stmt; stmt = stmt->next)
+            if (jm_effect_within(stmt, storage) & JM_WRITES)
+                return true;
+    return false;
+}
+
+/* Upstream fetches just before the first reader in the text, even when that stands before the copy. A reader
+ * that has an earlier value to read is left with it. */
 static jm_stmt *earlier_reader(const trail *at, const jm_buffer *storage)
 {
+    if (is_written_before(at->outer, storage))
+        return NULL;
     for (jm_stmt *stmt = at->block->first; stmt != at->stmt; stmt = stmt->next) {
         jm_effect effect = jm_effect_within(stmt, storage);
         if (effect)
@@ -101,13 +132,12 @@ static jm_stmt *earlier_reader(const trail *at, const jm_buffer *storage)
 }
 
 /* Rows that arrive one by one, in a loop that does not use them, are fetched together after it. */
-static void route_to_l1(const router *self, const trail *at)
+static void route_to_l1(router *self, const trail *at)
 {
     jm_module *module = self->module;
     jm_stmt *copy = at->stmt;
-    const jm_ref *part = copy->args[0].ref, *fetched = part, *tile = whole_tile(module, part);
-    jm_buffer *storage = part->buffer->storage,
-              *workspace = new_workspace(self, part->buffer, part->buffer->dtype, copy->loc);
+    const jm_ref *part = copy->args[0].ref, *fetched = part, *tile = reach_of(self, part);
+    const jm_buffer *storage = part->buffer->storage;
     if (jm_ref_depends_on(&self->facts, part, NULL))
         fetched = tile;
     for (const trail *outer = at->outer; outer && !(jm_effect_within(outer->stmt, storage) & JM_READS);
@@ -119,11 +149,18 @@ static void route_to_l1(const router *self, const trail *at)
         at = outer;
         fetched = tile;
     }
+    /* Branches of one loop that each fill some of the rows share a fetch. */
+    if (self->fetched_after == at->stmt && jm_same_ref(self->fetch->args[0].ref, fetched)) {
+        copy->args[0].ref = mirror(module, self->fetch->args[1].ref->buffer, part);
+        return;
+    }
+    jm_buffer *workspace = new_workspace(self, part->buffer, part->buffer->dtype, copy->loc);
     jm_stmt *reader = earlier_reader(at, storage);
     copy->args[0].ref = mirror(module, workspace, part);
-    jm_stmt *fetch =
+    self->fetched_after = at->stmt;
+    self->fetch =
         new_copy(module, copy->loc, fetched, mirror(module, workspace, fetched), jm_bool(module, false));
-    insert_beside(module, reader ? &(trail){at->block, reader, at->outer} : at, fetch, !reader);
+    insert_beside(module, reader ? &(trail){at->block, reader, at->outer} : at, self->fetch, !reader);
 }
 
 static void route_to_ub(const router *self, const trail *at)
@@ -148,7 +185,7 @@ static void route_to_ub(const router *self, const trail *at)
     insert_beside(module, &(trail){at->block, send, at->outer}, copy, true);
 }
 
-static void route_block(const router *self, jm_block *block, const trail *outer)
+static void route_block(router *self, jm_block *block, const trail *outer)
 {
     for (jm_stmt *stmt = block->first, *next; stmt; stmt = next) {
         next = stmt->next;
@@ -191,6 +228,6 @@ void jm_pass_insert_workspaces(jm_module *module, jm_kernel *kernel)
 {
     if (module->dialect != JM_ADAPTER)
         return;
-    route_block(&(router){module, kernel, jm_gather_facts(module, kernel)}, &kernel->body, NULL);
+    route_block(&(router){module, kernel, .facts = jm_gather_facts(module, kernel)}, &kernel->body, NULL);
     delay_fetches(module, &kernel->body);
 }

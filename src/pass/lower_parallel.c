@@ -1,5 +1,6 @@
 /* The adapter's T.Parallel. A body of stores runs one statement at a time, as upstream's does. A plain move
  * between memories becomes a copy, independent iterations become a task, and the rest a serial loop. */
+#include "ir/flow.h"
 #include "pass/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
@@ -314,12 +315,27 @@ static void emit_nest(const jm_facts *facts, jm_builder out, jm_stmt *loop)
     }
 }
 
-static bool has_only_stores(const jm_block *body)
+static bool is_read_by_another(const jm_block *body, const jm_stmt *store)
 {
     for (const jm_stmt *stmt = body->first; stmt; stmt = stmt->next)
+        if (stmt != store && jm_effect_within(stmt, store->ref->buffer->storage) & JM_READS)
+            return true;
+    return false;
+}
+
+/* An element that passes a value from one store to the next within an iteration keeps them together. */
+static bool has_separable_stores(const nest *self)
+{
+    for (const jm_stmt *stmt = self->body->first; stmt; stmt = stmt->next) {
         if (stmt->kind != JM_STORE)
             return false;
-    return body->first != NULL;
+        for (int i = 0; i < self->depth; i++)
+            if (self->trips[i] > 1 && !jm_ref_depends_on(self->facts, stmt->ref, self->loops[i]->var) &&
+                jm_depends_on(self->facts, stmt->value, self->loops[i]->var) &&
+                is_read_by_another(self->body, stmt))
+                return false;
+    }
+    return self->body->first != NULL;
 }
 
 /* Gives each store a nest of its own. */
@@ -332,7 +348,7 @@ static bool separate_stores(void *context, jm_block *block, jm_stmt *stmt)
     if (self.depth > 2)
         jm_fix(jm_warn(facts->module, stmt->loc, "upstream refuses a T.Parallel of more than two dimensions"),
                "put the outer dimensions in T.serial loops");
-    if (!has_only_stores(self.body))
+    if (!has_separable_stores(&self))
         return true;
     jm_block stores = *self.body;
     while (stores.first) {

@@ -73,12 +73,44 @@ static bool rotates(const versioner *self, const jm_stmt *loop)
     return false;
 }
 
+typedef struct fill_search {
+    const jm_buffer *storage;
+    const jm_stmt *loop;
+    bool is_inside, is_filled_outside, is_filled_inside, has_uneven_load;
+} fill_search;
+
+static bool note_fill(void *context, jm_stmt *stmt)
+{
+    fill_search *self = context;
+    const jm_ref *target = stmt->kind == JM_OP && stmt->arg_count ? stmt->args[0].ref : NULL;
+    if (!target || target->buffer->storage != self->storage)
+        return self->is_inside || stmt != self->loop;
+    bool is_even =
+        target->kind != JM_WINDOW || (jm_is_const(target->rows, NULL) && jm_is_const(target->cols, NULL));
+    if (stmt->op == JM_OP_FILL && is_even)
+        *(self->is_inside ? &self->is_filled_inside : &self->is_filled_outside) = true;
+    else if (self->is_inside && stmt->op == JM_OP_LOAD)
+        self->has_uneven_load |= !is_even;
+    return true;
+}
+
+/* A fill before the loop may be the padding for loads whose length is known only at run time. */
+static bool is_padded_once(const versioner *self, const jm_stmt *loop)
+{
+    fill_search search = {self->storage, loop, .is_inside = true};
+    jm_visitor visitor = {&search, .stmt = note_fill};
+    jm_visit_block(&visitor, &loop->body);
+    search.is_inside = false;
+    jm_visit_block(&visitor, self->program);
+    return search.has_uneven_load && search.is_filled_outside && !search.is_filled_inside;
+}
+
 /* How many versions the loop should give the storage; 0 when it is not the loop to do so. */
 static int versions_for(const versioner *self, const jm_stmt *loop)
 {
     int versions = self->storage->versions;
     if (!self->is_requested) {
-        if (loop->loop != JM_PIPELINED || !is_transferred(self, &loop->body))
+        if (loop->loop != JM_PIPELINED || !is_transferred(self, &loop->body) || is_padded_once(self, loop))
             return 0;
         for (int wanted = loop->stages; versions == 1 && wanted > 1; wanted--)
             versions = has_room(self, wanted) ? wanted : 1;

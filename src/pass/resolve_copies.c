@@ -28,18 +28,43 @@ static int extra_dimension(const jm_ref *ref)
     return -1;
 }
 
-static const jm_ref *slice_at(jm_module *module, const jm_ref *region, int dimension, const jm_expr *index)
+static const jm_ref *slice_at(jm_module *module, const jm_ref *region, int dimension, const jm_expr *index,
+                              int64_t width)
 {
     jm_ref *slice = jm_copy_ref(module, region);
-    slice->start[dimension] = jm_add(module, region->start[dimension], index);
-    slice->extent[dimension] = jm_int(module, 1);
+    slice->start[dimension] =
+        jm_add(module, region->start[dimension], jm_with(module, JM_FN_MUL, index, width));
+    slice->extent[dimension] = jm_int(module, width);
     return slice;
+}
+
+/* The dimension along which a UB region of fewer dimensions holds the matrices of `gm` in turn, and how much
+ * of it each takes; -1 when it does not. */
+static int stacking_dimension(jm_module *module, const jm_ref *ub, const jm_ref *gm, int64_t *width)
+{
+    int64_t size, planes, extent;
+    if (ub->buffer->space != JM_UB || gm->buffer->space != JM_GM || ub->kind != JM_REGION ||
+        extra_dimension(gm) < 0 || !jm_is_const(gm->extent[extra_dimension(gm)], &planes) || planes < 1 ||
+        !jm_is_const(jm_ref_size(module, ub), &size) || !jm_equals(jm_ref_size(module, gm), size))
+        return -1;
+    int d = 0;
+    while (d < ub->buffer->rank - 1 && jm_equals(ub->extent[d], 1))
+        d++;
+    if (!jm_is_const(ub->extent[d], &extent) || extent % planes)
+        return -1;
+    *width = extent / planes;
+    return d;
 }
 
 static void peel_dimensions(jm_module *module, jm_block *block, jm_stmt *copy)
 {
     const jm_ref *to = copy->args[0].ref, *from = copy->args[1].ref;
     int to_extra = extra_dimension(to), from_extra = extra_dimension(from);
+    int64_t to_width = 1, from_width = 1;
+    if (to_extra < 0)
+        to_extra = stacking_dimension(module, to, from, &to_width);
+    else if (from_extra < 0)
+        from_extra = stacking_dimension(module, from, to, &from_width);
     if (to_extra < 0 || from_extra < 0 || (to->buffer->space == JM_UB && from->buffer->space == JM_UB))
         return;
     if (module->dialect == JM_ADAPTER)
@@ -55,8 +80,8 @@ static void peel_dimensions(jm_module *module, jm_block *block, jm_stmt *copy)
     jm_block loop = {0};
     jm_builder body = jm_emit_for((jm_builder){module, &loop, copy->loc}, "plane",
                                   jm_binary(module, JM_FN_MIN, deciding->extent[extra], room), &index);
-    copy->args[0].ref = slice_at(module, to, to_extra, index);
-    copy->args[1].ref = slice_at(module, from, from_extra, index);
+    copy->args[0].ref = slice_at(module, to, to_extra, index, to_width);
+    copy->args[1].ref = slice_at(module, from, from_extra, index, from_width);
     jm_splice_before(block, copy, &loop);
     jm_remove(block, copy);
     jm_append(body.block, copy);

@@ -9,16 +9,33 @@
 #include "pass/pass.h"
 #include "pass/region.h"
 
+/* How an access to GM is shared: of each `extent` indices from `start`, the first core takes the first half.
+ */
+typedef struct cut {
+    int dimension;
+    int64_t extent; /* 0 when the access is not shared in this way */
+    jm_linear start;
+} cut;
+
+/* What the Vector cores do to a tensor. */
+typedef struct tensor_use {
+    unsigned effects; /* but for atomic adds */
+    bool has_atomics;
+    int count;
+    cut first;
+    bool is_whole, has_other_cuts;
+} tensor_use;
+
 typedef struct splitter {
     jm_module *module;
     jm_kernel *kernel;
     jm_facts facts;
     bool *is_halved;     /* by buffer id */
     bool *is_row_buffer; /* by buffer id: private to the trips of a shared loop */
-    unsigned *gm_effects,
-        *whole_gm_effects; /* by buffer id: of the Vector cores, and of unshared statements */
+    tensor_use *uses;    /* by buffer id */
     bool changed;
-    jm_stmt *loop; /* the shared loop around the current statement */
+    jm_stmt *loop;        /* the shared loop around the current statement */
+    const jm_stmt *lanes; /* the latest task for the Vector pipe */
 } splitter;
 
 static int64_t rows_of(const jm_buffer *buffer)
@@ -119,6 +136,15 @@ static bool is_vector_op(const jm_stmt *stmt)
     return false;
 }
 
+/* The second half of a buffer that stays whole must start on a block. */
+static bool has_aligned_halves(const splitter *self, const jm_ref *ref)
+{
+    if (ref->buffer->space != JM_UB || is_halved(self, ref))
+        return true;
+    int64_t stride = jm_stride(self->module, ref->buffer, cut_dimension(self, ref))->value.i;
+    return cut_extent(self, ref) / 2 * stride * jm_size_of(ref->buffer->dtype) % 32 == 0;
+}
+
 /* Each core can do the statement for its half if the result is halved or in GM. */
 static bool is_shared_op(const splitter *self, const jm_stmt *op)
 {
@@ -128,7 +154,8 @@ static bool is_shared_op(const splitter *self, const jm_stmt *op)
         return false;
     for (int i = 0; i < op->arg_count; i++)
         if (op->args[i].ref && (is_shared_row(op, i) ? is_halved(self, op->args[i].ref)
-                                                     : cut_dimension(self, op->args[i].ref) < 0))
+                                                     : cut_dimension(self, op->args[i].ref) < 0 ||
+                                                           !has_aligned_halves(self, op->args[i].ref)))
             return false;
     return halves_agree(self, op);
 }
@@ -165,6 +192,8 @@ typedef struct loop_survey {
     splitter *splitter;
     jm_stmt *loop;
     bool has_own_row, is_sound;
+    bool *must_be_private; /* by buffer id: to one trip */
+    const jm_stmt *lanes;  /* the latest task for the Vector pipe */
 } loop_survey;
 
 static void survey_row(void *context, const jm_ref *ref, jm_effect effect)
@@ -179,13 +208,27 @@ static void survey_row(void *context, const jm_ref *ref, jm_effect effect)
     if (storage->space == JM_GM)
         self->is_sound &= effect == JM_ATOMIC || jm_ref_depends_on(&owner->facts, ref, self->loop->var);
     else
-        self->is_sound &= !jm_reads_before_writing(&owner->facts, self->loop->body.first, NULL, storage) &&
-                          !jm_is_read_after(&owner->facts, &owner->kernel->body, self->loop, storage);
+        self->must_be_private[storage->id] = true;
+}
+
+/* The scalar units of two cores must not store into one cache line. */
+static bool keeps_lines_apart(const loop_survey *self, const jm_ref *element)
+{
+    const splitter *owner = self->splitter;
+    jm_linear offset = jm_linear_of(&owner->facts, jm_offset(owner->module, element));
+    int64_t trips = 0, stride = jm_factor_of(&offset, self->loop->var) % 64;
+    jm_is_const(self->loop->value, &trips);
+    return trips / 2 % 64 * stride * jm_size_of(element->buffer->dtype) % 64 == 0;
 }
 
 static bool survey_stmt(void *context, jm_stmt *stmt)
 {
     loop_survey *self = context;
+    if (stmt->kind == JM_TASK && stmt->task == JM_TASK_LANES)
+        self->lanes = stmt;
+    if (stmt->kind == JM_STORE && stmt->ref->buffer->space == JM_GM &&
+        !(self->lanes && jm_contains(self->lanes, stmt)))
+        self->is_sound &= keeps_lines_apart(self, stmt->ref);
     self->is_sound &= stmt->kind != JM_ASSIGN || stmt->var->id > self->loop->var->id;
     self->is_sound &=
         stmt->kind != JM_BREAK && (stmt->kind != JM_OP || jm_ops[stmt->op].form != JM_FORM_DEBUG);
@@ -194,20 +237,63 @@ static bool survey_stmt(void *context, jm_stmt *stmt)
 
 static bool is_shared_loop(splitter *self, jm_stmt *loop)
 {
+    if (loop->kind == JM_TASK && loop->task == JM_TASK_LANES)
+        self->lanes = loop;
     if (loop->kind != JM_FOR || self->loop || !jm_equals(loop->start, 0))
         return false;
-    loop_survey survey = {self, loop, false, true};
+    loop_survey survey = {
+        self,       loop, false, true, JM_NEW_ARRAY(self->module->arena, bool, self->module->buffers.count),
+        self->lanes};
     jm_visit_block(&(jm_visitor){&survey, .stmt = survey_stmt, .ref = survey_row}, &loop->body);
-    return survey.has_own_row && survey.is_sound;
+    bool is_shared = survey.has_own_row && survey.is_sound;
+    JM_EACH (item, self->kernel->buffers)
+        if (is_shared && survey.must_be_private[(*item)->id])
+            is_shared = !jm_reads_before_writing(&self->facts, loop->body.first, NULL, *item) &&
+                        !jm_is_read_after(&self->facts, &self->kernel->body, loop, *item);
+    return is_shared;
 }
 
 /* ---- Deciding ---- */
 
+static cut cut_of(const splitter *self, const jm_ref *ref)
+{
+    for (int d = 0; d < ref->buffer->rank; d++) {
+        cut result = {d, 0, jm_linear_of(&self->facts, ref->start[d])};
+        if (!self->loop && d == cut_dimension(self, ref)) {
+            result.extent = cut_extent(self, ref);
+            return result;
+        }
+        if (self->loop && jm_factor_of(&result.start, self->loop->var) == 1) {
+            jm_linear row = jm_linear_of(&self->facts, jm_use(self->module, self->loop->var));
+            result.extent = jm_add_linear(&result.start, &row, -1) ? self->loop->value->value.i : 0;
+            return result;
+        }
+    }
+    return (cut){0};
+}
+
+/* Whether both give every element to the same core. */
+static bool cuts_agree(const cut *a, const cut *b)
+{
+    jm_linear shift = a->start;
+    bool agree = a->extent && a->extent == b->extent && a->dimension == b->dimension &&
+                 jm_add_linear(&shift, &b->start, -1) && shift.constant % a->extent == 0;
+    for (int i = 0; agree && i < shift.count; i++)
+        agree = shift.terms[i].factor % a->extent == 0;
+    return agree;
+}
+
 static void note_gm(splitter *self, const jm_ref *ref, jm_effect effect, bool is_shared)
 {
-    int id = ref->buffer->storage->id;
-    self->gm_effects[id] |= effect;
-    self->whole_gm_effects[id] |= is_shared ? 0 : effect;
+    tensor_use *use = &self->uses[ref->buffer->storage->id];
+    cut own = is_shared ? cut_of(self, ref) : (cut){0};
+    use->has_atomics |= effect == JM_ATOMIC;
+    use->effects |= effect == JM_ATOMIC ? 0 : effect;
+    use->is_whole |= !is_shared;
+    if (!use->count++)
+        use->first = own;
+    else if (own.extent || use->first.extent)
+        use->has_other_cuts |= !cuts_agree(&use->first, &own);
 }
 
 static void constrain_ref(void *context, const jm_ref *ref, jm_effect effect)
@@ -244,12 +330,12 @@ static void constrain_block(splitter *self, const jm_block *block)
     }
 }
 
-/* Two cores that both read a tensor which one of them writes would race. */
+/* Two cores would race where one reads, or adds to, what the other writes. */
 static bool would_race(const splitter *self)
 {
-    for (int id = 0; id < self->module->buffers.count; id++)
-        if (self->whole_gm_effects[id] && (self->gm_effects[id] & JM_MODIFIES) == JM_MODIFIES &&
-            self->gm_effects[id] != JM_ATOMIC)
+    for (const tensor_use *use = self->uses; use < self->uses + self->module->buffers.count; use++)
+        if ((use->is_whole || use->has_other_cuts) &&
+            (use->has_atomics ? use->effects != 0 : use->effects == JM_MODIFIES))
             return true;
     return false;
 }
@@ -325,7 +411,6 @@ static bool share(void *context, jm_block *block, jm_stmt *stmt)
 
 static void decide(splitter *self)
 {
-    size_t effects_size = (size_t)self->module->buffers.count * sizeof(unsigned);
     JM_EACH (item, self->kernel->buffers)
         self->is_halved[(*item)->id] = (*item)->space == JM_UB && rows_of(*item) % 2 == 0;
     JM_EACH (item, self->kernel->buffers)
@@ -333,8 +418,7 @@ static void decide(splitter *self)
             self->is_halved[(*item)->id] = self->is_halved[(*item)->storage->id] = false;
     do {
         self->changed = false;
-        memset(self->gm_effects, 0, effects_size);
-        memset(self->whole_gm_effects, 0, effects_size);
+        memset(self->uses, 0, (size_t)self->module->buffers.count * sizeof *self->uses);
         constrain_block(self, &self->kernel->body);
     } while (self->changed);
 }
@@ -350,8 +434,7 @@ void jm_pass_split_vectors(jm_module *module, jm_kernel *kernel)
                      jm_gather_facts(module, kernel),
                      .is_halved = JM_NEW_ARRAY(module->arena, bool, count),
                      .is_row_buffer = JM_NEW_ARRAY(module->arena, bool, count),
-                     .gm_effects = JM_NEW_ARRAY(module->arena, unsigned, count),
-                     .whole_gm_effects = JM_NEW_ARRAY(module->arena, unsigned, count)};
+                     .uses = JM_NEW_ARRAY(module->arena, tensor_use, count)};
     decide(&self);
     JM_EACH (item, kernel->buffers)
         if ((*item)->space == JM_UB && !self.is_halved[(*item)->id] && !self.is_row_buffer[(*item)->id] &&
@@ -362,6 +445,10 @@ void jm_pass_split_vectors(jm_module *module, jm_kernel *kernel)
                            (*item)->name),
                    "use threads=1, or share the work by `vid` yourself");
     if (would_race(&self)) {
+        jm_fix(jm_warn(module, kernel->loc,
+                       "with threads=2 one Vector core would use what the other writes to a tensor, so Jumar "
+                       "runs this kernel on one; upstream would race"),
+               "use threads=1");
         kernel->vectors = 1;
         return;
     }

@@ -178,6 +178,20 @@ static bool moves_with(const syncer *self, const access *by, const place *child)
     return loop->kind == JM_FOR && jm_ref_depends_on(&self->facts, by->ref, loop->var);
 }
 
+/* Whether a trip of a loop could be cut short between two statements of its body. */
+static bool may_jump_between(const place *a, const place *b)
+{
+    if (a->block != b->block)
+        return jm_block_may_jump(a->block) || jm_block_may_jump(b->block);
+    int passed = 0;
+    for (const jm_stmt *stmt = a->block->first; passed < 2; stmt = stmt->next) {
+        passed += (stmt == a->stmt) + (stmt == b->stmt);
+        if (passed && jm_may_jump(stmt))
+            return true;
+    }
+    return false;
+}
+
 /* Orders a read before the write of the next trip, in the innermost loop that keeps to one place. The reader
  * signals once before the loop, for the first trip, and the writer takes the last signal after it. */
 static void order_round_loop(syncer *self, const access *read, const access *write)
@@ -190,8 +204,7 @@ static void order_round_loop(syncer *self, const access *read, const access *wri
         if (!set || !wait)
             return;
         bool is_regular = run_equally_often(self, set, wait) &&
-                          run_equally_often(self, set->outer, wait->outer) &&
-                          !jm_block_may_jump(set->block) && !jm_block_may_jump(wait->block);
+                          run_equally_often(self, set->outer, wait->outer) && !may_jump_between(set, wait);
         if (is_regular && !moves_with(self, read, set) && !moves_with(self, write, wait))
             break;
     }
