@@ -13,6 +13,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor
+from typing import Any
 
 from jumar import report, tuning
 from jumar.cli import UsageError, formats, run
@@ -90,7 +91,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     except ImportError:
         raise UsageError("--dask needs Dask: run `pip install 'jumar[dask]'`") from None
     try:
-        client = Client(address, set_as_default=False)
+        client: Any = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
     with client:

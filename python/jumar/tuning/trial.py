@@ -87,7 +87,7 @@ def _fingerprint(function: Function | None) -> str:
     if function is None:
         return ""
     loaded = inspect.unwrap(_load(function))
-    bound = repr((loaded.args, loaded.keywords)) if hasattr(loaded, "keywords") else ""  # type: ignore[attr-defined]
+    bound = repr((loaded.args, loaded.keywords)) if hasattr(loaded, "keywords") else ""
     loaded = inspect.unwrap(getattr(loaded, "func", loaded))
     try:
         lines = inspect.findsource(loaded)[0]
