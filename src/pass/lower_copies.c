@@ -142,11 +142,12 @@ static void store_ub(lowering *self)
                        {.expr = combine(self)}));
 }
 
-/* The whole tile is cleared for a piece at its very start. */
+/* The whole tile is cleared for a piece at its very start, unless that came from UB. */
 static const jm_ref *cleared_part(const lowering *self)
 {
     jm_module *module = self->module;
-    if (!jm_equals(jm_offset(module, self->to), 0))
+    int param = self->from->buffer->param;
+    if (!jm_equals(jm_offset(module, self->to), 0) || (param >= 0 && module->params.items[param].is_hidden))
         return NULL;
     jm_ref *tile = jm_whole(module, self->to->buffer);
     tile->slot = self->to->slot;

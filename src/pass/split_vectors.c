@@ -290,6 +290,10 @@ static void note_gm(splitter *self, const jm_ref *ref, jm_effect effect, bool is
     use->has_atomics |= effect == JM_ATOMIC;
     use->effects |= effect == JM_ATOMIC ? 0 : effect;
     use->is_whole |= !is_shared;
+    if (self->loop) { /* rows that the data chooses may be any core's */
+        jm_linear offset = jm_linear_of(&self->facts, jm_offset(self->module, ref));
+        use->has_other_cuts |= !jm_factor_of(&offset, self->loop->var);
+    }
     if (!use->count++)
         use->first = own;
     else if (own.extent || use->first.extent)

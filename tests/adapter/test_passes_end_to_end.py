@@ -215,3 +215,38 @@ def test_a_stack_of_matrices_is_copied_to_and_from_fewer_dimensions(shape):
 
     a = small(2, 5, 32)
     assert_gives(main, [a], a[:, 1:])
+
+
+def test_a_piece_from_ub_leaves_the_rest_of_its_l1_tile():
+    @T.prim_func
+    def main(A: T.Tensor((32, 64), F16), C: T.Tensor((32, 32), F32)):
+        with T.Kernel(1, threads=2, is_npu=True):
+            matrix, product = T.alloc_L1((32, 64), F16), T.alloc_L0C((32, 32), F32)
+            ones = T.alloc_ub((32, 32), F16)
+            T.copy(A, matrix)
+            T.tile.fill(ones, 1)
+            T.copy(ones, matrix[:, 0:32])
+            T.gemm_v0(matrix, matrix, product, transpose_B=True, init=True)
+            T.copy(product, C)
+
+    a = small(32, 64)
+    assert_gives(main, [a.half()], a[:, 32:] @ a[:, 32:].T + 32)
+
+
+def test_two_cores_add_rows_at_repeated_indices():
+    @T.prim_func
+    def main(A: T.Tensor((32, 64), F32), Rows: T.Tensor((32,), "int32"), Sums: T.Tensor((3, 64), F32)):
+        with T.Kernel(1, threads=2, is_npu=True):
+            tile, rows, row = T.alloc_ub((32, 64), F32), T.alloc_ub((32,), "int32"), T.alloc_ub((64,), F32)
+            T.copy(A, tile)
+            T.copy(Rows, rows)
+            for i in T.serial(32):
+                T.copy(Sums[rows[i], :], row)
+                T.tile.add(row, row, tile[i, :])
+                T.copy(row, Sums[rows[i], :])
+
+    a, rows, sums = small(32, 64), small(32, dtype=torch.int32).abs(), torch.zeros(3, 64).npu()
+    with jumar.collect() as found:
+        tilelang.compile(main, pass_configs=AUTOMATIC)(a.npu(), rows.npu(), sums)
+    assert torch.equal(sums.cpu(), torch.zeros(3, 64).index_add(0, rows, a))
+    assert not [finding for finding in found if finding.severity == "error"]
