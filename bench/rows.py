@@ -107,6 +107,9 @@ def import_time():
 
 
 def peak_so_far():
+    """In MB. On Linux, getrusage would start from the parent's peak."""
+    if (status := Path("/proc/self/status")).exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 2**10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
