@@ -152,6 +152,26 @@ def test_enable_offset_staggers_what_it_safely_can(carries, trips):
     assert source_of(main).count(" mma ") == (2 if carries else 4)
 
 
+def test_data_flows_by_stage_before_it_flows_by_text():
+    a = torch.arange(24.0).reshape(3, 8)
+
+    @T.prim_func
+    def main(A: like(a), Out: like(a)):
+        with T.Kernel(1):
+            tile = T.alloc_shared(8, "float32")
+            for step in T.Pipelined(3, num_stages=2, annotations={"enable_offset": True}):
+                with T.Stage(2):
+                    T.copy(tile, Out[step, :])
+                if step > 0:
+                    with T.Stage(1):
+                        tile[0] = -1
+                T.copy(A[step, :], tile)
+
+    expected = a.clone()
+    expected[1:, 0] = -1
+    assert torch.equal(run(main, a, torch.zeros_like(a)), expected)
+
+
 def squares(declare):
     """Each of four tiles times its own transpose, through the Vector cores."""
 

@@ -37,7 +37,8 @@ class _Slot:
         self.dtype: torch.dtype = getattr(torch, (declared or param).dtype)
         self.is_strided = declared is not None and declared.is_strided
         self.is_pointer = declared is not None and declared.is_pointer
-        self.is_plain = not (self.is_strided or self.is_pointer)
+        self.is_packed = declared is not None and declared.dtype.endswith("_x2")  # plain bytes serve too
+        self.is_plain = not (self.is_strided or self.is_pointer or self.is_packed)
         self.itemsize = self.dtype.itemsize
         self.is_static = -1 not in param.shape
 
@@ -121,13 +122,14 @@ class Binder:
         return args, {slot.index: _allocate(slot, args) for slot in self._fresh}
 
     def _bind_view(self, args: Args, slot: _Slot, value: Tensor) -> None:
-        """A tensor for a parameter that has strides, or that is only an address."""
+        """A tensor for a parameter that has strides, holds float4, or is only an address."""
         shape = () if slot.is_pointer else value.shape
-        if slot.is_strided:
-            if value.dtype is not slot.dtype:
-                raise self._refusal(slot, value)
+        has_dtype = value.dtype is slot.dtype or (slot.is_packed and value.dtype in (torch.int8, torch.uint8))
+        if not slot.is_pointer and not (has_dtype and (slot.is_strided or value.is_contiguous())):
+            raise self._refusal(slot, value)
+        if not slot.is_pointer:
             if len(shape) != len(slot.param.shape):
-                message = f"{slot} is declared with {len(slot.param.shape)} strides, but has {len(shape)}"
+                message = f"{slot} is declared with {len(slot.param.shape)} dimensions, but has {len(shape)}"
                 raise JumarValueError(message, "pass a tensor with as many dimensions")
             self._check_shape(slot, shape)
             args[slot.index].strides[: len(shape)] = value.stride()

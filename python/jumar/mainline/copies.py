@@ -85,8 +85,8 @@ def copy(
 ) -> None:
     """Copies a tile, clamped to both buffers. An element is a start, and takes the other side's extents.
 
-    What is cut off keeps its old contents in UB, and becomes zeros in L1. `pad_value` completes each row of UB
-    to 32 bytes. A copy from L0C to UB reaches the one Vector core `sub_blockid`.
+    What is cut off keeps its old contents in UB, and becomes zeros in L1. `pad_value` completes each row
+    of UB to 32 bytes. A copy from L0C to UB reaches the one Vector core `sub_blockid`.
     """
     source, target = as_memory(src, "src"), as_memory(dst, "dst")
     notes = annotations or {}

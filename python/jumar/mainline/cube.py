@@ -38,7 +38,7 @@ class GemmWarpPolicy(enum.IntEnum):
 
 @contextlib.contextmanager
 def unit_flag(pipe: str, sums: Buffer | Region | Element, control: Scalar | None) -> Iterator[None]:
-    """The handshake between the products into a tile of L0C and the copies out of it is a lock on the tile."""
+    """The handshake between products into a tile of L0C and copies out of it is a lock on the tile."""
     if control is None or known(control) == 0 or sums.buffer.space != "l0c":
         yield
         return
@@ -147,7 +147,7 @@ def gemm_blockscaled(
     clear_accum: object = False,
     unit_flag_ctrl: Scalar | None = None,
 ) -> None:
-    """As `gemm`, on FP8 or FP4. Each byte `e` in a row of the scales multiplies 32 steps of K by 2^(e - 127)."""
+    """As `gemm`, on FP8 or FP4. Each byte `e` of the scales multiplies 32 steps of K by 2^(e - 127)."""
     scales = [_matrix(SFA, "SFA"), _matrix(SFB, "SFB")]
     for value, factors in zip((A, B), scales, strict=True):
         data, holder = as_area(value, "an operand").buffer, factors.buffer

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from jumar.errors import JumarValueError
 from jumar.trace.buffer import Memory, as_area
-from jumar.trace.builder import current
+from jumar.trace.builder import Kind, current
 from jumar.trace.operation import operate
 
 __all__ = [
@@ -32,10 +32,21 @@ def _check_count(name: str, value: object, least: int) -> None:
         raise JumarValueError(f"{name} cannot be {value!r}", f"pass a Python int of at least {least}")
 
 
-def Stage(stage: int) -> contextlib.nullcontext[None]:
-    """Upstream staggers its statements by that many iterations. No value changes, and Jumar keeps their order."""
+@contextlib.contextmanager
+def Stage(stage: int) -> Iterator[None]:
+    """Its statements follow those of earlier stages in its block, wherever they stand. The default is 0."""
     _check_count("a stage", stage, 0)
-    return contextlib.nullcontext()
+    builder = current()
+    if builder.inside(Kind.TASK):
+        raise JumarValueError(
+            "T.Stage is inside a vector function", "put it outside: `with T.Stage(1), T.SimtVF():`"
+        )
+    facts = builder.block.real.facts
+    outer, facts["stage"] = facts.get("stage", 0), stage
+    builder.emit(f"stage {stage}", has_effect=False)
+    yield
+    facts["stage"] = outer
+    builder.emit(f"stage {outer}", has_effect=False)
 
 
 def Task(latency: int | None = None, ii: int | None = None) -> contextlib.nullcontext[None]:
@@ -91,7 +102,7 @@ def assume_no_conflict(
 ) -> None:
     """Removes the flags between accesses to `a` and to `b`. If they do meet, the checker reports the race.
 
-    `cross` limits it to different iterations, or to one; `level` to one loop around it, counted from the outside.
+    `cross` limits it to different iterations, or to one; `level` to one loop, counted from the outside.
     """
     _claim(a, b, level, cross, group, conflict=False)
 

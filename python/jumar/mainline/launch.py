@@ -65,7 +65,7 @@ def _launch(blocks: tuple[Index, ...], prelude: str | None, indices: Callable[[E
 
 def _kernel_facts() -> dict[str, Any]:
     kernel = current().inside(Kind.KERNEL)
-    if kernel is None or not kernel.facts:
+    if kernel is None or "cores" not in kernel.facts:
         raise JumarSyntaxError(
             "this is outside any kernel of this dialect", "put it under `with T.Kernel(n):`"
         )

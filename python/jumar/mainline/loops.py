@@ -18,7 +18,7 @@ _Notes = Mapping[str, Any] | None
 
 
 def _annotated(loop: Loop, annotations: _Notes) -> Loop:
-    """Each trip takes the next version of the buffers that the loop claims, even where it does not rewrite it."""
+    """Passes on which buffers take their next version in each trip, and whether trips may be staggered."""
     owned = (annotations or {}).get("multi_buffer_eligible", ())
 
     def open_loop(builder: Builder) -> tuple[Block, Any]:

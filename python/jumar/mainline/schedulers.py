@@ -90,7 +90,7 @@ class AscendBaseTileScheduler:
         return self._position(_now(block_idx), self._rows)
 
     def _position(self, number: Any, rows: Any) -> tuple[Any, Any]:
-        """Bands of `group_m` rows are walked in panels of 32 tiles, M fastest. The last rows go row by row."""
+        """Bands of `group_m` rows are walked in panels of 32 tiles, M fastest. The rest goes row by row."""
         height, width, columns = self._panel_m, _PANEL_TILES // self._panel_m, self._columns
         band, within = _now(number // (height * columns)), _now(number % (height * columns))
         row, panels, panel = _now(within % height), columns // width, within // _PANEL_TILES
@@ -151,7 +151,8 @@ class AscendBatchedTileScheduler(AscendBaseTileScheduler):
     def __init__(self, *, num_groups: Index, **options: Any) -> None:
         super().__init__(**options)
         self._groups = num_groups
-        self.batch_idx = _cell("batch_idx") if options.get("stateful", True) else None
+        if options.get("stateful", True):
+            self.batch_idx = _cell("batch_idx")
 
     def _locate(self, number: Any) -> None:
         tiles = largest(self._rows * self._columns, 1)
@@ -167,7 +168,7 @@ class AscendBatchedTileScheduler(AscendBaseTileScheduler):
 
 
 class _GroupedScheduler(AscendBaseTileScheduler):
-    """`grouped_layout` holds where each group ends. The next begins at the following multiple of `alignment`."""
+    """`grouped_layout` holds where each group ends. The next begins at a multiple of `alignment`."""
 
     def __init__(
         self, *, grouped_layout: Any, num_groups: Index, alignment: int = 256, **options: Any

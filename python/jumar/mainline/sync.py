@@ -103,4 +103,4 @@ def ascend_sync_inter_wait(pipe: str, flag_id: Index) -> None:
 
 
 def ascend_threadfence() -> None:
-    """A memory fence. Here a thread's stores are visible as soon as they are made, so it has nothing to do."""
+    """A memory fence. Here stores are visible as soon as they are made, so it has nothing to do."""

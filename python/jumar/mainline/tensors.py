@@ -51,7 +51,7 @@ symbolic = dynamic
 
 
 def const(name: str | int | float, dtype: object = None) -> Any:
-    """In the eager style, sizes that come from the arguments and are compiled in: `M, N = T.const("M, N")`."""
+    """In the eager style, sizes that the arguments give, compiled in: `M, N = T.const("M, N")`."""
     if not isinstance(name, str):
         return maths.const(name, dtype)
     return _one_or_all([constant_named(word) for word in name.replace(",", " ").split()])
@@ -71,7 +71,7 @@ class StridedTensor(Tensor):
     ) -> Any:
         return Tensor(shape, dtype, data, strides=strides)
 
-    def __class_getitem__(cls, key: Any) -> Tensor:
+    def __class_getitem__(cls, key: Any) -> Any:
         return cls(*key)
 
 
@@ -81,7 +81,7 @@ def empty(*shape: Any, dtype: object = "float32") -> Any:
     if builder.block.real.kind is not Kind.FUNCTION:
         raise JumarSyntaxError("T.empty is inside a kernel", "move it before T.Kernel")
     if len(shape) == 2 and find_dtype(shape[1]) is not None:
-        shape, dtype = shape[:1], shape[1]
+        dtype, shape = shape[1], shape[:1]
     builder.outputs.append(declare_parameter(builder, Tensor(shape[0] if len(shape) == 1 else shape, dtype)))
     return builder.outputs[-1]
 

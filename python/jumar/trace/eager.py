@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType
@@ -143,10 +144,8 @@ class EagerBody:
 
     def find_constants(self, fixed: Mapping[str, Any]) -> dict[str, Source]:
         tracer = _EagerTracer(self._function, self.run_time - set(fixed), None)
-        try:
+        with contextlib.suppress(_Declared):
             self._run(tracer, fixed)
-        except _Declared:
-            pass
         return {name: tracer.source_of(symbol) for name, symbol in tracer.symbols.items()}
 
     def trace(self, fixed: Mapping[str, Any], constants: Mapping[str, int]) -> PrimFunc:

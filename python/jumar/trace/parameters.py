@@ -41,7 +41,7 @@ def declare_hidden(builder: Builder, tensor: Buffer) -> Buffer:
 
 
 def memory_at(builder: Builder, address: Expr) -> Buffer:
-    """The bytes from an address on. They are a slot of one hidden tensor, which stands for all allocations."""
+    """The bytes from an address on. They are a slot of a hidden tensor that stands for all allocations."""
     facts = builder.blocks[0].facts
     if ADDRESSED_MEMORY not in facts:
         facts[ADDRESSED_MEMORY] = declare_hidden(builder, Pointer())
