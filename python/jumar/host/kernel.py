@@ -195,6 +195,7 @@ class CompiledArtifact:
 
 
 def lower(func: PrimFunc, target: str | None = "auto", **options: Any) -> CompiledArtifact:
-    """Compile a `@T.prim_func` for its source alone."""
+    """Compile a `@T.prim_func` for its source alone. Upstream's `enable_...` steps have no part here."""
+    options = {name: value for name, value in options.items() if not name.startswith("enable_")}
     kernel = compile(func, target=target, **options)
     return CompiledArtifact(kernel.params, kernel.kernel_source)

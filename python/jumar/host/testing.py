@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import sys
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy
 import torch
@@ -30,9 +30,17 @@ def ascend_backend_compiled() -> bool:
     return True
 
 
-def requires_ascend(test: _Test) -> _Test:
-    """Mark a test that needs an NPU. The simulated one is always there."""
-    return test
+class _AlwaysThere:
+    """Marks a test that needs an NPU, with or without arguments. The simulated one is always there."""
+
+    def __call__(self, test: Any = None, *, support_required: str = "compile-and-run") -> Any:
+        return self if test is None else test
+
+    def marks(self, support_required: str = "compile-and-run") -> list[object]:
+        return []
+
+
+requires_ascend = _AlwaysThere()
 
 
 def requires_cuda(test: _Test) -> _Test:
