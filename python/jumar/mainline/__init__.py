@@ -28,7 +28,7 @@ from jumar.trace.tensors import *
 # isort: split
 # These give some of the shared names a wider meaning.
 from jumar.mainline.loops import *  # type: ignore[assignment]
-from jumar.mainline.scalars import *  # type: ignore[assignment]
+from jumar.mainline.scalars import *
 from jumar.mainline.tensors import *  # type: ignore[assignment]
 
 prim_func = _prim_func_of(_MAINLINE)
