@@ -26,7 +26,12 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 def start(*words):
     command = [sys.executable, "-m", "jumar", "tune", *words]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, env=os.environ, text=True, start_new_session=True, **pipes)
+    # A background job ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(command, env=os.environ, text=True, start_new_session=True, **pipes)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_a_sweep_survives_a_crash_and_resumes_after_ctrl_c():
