@@ -15,3 +15,10 @@ def test_torch_gives_the_bits_of_a_kernel(operator, operation, dtype):
     assert torch.equal(operator(x.npu().T).cpu(), result.T)
     assert torch.equal(operator(x.npu(), out=torch.empty_like(x).npu()).cpu(), result)
     torch.testing.assert_close(result, operator(x))
+
+
+@pytest.mark.parametrize("shift", [3, 31, 32])
+def test_dividing_by_a_power_of_two_is_a_shift_even_past_the_dtype(shift):
+    x = torch.arange(-32, 32, dtype=torch.int32)
+    shifted = on_tiles(lambda a: T.tile.bitwise_rshift(a, a, shift), x)[0]
+    assert (x.npu() // 2**shift).tolist() == shifted.tolist() == [value >> shift for value in range(-32, 32)]

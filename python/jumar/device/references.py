@@ -171,6 +171,14 @@ def _as_kernels_do(function: bytes, native: Kernel, x: Tensor, **options: Any) -
     return result if is_plain else torch.empty_like(x).copy_(result)
 
 
+def _floor_divide(native: Kernel, x: Any, divisor: Any, **options: Any) -> Any:
+    """torch's CPU kernel would first wrap a divisor that the dtype cannot hold, 2**32 to 0."""
+    is_narrow = isinstance(x, Tensor) and x.dtype in _INTEGERS and type(divisor) is int
+    if options or not is_narrow or abs(divisor) <= torch.iinfo(x.dtype).max:
+        return native(x, divisor, **options)
+    return native(x.long(), divisor).to(x.dtype)
+
+
 def _with_long_target(position: int, native: Kernel, *args: Any, **options: Any) -> Any:
     """The chip takes int32 class labels, where torch insists on int64."""
     target = args[position].long() if args[position].dtype == torch.int32 else args[position]
@@ -209,6 +217,7 @@ _REFERENCES: dict[str, Kernel] = {
     "nll_loss_backward": functools.partial(_with_long_target, 2),
     "one_hot": functools.partial(_with_long_target, 0),
     "fill_": _fill,
+    "floor_divide": _floor_divide,
     "native_dropout": _dropout,
 }
 
