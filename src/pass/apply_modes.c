@@ -1,7 +1,7 @@
 /* Mainline keeps the atomic mode, the HF32 mode and the pad value in registers of each core. Cells stand for
  * them, and each operation takes what it needs as an operand. A store's `combine` must be a constant, so the
  * modes that can reach it are followed through the program, and it branches only where there are several. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 
 /* An atomic mode is a jm_combine and a dtype, as one number. A set of them has a bit each. */

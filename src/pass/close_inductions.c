@@ -1,7 +1,7 @@
 /* In a simd task, computes a cell that each trip of a loop advances by a constant from the loop's index.
  * Pointers with a post-increment are such cells. The trips then no longer depend on each other through it,
  * and the addresses become linear. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 
 typedef struct induction {

@@ -1,6 +1,6 @@
 /* Expands a product of L1 operands into its steps: K in chunks, each loaded into a slot of L0A and L0B and
  * multiplied from there. Where no pass inserts syncs, it brings the order that upstream's routine has. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 
 enum { LONGEST_CHUNK = 128, SHORTEST_CHUNK = 32 };

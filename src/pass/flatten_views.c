@@ -1,7 +1,7 @@
 /* A view's strides may use the kernel's own variables, and are read at each access. Later passes copy and
  * rename variables, so every reference to such a view becomes one to a flat twin, with its offset written
  * out. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 
 typedef struct flattener {

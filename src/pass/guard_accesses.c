@@ -1,6 +1,6 @@
 /* Guards the single GM elements that upstream guards: in the adapter those in an innermost loop, in mainline
  * those in a simt task. Outside the declared shape, a load gives 0 and a store is skipped. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 
 static const jm_expr *is_inside(const jm_facts *facts, const jm_ref *element)

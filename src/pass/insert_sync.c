@@ -6,9 +6,9 @@
  * dependences are served first, and one that those already order, however indirectly, gets nothing.
  *
  * Without automatic sync, only buffers that the planner made share bytes are ordered. */
+#include "ir/build.h"
 #include "ir/depend.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/pass.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Routes each copy between L0C or L1 and UB through a hidden tensor in GM, since the two kinds of core share
  * nothing else. The tensor mirrors the Cube core's buffer, once for each block. */
+#include "ir/build.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 

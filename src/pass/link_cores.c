@@ -4,9 +4,9 @@
  * As within a core, each block is taken by itself, with a loop or branch as one statement. A flag between
  * cores is a counter, so a dependence across d trips needs one id, raised d times before the loop and lowered
  * d times after it. Every flag points forward in the text's order, so none can close a cycle. */
+#include "ir/build.h"
 #include "ir/depend.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/cores.h"
 #include "pass/pass.h"
 

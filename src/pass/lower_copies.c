@@ -1,6 +1,6 @@
 /* Turns each of the adapter's copies into the transfer of its path, with the tail clamped to the declared
  * shapes and padded. Between GM and the chip, the GM side decides how much moves. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 

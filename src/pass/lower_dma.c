@@ -1,6 +1,6 @@
 /* Turns each of mainline's copies into the transfer of its path. A transfer moves one matrix, so further axes
  * become loops. What clamping cuts off is left as it was, except in L1, where it becomes zeros. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/match.h"
 #include "pass/pass.h"
 

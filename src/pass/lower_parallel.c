@@ -1,7 +1,7 @@
 /* The adapter's T.Parallel. A body of stores runs one statement at a time, as upstream's does. A plain move
  * between memories becomes a copy, independent iterations become a task, and the rest a serial loop. */
+#include "ir/build.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 

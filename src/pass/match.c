@@ -1,6 +1,6 @@
 #include "pass/match.h"
 
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/region.h"
 
 typedef struct axis {

@@ -4,8 +4,8 @@
  *
  * A buffer gets versions only when no value passes through it from one trip to the next, or out of the loop.
  */
+#include "ir/build.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/cores.h"
 #include "pass/partial_rewrite.h"
 #include "pass/pass.h"

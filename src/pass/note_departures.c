@@ -1,7 +1,7 @@
 /* Changes nothing. Warns where an adapter kernel has a plain meaning that upstream, or the chip, is known to
  * refuse or to miss, in the cases that no other pass comes across in its own work. */
+#include "ir/build.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 

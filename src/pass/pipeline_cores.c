@@ -3,8 +3,8 @@
  * other finishes an earlier one. What passes from run to run gets a version for each of those trips.
  *
  * A loop whose values this would change stays as it is. */
+#include "ir/build.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/pass.h"
 
 typedef struct run {

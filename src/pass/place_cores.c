@@ -1,6 +1,6 @@
 /* Puts each unscoped statement that only one kind of core can run, or should, into a scope of that kind, and
  * refuses one that the user scoped to the other. What stays unscoped runs on every core. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 
 typedef struct placer {

@@ -1,7 +1,7 @@
 /* Both kinds of core have the pipes S and MTE2, so a flag between cores that names one does not say whose it
  * is. In mainline it goes by the call beside it with the same id: to the same kind of core for the modes
  * among equals, and to the other kind for those between the Cube and the Vector cores. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 
 enum { PIPE, ID, MODE };

@@ -1,6 +1,6 @@
 /* Makes both operands of every copy regions, with at most two extents that are not 1. An element takes the
  * other side's extents, lined up at the last dimension; further dimensions become loops. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 

@@ -2,9 +2,9 @@
  * 0`. The one Cube core then serves each Vector core in turn: the statement is written out once for each
  * index, and its Vector work is kept to the core of that index. Afterwards every core takes the same way to
  * any Cube work, which the flags between them need. */
+#include "ir/build.h"
 #include "ir/depend.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/cores.h"
 #include "pass/pass.h"
 

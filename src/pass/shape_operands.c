@@ -1,6 +1,6 @@
 /* Makes every memory operand the window that its operation's form calls for. A vector operand is a start and
  * a count; a slice of columns keeps its plain meaning, which upstream would lose. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 

@@ -1,5 +1,5 @@
 /* Gives each kind of core its own copy of the kernel, without the other's scopes. */
-#include "pass/build.h"
+#include "ir/build.h"
 #include "pass/pass.h"
 
 static bool keep_own(void *context, jm_block *block, jm_stmt *stmt)

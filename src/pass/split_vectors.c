@@ -4,8 +4,8 @@
  * its rows, which each core then does for its own, or one row in a loop over them all, which each core then
  * runs half of. Whatever cannot be halved stays whole on both cores, so the values are those of the program
  * as written. */
+#include "ir/build.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 

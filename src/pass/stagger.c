@@ -1,9 +1,9 @@
 /* A loop whose data goes from one kind of core to the other and back would have them take turns, because each
  * pipe runs in order. Where the script allows it, the body is cut where the data comes back, and the second
  * part runs one trip late: first(0), then first(i) and second(i - 1), and at last second(n - 1). */
+#include "ir/build.h"
 #include "ir/depend.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/cores.h"
 
 static bool is_asked_for(const jm_stmt *loop)

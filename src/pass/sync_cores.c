@@ -3,8 +3,8 @@
  * The two cores' programs run side by side, so the order of the text says nothing about which comes first.
  * Instead the k-th Cube access goes with the k-th Vector access, one writing and one reading. The reader
  * waits for the writer, and the writer, before it overwrites the same place, for the reader. */
+#include "ir/build.h"
 #include "ir/flow.h"
-#include "pass/build.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 

@@ -1,6 +1,6 @@
-/* Shorthand for passes that put new statements in the place of an old one. */
-#ifndef JM_PASS_BUILD_H
-#define JM_PASS_BUILD_H
+/* Shorthand for putting new statements in the place of an old one. */
+#ifndef JM_IR_BUILD_H
+#define JM_IR_BUILD_H
 
 #include "ir/linear.h"
 

@@ -1,4 +1,4 @@
-#include "pass/build.h"
+#include "ir/build.h"
 
 static jm_stmt *emit(jm_builder builder, jm_stmt_kind kind)
 {
