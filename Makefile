@@ -29,7 +29,7 @@ build/sanitize/build.ninja: .venv/tools
 	    -DCMAKE_C_FLAGS_DEBUG='-g -O1' -DJUMAR_TESTS=ON -DJUMAR_WERROR=ON -DJUMAR_SANITIZE=address,undefined
 
 demo: setup
-	jumar run examples/gemm.py
+	jumar run examples/04_gemm.py
 
 test: lint test-c test-python
 
@@ -65,7 +65,7 @@ bench: setup
 	$(BIN)/python bench/run.py
 
 docs/timeline.png: setup
-	jumar profile --plot $@ examples/bottleneck.py
+	jumar profile --plot $@ examples/08_msprof_benchmark.py
 
 clean:
 	rm -rf .venv build

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-FACTORY = f"{Path(__file__).parents[1] / 'examples/sweep.py'}:gemm"
+FACTORY = f"{Path(__file__).parents[1] / 'examples/12_tuning_sweep.py'}:gemm"
 # All of these fit the chip, so that none is dropped before it has run.
 GRID = "size=4096 tile_m=96,128,160,192,256 tile_n=96,128,160,192,256 tile_k=64,128 stages=1,2"
 

@@ -33,7 +33,7 @@ def test_random_kernels_with_inserted_syncs(make, tmp_path):
 def test_an_example_with_flags_written_by_hand(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["double_buffering.py"])
     with recording() as launches, contextlib.suppress(SystemExit):
-        runpy.run_path(str(EXAMPLES / "double_buffering.py"), run_name="__main__")
+        runpy.run_path(str(EXAMPLES / "03_double_buffering.py"), run_name="__main__")
     tally = tally_of(launches, limit=20)
     assert tally.races >= 3
     assert tally.hangs >= 3

@@ -58,7 +58,9 @@ def test_a_kernel_of_each_form_compiles():
     assert all(cubin.result().startswith(ELF) for cubin in cubins.values())
 
 
-@pytest.mark.parametrize("name", ["add", "double_buffering", "gemm", "gemm_relu", "simt_and_simd"])
+@pytest.mark.parametrize(
+    "name", ["02_elementwise", "03_double_buffering", "04_gemm", "05_gemm_relu", "07_simt_and_simd"]
+)
 def test_an_example_compiles(name, monkeypatch):
     programs, launch = [], CpuEngine.launch
     monkeypatch.setattr(

@@ -17,7 +17,7 @@ def run(path):
     return found
 
 
-@pytest.mark.parametrize("name", ["add", "double_buffering", "gemm", "simt_and_simd"])
+@pytest.mark.parametrize("name", ["02_elementwise", "03_double_buffering", "04_gemm", "07_simt_and_simd"])
 def test_an_example_matches_torch_and_is_clean(name, capsys):
     assert run(ROOT / f"examples/{name}.py") == []
     assert "matches torch" in capsys.readouterr().out

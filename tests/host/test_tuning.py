@@ -53,7 +53,7 @@ def test_the_tuner_is_also_a_class():
 
 
 def test_an_eager_function_is_tuned_once_for_each_shape_and_then_run():
-    eager = runpy.run_path(str(Path(__file__).parents[2] / "examples/gemm_relu.py"))["gemm_relu"]
+    eager = runpy.run_path(str(Path(__file__).parents[2] / "examples/05_gemm_relu.py"))["gemm_relu"]
     asked = []
     gemm_relu = tilelang.autotune(configs=lambda *call: asked.append(1) or [{"tile_k": 64}, {"tile_k": 128}])(
         eager

@@ -18,7 +18,7 @@ from jumar.profiling.bottleneck import explain
 from jumar.profiling.recorder import Recorder
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-SOURCE = (EXAMPLES / "bottleneck.py").read_text().splitlines()
+SOURCE = (EXAMPLES / "08_msprof_benchmark.py").read_text().splitlines()
 
 
 def record(work):
@@ -37,7 +37,7 @@ def words(kernel):
 
 @pytest.fixture(scope="module")
 def example():
-    return record(lambda: runpy.run_path(str(EXAMPLES / "bottleneck.py"), run_name="__main__"))
+    return record(lambda: runpy.run_path(str(EXAMPLES / "08_msprof_benchmark.py"), run_name="__main__"))
 
 
 def test_the_example_is_told_its_bottleneck_and_the_advice_helps(example):
@@ -53,7 +53,7 @@ def test_the_report_names_lines_memory_and_the_idle_barrier(example):
     assert re.search(r"T.tile.sigmoid\(y, x\) +Vector +V [\d.]+ us", first)
     assert re.search(r"UB +64 KiB +33% of 192 KiB", first)
     assert re.search(r"y +at 32768 +32 KiB +\.{5}#{5}\.{20}", first)
-    idle = re.findall(r"bottleneck.py:(\d+)", first.split("order nothing")[1])
+    idle = re.findall(r"benchmark.py:(\d+)", first.split("order nothing")[1])
     assert ["not needed" in SOURCE[int(line) - 1] for line in idle] == [True]
 
 
@@ -75,7 +75,7 @@ def test_the_trace_has_named_tracks_whose_slices_do_not_overlap(example):
 
 
 def test_op_summary_has_a_row_for_each_task_that_agrees_with_msprofs_definitions():
-    gemm, a = runpy.run_path(str(EXAMPLES / "gemm.py"))["gemm"], torch.ones(256, 256).half().npu()
+    gemm, a = runpy.run_path(str(EXAMPLES / "04_gemm.py"))["gemm"], torch.ones(256, 256).half().npu()
     recorder = record(lambda: gemm(256, 256, 256)(a, a).neg())
     kernel, operator = csv.DictReader(io.StringIO(msprof.render(recorder)))
     assert (kernel["Task Type"], kernel["Block Num"]) == ("AI_CORE", "2")
@@ -98,7 +98,7 @@ def test_a_kernels_name_stays_text_everywhere():
 
 
 def test_the_command_reports_and_writes_even_when_the_script_fails(tmp_path):
-    script = (EXAMPLES / "gemm.py").read_text().replace("1024, 1024, 1024", "256, 256, 256")
+    script = (EXAMPLES / "04_gemm.py").read_text().replace("1024, 1024, 1024", "256, 256, 256")
     (tmp_path / "script.py").write_text(script + "import os\nos.chdir('out')\nraise SystemExit(5)\n")
     options = ["--json", "r.json", "--trace", "out/t.json", "--plot", "p.png", "--msprof", "out"]
     command = [sys.executable, "-m", "jumar", "profile", *options, "script.py"]

@@ -137,7 +137,7 @@ def test_text_stays_text():
 
 
 def test_the_example_finds_that_two_stages_beat_one():
-    example = runpy.run_path(str(FACTORIES.parents[2] / "examples/sweep.py"))
+    example = runpy.run_path(str(FACTORIES.parents[2] / "examples/12_tuning_sweep.py"))
     results = sweep(example["gemm"], example["GRID"] | {"size": 1024, "tile_m": 256, "tile_k": 128})
     assert results[0].config["stages"] == 2
     assert [result.config["tile_n"] for result in results if not result.rank] == [512, 512]

@@ -1,4 +1,4 @@
-"""Finding a bottleneck: run `jumar profile examples/bottleneck.py`.
+"""Finding a bottleneck: run `jumar profile examples/08_msprof_benchmark.py`.
 
 Both kernels compute Y = X * sigmoid(X). The first one's profile says that its pipes wait for one another,
 and names the barriers that they wait at. The second one takes that advice.

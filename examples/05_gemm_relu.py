@@ -1,7 +1,7 @@
 """relu(A @ B.T) in bfloat16 on the Ascend 950, in the mainline dialect's eager style.
 
 The kernel has no flags: it is written in the order of the data, and the compiler shares it between each Cube
-core and its two Vector cores. Run it with `jumar run examples/gemm_relu.py`.
+core and its two Vector cores. Run it with `jumar run examples/05_gemm_relu.py`.
 """
 
 import tilelang

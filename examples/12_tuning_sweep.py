@@ -1,6 +1,6 @@
-"""Choosing a GEMM's tiles for the Ascend 950 by modelled time. The command line does the same:
+"""Choosing a GEMM's tiles for the Ascend 950 by modelled time. The command line can do it too:
 
-jumar tune examples/sweep.py:gemm size=2048 tile_m=128,256 tile_n=128,256,512 tile_k=128,256 stages=1,2
+jumar tune examples/12_tuning_sweep.py:gemm size=2048 tile_m=128,256 tile_n=128,256,512 tile_k=128 stages=1,2
 """
 
 import tilelang.ascend.language as T

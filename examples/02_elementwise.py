@@ -37,4 +37,4 @@ def add(rows, cols, tile_rows=64, tile_cols=128, dtype="float32"):
 if __name__ == "__main__":
     a, b = torch.randn(1000, 1000).npu(), torch.randn(1000, 1000).npu()
     torch.testing.assert_close(add(1000, 1000)(a, b), a + b)
-    print("add: the kernel matches torch")
+    print("elementwise: the kernel matches torch")
