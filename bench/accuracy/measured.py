@@ -71,6 +71,23 @@ def matmul(name, singles, steps, a2, pr, base=None, is_slow=False):
     return on_both(f"matmul 8192, {name}", build, a2, pr, "matmul", is_slow=is_slow)
 
 
+def stream(tile, dtype, step):
+    return lambda cubes: partial(equivalents.stream, cubes, tile, dtype, step)
+
+
+def matmul_gelu(cubes):
+    single, height = (WHOLE[1], 256) if cubes == 32 else (WHOLE[0], 128)
+    return partial(equivalents.matmul, 8192, cubes, single, (height, 256, 64), 4, "float32", then_gelu=True)
+
+
+def pto_float8(n, time, ratios):
+    """Its loads of scales, a 32nd of its bytes, are left out."""
+    build = partial(
+        equivalents.matmul, n, 32, (n // 4, n // 8), (128, 256, 128), 4, "bfloat16", "float8_e5m2"
+    )
+    return Row(f"matmul {n}, PTO, MXFP8", PR, time, HELD, build, is_warm=True, ratios=ratios)
+
+
 def pto_matmul(n, time, ratios):
     build = partial(equivalents.matmul, n, 24, (n // 4, n // 6), (128, 256, 64), 4, "float32")
     return Row(f"matmul {n}, PTO", A3, time, HELD, build, is_warm=True, ratios=ratios)
@@ -91,6 +108,15 @@ def attention(length, time, is_slow=False):
     return Row(f"attention S={length}", A3, time, HELD, build, "attention", is_slow=is_slow)
 
 
+def mainline_attention(name, time, is_fit, file, *arguments, **options):
+    build = partial(upstream.mainline, f"flash_attention/{file}", *arguments, **options)
+    return Row(f"attention {name}, 950", DT, time, is_fit, build)
+
+
+def flash_mla(kv_length, time):
+    return Row(f"sparse_mla prefill, KV={kv_length}", DT, time, HELD, partial(upstream.flash_mla, kv_length))
+
+
 def sparse(name, time, is_fit, *arguments):
     build = partial(upstream.sparse_attention, *arguments)
     return Row(f"sparse_mla {name}", A3, time, is_fit, build, "sparse_mla", is_warm=True)
@@ -107,8 +133,14 @@ ROWS = [
     attention(32768, 46643),
     attention(65536, 185188, is_slow=True),
     attention(131072, 741211, is_slow=True),
-    Row("attention MHA, 950", DT, 26.8, FIT, partial(upstream.mainline_attention, "mha")),
-    Row("attention GQA, 950", DT, 3030, HELD, partial(upstream.mainline_attention, "gqa")),
+    mainline_attention("MHA", 26.8, FIT, "example_mha.py", "mha"),
+    mainline_attention("GQA", 3030, FIT, "example_gqa.py", "gqa"),
+    mainline_attention("GQA in fixed stages", 3125, HELD, "example_gqa.py", "gqa", manual_schedule=True),
+    mainline_attention("GQA backward", 6402.9, HELD, "core_bwd.py",
+                       "flash_attention_bwd_fused_dq_atomic_staged", 32 * 8192, 8192),
+    flash_mla(4096, 848.7),
+    flash_mla(8192, 851.2),
+    flash_mla(32768, 862.1),
     Row("matmul 8192, intrinsic", A2, 3900, HELD, partial(upstream.gemm)),
     sparse("baseline", 602, FIT, "baseline"),
     sparse("tuned, KV_S=2560", 109.76, HELD, "no_cv_pipeline"),
@@ -133,10 +165,14 @@ ROWS = [
 
     *add("by scalars, one core", 1, (4096, 4096), (1239689.1, FIT), (1228475.4, FIT), True, by_scalars=True),
     *add("on one core", 1, (4096, 4096), (6909.6, FIT, "V .11 MTE2 .90 MTE3 .38"), (8924.0, FIT)),
-    *add("in small tiles", 0, (4096, 4096), (306.58, HELD, "V .05 MTE2 .73 MTE3 .18"), (310.49, HELD)),
+    *add("in small tiles", 0, (4096, 4096), (306.58, FIT, "V .05 MTE2 .73 MTE3 .18"), (310.49, FIT)),
     *add("in large tiles", 0, (16384, 21760), (268.5, HELD, "V .05 MTE2 .71 MTE3 .22"), (251.68, HELD)),
     *add("double buffered", 0, (16384, 21120), (264.02, FIT, "V .05 MTE2 .97 MTE3 .33"),
          (247.67, FIT), stages=2),
+    *on_both("layout ND to NZ", stream((144, 128), "float16", equivalents.move),
+             (144.0, FIT, "V .05 MTE2 .88 MTE3 .58"), (140.4, FIT, "V .07 MTE2 .97 MTE3 .84")),
+    Row("gelu 8192x8192", PR, 351.53, FIT, stream((1, 8192), "float32", equivalents.gelu)(32),
+        ratios="V .42 MTE2 .91 MTE3 .87"),
 
     *read("", "ub", (1, 64), (564.84, FIT), (884.06, FIT)),
     *read("", "ub", (64, 64), (233.54, FIT), (208.64, FIT)),
@@ -161,6 +197,10 @@ ROWS = [
             (2572.05, FIT, "M 1.0 MTE1 .32 MTE2 .73")),
     *matmul("split for L2", HALVED, 4, (4081.64, HELD, "M .85 MTE1 .70 MTE2 .96"),
             (2574.49, HELD, "M 1.0 MTE1 .32 MTE2 .74")),
+    *on_both("matmul 8192, then GELU", matmul_gelu, (4236.94, HELD, "M .82 MTE1 .67 MTE2 .98"),
+             (2606.91, HELD, "M 1.0 MTE1 .31 MTE2 .74")),
+    pto_float8(2048, 38.3, "M .58 MTE1 .35 MTE2 .85"),
+    pto_float8(6144, 602, "M .92 MTE1 .57 MTE2 .98"),
     pto_matmul(1536, 38.8, "M .55 MTE1 .42 MTE2 .72"),
     pto_matmul(6144, 1506, "M .87 MTE1 .68 MTE2 .95"),
 ]

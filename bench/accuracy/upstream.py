@@ -78,9 +78,15 @@ def sparse_attention(variant, kv_length=2560):
     }
 
 
-def mainline_attention(name):
-    folder = checkout("mainline") / "examples/ascend/flash_attention"
-    sys.path.append(str(folder))
-    path = folder / f"example_{name}.py"
-    program = definitions(path.read_text(), str(path))[name]()
+def mainline(path, builder, *arguments, **options):
+    root = checkout("mainline")
+    path = root / "examples/ascend" / path
+    sys.path += [str(root), str(path.parent)]
+    program = definitions(path.read_text(), str(path))[builder](*arguments, **options)
     return tilelang.compile(program, pass_configs={tilelang.PassConfigKey.TL_ENABLE_FAST_MATH: True})
+
+
+def flash_mla(kv_length, queries=4096, chosen=640):
+    indices = torch.randint(kv_length, (queries, chosen), generator=torch.Generator().manual_seed(0))
+    kernel = mainline("flashmla/kernel.py", "sparse_attention", queries, kv_length, chosen)
+    return kernel, {"Indices": indices.int(), "Lengths": torch.full((queries,), chosen).int()}

@@ -25,7 +25,8 @@ static const jm_rates a2 = {
     .scalar_step = 0.5,     /* documented: manual, two in a cycle at best */
     .flag = 10,             /* guessed */
     .barrier = 4,           /* guessed; PTO's 20 for V includes the latency, which is paid separately here */
-    .barrier_all = 44,      /* fitted: rope, which has one before each store of a scalar loop */
+    .barrier_all = 24,      /* fitted: sparse attention's baseline, and the smallest rope */
+    .store_drain = 20,      /* fitted: rope, which has a barrier before each store of a scalar loop */
     .cross_flag = 200,      /* guessed */
     .meeting = 1000,        /* guessed */
 
@@ -40,7 +41,8 @@ static const jm_rates a2 = {
     .miss_slowdown = 1.6,   /* fitted: rows of 128 bytes take 5.4 cycles in data_copy, 3.4 in matmul */
     .pair_rate = 128,       /* guessed: msKPP's width, shared as on the 950 */
     .l2_rate = 120,         /* fitted: data_copy's repeated slices; nominally 5.2 TB/s, which is 117 */
-    .lingering_share = 0.1, /* guessed: stores may stay in L2, yet the add sample pays for nearly all */
+    .l2_usable = 0.85,      /* fitted: the add and ND to NZ samples, which leave unlike shares of their stores in L2 */
+    .write_cost = 1.4,      /* fitted: likewise */
     .row_bytes = 15,        /* fitted: data_copy's tiles of 64 by 64 */
     .request_bytes = 512,   /* documented: manual */
 
@@ -87,21 +89,23 @@ static const jm_rates a5 = {
     .scalar_step = 0.5,
     .flag = 10,
     .barrier = 4,
-    .barrier_all = 44,
+    .barrier_all = 24,
+    .store_drain = 20,
     .cross_flag = 60,       /* guessed: the cores have a direct link */
     .meeting = 1000,
 
     /* Documented by TileLang, but for these. The rate and row to L1: fitted to matmul's MTE2 time. The row
      * from L0C: guessed. Least from GM to UB: fitted to data_copy's single rows, and guessed for stores. */
     .gm_to_ub  = {100,  90, 1.3, 39},
-    .gm_to_l1  = {128, 190, 2.2, 64},
+    .gm_to_l1  = {128, 190, 1.8, 64},
     .ub_to_gm  = {115, 180, 2.1, 39},
     .l0c_to_gm = {128, 200, 2.2, 39},
-    .miss_latency = 430,    /* fitted: the add sample on one core */
-    .miss_slowdown = 1.6,   /* guessed: as on A2 */
+    .miss_latency = 390,    /* fitted: the add sample on one core */
+    .miss_slowdown = 1.9,   /* fitted: data_copy's tiles of 64 by 64, to L1 */
     .pair_rate = 110,       /* documented: TileLang, 100 in and 115 out */
     .l2_rate = 100,         /* documented: platform */
-    .lingering_share = 0.1, /* guessed: as on A2 */
+    .l2_usable = 0.85,      /* fitted: the add, ND to NZ and GELU samples */
+    .write_cost = 1.35,     /* fitted: likewise */
     .row_bytes = 15,        /* fitted: data_copy's tiles of 64 by 64 */
     .request_bytes = 128,   /* documented: manual */
 

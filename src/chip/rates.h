@@ -30,13 +30,15 @@ typedef struct jm_vector_rates {
 typedef struct jm_rates {
     /* The scalar unit. */
     double issue, issue_sync, scalar_load, scalar_store, scalar_miss, scalar_step;
+    double store_drain; /* what a barrier takes longer for a scalar store just before it */
     double flag, barrier, barrier_all, cross_flag, meeting;
 
     jm_port gm_to_ub, gm_to_l1, ub_to_gm, l0c_to_gm;
     double miss_latency, miss_slowdown; /* added, and the factor on a port's time, for what HBM serves */
     double pair_rate;                   /* each way, of the two Vector cores of a block together */
     double l2_rate;                     /* of the whole chip, for each of its Cube cores */
-    double lingering_share;             /* of L2: stores that need not reach HBM before the kernel ends */
+    double l2_usable;                   /* the share of L2 that is full when it begins to drop lines */
+    double write_cost;                  /* of HBM's time for a byte written, against one read */
     double row_bytes;                   /* what each row of a copy wastes of the bandwidth of HBM */
     int request_bytes;                  /* a misaligned row is fetched in whole pieces of this size */
 

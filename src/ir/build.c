@@ -34,6 +34,7 @@ jm_builder jm_emit_if(jm_builder builder, const jm_expr *condition)
 {
     jm_stmt *branch = emit(builder, JM_IF);
     branch->value = condition;
+    branch->is_internal = true;
     return inside(builder, branch);
 }
 

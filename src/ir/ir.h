@@ -162,6 +162,7 @@ struct jm_stmt {
     const jm_expr *count; /* tile IR: elements to process, in place of the first operand's size */
     bool is_generated;    /* a sync that a pass made; its flag ids are apart from the user's */
 
+    bool is_internal; /* a branch that is a detail of Jumar's lowering, for the clock; not in the text */
     jm_loop_kind loop;
     int stages, interval; /* of a pipelined loop */
     jm_core_kind core;

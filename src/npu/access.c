@@ -91,6 +91,11 @@ void jm_core_compute(jm_core *core, int64_t steps)
     JM_OBSERVE(core->group, compute, core->index, steps);
 }
 
+void jm_core_pause(jm_core *core, const jm_loc *loc)
+{
+    JM_OBSERVE(core->group, pause, core->index, loc);
+}
+
 void jm_core_depends_on(jm_core *core, jm_origin origin, const jm_loc *loc)
 {
     if (origin)

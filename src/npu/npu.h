@@ -27,12 +27,11 @@ typedef struct jm_launch {
     const jm_chip *chip;
     const jm_tile_library *tiles;
     int64_t blocks;
-    int cubes, vectors; /* the cores of each block */
-    bool vendor_sync;   /* grants the order that the vendor's compiler adds */
-    bool
-        fences_stores; /* for the clock: upstream would put a barrier on all pipes before each scalar store */
-    bool meets_blocks; /* the program may wait for other blocks, so they must be resident together */
-    bool is_mainline;  /* a suggested fix is spelt in that dialect */
+    int cubes, vectors;     /* the cores of each block */
+    bool vendor_sync;       /* grants the order that the vendor's compiler adds */
+    bool syncs_as_upstream; /* for the clock: upstream's automatic sync would have gone over it */
+    bool meets_blocks;      /* the program may wait for other blocks, so they must be resident together */
+    bool is_mainline;       /* a suggested fix is spelt in that dialect */
     const jm_tensor *tensors;
     int tensor_count;
     const jm_placement *buffers; /* every buffer that an instruction may name */
@@ -70,6 +69,8 @@ bool jm_core_store(jm_core *core, const jm_view *element, const jm_loc *loc, jm_
                    jm_origin origin);
 /* For the clock: the scalar unit has done this many steps of arithmetic. */
 void jm_core_compute(jm_core *core, int64_t steps);
+/* For the clock: upstream's code has a barrier on all pipes here. It orders nothing in ours. */
+void jm_core_pause(jm_core *core, const jm_loc *loc);
 /* An undefined value has decided a branch, an address or a size. */
 void jm_core_depends_on(jm_core *core, jm_origin origin, const jm_loc *loc);
 

@@ -115,6 +115,7 @@ struct jm_observer {
     void (*end_task)(void *group, const jm_event *event, const jm_stamp *issued);
 
     void (*compute)(void *group, int core_index, int64_t steps);
+    void (*pause)(void *group, int core_index, const jm_loc *loc);
     jm_origin (*load)(void *group, const jm_scalar_access *access);
     void (*store)(void *group, const jm_scalar_access *access, jm_scalar value, jm_origin origin);
 

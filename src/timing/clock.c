@@ -54,7 +54,6 @@ static void *open_seat(void *state)
         return NULL;
     seat->clock = clock;
     seat->window = FIRST_WINDOW;
-    seat->links[false].rate = seat->links[true].rate = clock->rates->pair_rate;
     seat->blocks_left = jm_ceil_div(launch->blocks - clock->seat_count, jm_seats_of(launch));
     int group = clock->seat_count / jm_blocks_per_group(launch);
     seat->first_start = seat->block_start =

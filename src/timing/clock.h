@@ -1,10 +1,11 @@
 /* The clock's own state. It works in two halves that take turns.
  *
  * While the groups run, on any threads, each core writes a record of each thing that it issues (record.c),
- * priced as far as that is possible alone (cost.c), and is held once it is a few thousand records ahead.
- * Between rounds one thread replays the records of all cores in modelled time (replay.c), which is where they
- * wait for each other and share L2 and HBM (traffic.c). The figures thus depend on what each core issues and
- * on nothing else, and only a window of the run is ever in memory. Times are in cycles. */
+ * priced as far as that is possible alone (cost.c) and with the order that compilers add (implied.c), and is
+ * held once it is about a thousand records ahead. Between rounds one thread replays the records of all cores
+ * in modelled time (replay.c), which is where they wait for each other and share L2 (cache.c) and its
+ * bandwidth and HBM's (traffic.c). The figures thus depend on what each core issues and on nothing else, and
+ * only a window of the run is ever in memory. Times are in cycles. */
 #ifndef JM_TIMING_CLOCK_H
 #define JM_TIMING_CLOCK_H
 
@@ -19,6 +20,8 @@ enum {
     JM_KNOWN_TASKS = 256,
     JM_PARTNERS = 4
 };
+
+#define JM_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15) /* for hashing */
 
 /* Names an instruction of a core: its position in its pipe, from 1, and the pipe. 0 is none. */
 typedef int64_t jm_ticket;
@@ -50,12 +53,15 @@ typedef struct jm_traffic {
     int64_t scattered; /* bytes with no known address, which always miss */
 } jm_traffic;
 
+typedef enum jm_passage { JM_LOAD_THROUGH_L2, JM_STORE_TO_L2, JM_STORE_PAST_L2 } jm_passage;
+
 typedef struct jm_record {
     uint8_t kind, pipe;
     bool is_open;    /* a wait or a task that has been issued, but whose rest is not known until it has run */
     bool is_serial;  /* it starts when the pipe's earlier work has finished */
-    bool is_implied; /* a wait that is not in the program, but that the vendor's compiler would add */
-    bool is_store;   /* of traffic */
+    bool is_implied; /* a wait that is not in the program, but that a compiler would add */
+    uint8_t follows; /* likewise: a bit for each other pipe whose earlier work it waits for */
+    uint8_t passage; /* of traffic */
     int32_t line;
     float issue;         /* the scalar unit's time for it, and for what it did since the last record */
     float busy, latency; /* as in jm_path */
@@ -83,6 +89,13 @@ typedef struct jm_line {
     int position; /* in the profile */
 } jm_line;
 
+/* The traffic that a pipe has started. */
+typedef struct jm_copy {
+    int seat, core, pipe;
+    int channels; /* that it is still in */
+    double start, end;
+} jm_copy;
+
 typedef struct jm_pipe_clock {
     double free_at, done_at; /* when the next instruction may start, and when all earlier ones are over */
     double busy;
@@ -92,10 +105,12 @@ typedef struct jm_pipe_clock {
         double time; /* of its issue; once it has started, of that */
     } queue[JM_QUEUE_SLOTS];
     double finished[JM_RECENT];
+    jm_copy copy;
+    int64_t followed[JM_QUEUE_SLOTS][JM_PIPE_COUNT]; /* the positions that a record's `follows` stands for */
 } jm_pipe_clock;
 
 typedef struct jm_buffer_uses {
-    jm_ticket write, read;
+    jm_ticket write, read, last;
 } jm_buffer_uses;
 
 typedef struct jm_core_clock {
@@ -104,24 +119,24 @@ typedef struct jm_core_clock {
     int64_t capacity, written, taken, released;
 
     /* For recording. */
-    int64_t positions[JM_PIPE_COUNT]; /* records so far */
-    int64_t awaited[JM_PIPE_COUNT];   /* the position up to which the scalar unit has waited */
-    int64_t fenced;                   /* the position in V up to which everything has finished */
-    int64_t latest;                   /* the record of the latest event */
+    int64_t positions[JM_PIPE_COUNT];              /* records so far */
+    int64_t awaited[JM_PIPE_COUNT][JM_PIPE_COUNT]; /* up to where a pipe has implied waits for another */
+    int64_t latest;                                /* the record of the latest event */
     jm_ticket latest_ticket;
     double scalar_work; /* since the last record */
     double arithmetic;  /* likewise, and not yet given to any line */
     int scalar_line;
     jm_ticket latest_task;
-    uint64_t task_key;     /* of the running task, if it may be recalled */
-    int64_t task_bytes[2]; /* that the running task has read from GM, and written */
+    const jm_loc *first_half; /* of what may be a dual copy */
+    uint64_t task_key;        /* of the running task, if it may be recalled */
+    int64_t task_bytes[2];    /* that the running task has read from GM, and written */
     jm_buffer_uses uses[JM_BUFFER_SLOTS];
     int64_t cached[JM_CACHE_LINES];
 
     /* For the replay. */
     bool exists, has_ended;
-    unsigned waiting_pipes, pipes_at_memory; /* a bit each */
-    double now, cycles;                      /* of the scalar unit; spent in blocks that have ended */
+    unsigned waiting_pipes, pipes_at_memory, pipes_in_memory; /* a bit each; each is within the last */
+    double now, cycles; /* of the scalar unit; spent in blocks that have ended */
     jm_pipe_clock pipes[JM_PIPE_COUNT];
 } jm_core_clock;
 
@@ -137,10 +152,10 @@ typedef struct jm_tally {
     double cube_cycles; /* had the products run at the roof */
 } jm_tally;
 
-/* Serves requests in the order of their arrival. */
-typedef struct jm_channel_clock {
-    double rate, free_at;
-} jm_channel_clock;
+/* A way to or from GM that two Vector cores share. */
+typedef struct jm_link {
+    double free_at;
+} jm_link;
 
 /* A Cube core of the chip and its Vector cores. */
 typedef struct jm_seat {
@@ -151,7 +166,7 @@ typedef struct jm_seat {
     bool out_of_memory, has_lost_spans;
     jm_tally tally;
     jm_known_task known_tasks[JM_KNOWN_TASKS];
-    jm_channel_clock links[2]; /* that its Vector cores share: from GM, and to it */
+    jm_link links[2]; /* from GM, and to it */
     jm_line *lines;
     int32_t *line_slots; /* a hash table of positions plus one, of twice the lines' capacity */
     int line_count, line_capacity;
@@ -197,6 +212,17 @@ static inline jm_record *jm_record_at(const jm_core_clock *core, int64_t index)
 extern const jm_observer jm_recorder;
 /* False when there is no memory. */
 bool jm_start_recording(jm_seat *seat);
+void jm_add_implied_wait(jm_seat *seat, int core_index, jm_ticket ticket, int line);
+
+/* ---- implied.c ---- */
+
+/* For the instruction that the core has just issued, whose record this is. */
+void jm_imply_order(const jm_launch *launch, jm_core_clock *core, const jm_instruction *instruction,
+                    jm_record *record);
+/* For an access to UB. */
+void jm_imply_scalar_order(jm_seat *seat, const jm_scalar_access *access, bool writes, int line);
+/* On all pipes. */
+void jm_imply_barriers(jm_seat *seat, int core_index, int line, int64_t count);
 
 /* ---- cost.c ---- */
 
@@ -211,16 +237,33 @@ double jm_price_task(const jm_rates *rates, const jm_effort *effort);
 /* Goes on until a core has no more records. Whether it got anywhere. */
 bool jm_replay(jm_clock *clock);
 
-/* ---- traffic.c ---- */
+/* ---- cache.c ---- */
+
+typedef struct jm_cache jm_cache;
+
+/* What a copy asks of L2 and HBM, in bytes. */
+typedef struct jm_demand {
+    int64_t needed;           /* in whole sectors */
+    int64_t requested;        /* more than that where misaligned rows are rounded out */
+    int64_t fetched, flushed; /* from HBM, and to it */
+} jm_demand;
 
 /* `is_warm`: the first `bytes` start in L2 if they fit. NULL when there is no memory. */
+jm_cache *jm_new_cache(const jm_chip *chip, int64_t bytes, bool is_warm);
+void jm_free_cache(jm_cache *cache);
+jm_demand jm_look_up(jm_cache *cache, const jm_traffic *traffic, jm_passage passage);
+
+/* ---- traffic.c ---- */
+
+/* As jm_new_cache. */
 jm_memory_system *jm_new_memory_system(const jm_chip *chip, int cores, int64_t bytes, bool is_warm);
 void jm_free_memory_system(jm_memory_system *memory);
-/* Serves traffic that starts at `start`, and sets its record's `busy` and `latency` to what they came to.
- * It passes through `link` unless that is NULL. */
-void jm_serve(jm_memory_system *memory, jm_channel_clock *link, jm_record *record, double start);
+/* Starts the record's traffic at the copy's `start`, and through `link` unless that is NULL. A miss adds to
+ * the record's latency. */
+void jm_start_copy(jm_memory_system *memory, jm_link *link, jm_copy *copy, jm_record *record);
+/* The next copy that L2 and HBM are done with by that time, or NULL. Its `end` may be later. */
+jm_copy *jm_end_copy_by(jm_memory_system *memory, double time);
 int64_t jm_hbm_bytes(const jm_memory_system *memory);
-double jm_memory_idle_at(const jm_memory_system *memory);
 
 /* ---- summary.c ---- */
 

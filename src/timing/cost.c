@@ -52,7 +52,8 @@ static void price_traffic(const jm_clock *clock, const jm_view *far, const jm_vi
         return;
     jm_measure(&place);
     const jm_footprint *rows = &place.footprint;
-    const jm_port *port = port_of(clock->rates, near->buffer->space, record->is_store);
+    bool is_store = record->passage != JM_LOAD_THROUGH_L2;
+    const jm_port *port = port_of(clock->rates, near->buffer->space, is_store);
     record->kind = JM_TRAFFIC;
     if (place.is_inside && place.layers == 1)
         record->traffic = (jm_traffic){clock->addresses[far->buffer->tensor] + rows->begin, rows->pitch,
@@ -64,7 +65,7 @@ static void price_traffic(const jm_clock *clock, const jm_view *far, const jm_vi
     record->busy = (float)((double)bursts * port->row + (double)bytes / port->rate);
     record->least = (float)port->least_copy;
     record->latency = (float)port->latency;
-    *(record->is_store ? &tally->written_bytes : &tally->read_bytes) += bytes;
+    *(is_store ? &tally->written_bytes : &tally->read_bytes) += bytes;
 }
 
 static void price_copy(const jm_clock *clock, const jm_instruction *instruction, jm_record *record,
@@ -73,9 +74,11 @@ static void price_copy(const jm_clock *clock, const jm_instruction *instruction,
     const jm_rates *rates = clock->rates;
     const jm_view *to = &instruction->operands[0].view, *from = &instruction->operands[1].view;
     jm_space source = from->buffer ? from->buffer->space : JM_L1, target = to->buffer->space;
-    record->is_store = target == JM_GM;
+    bool is_store = target == JM_GM;
+    if (is_store) /* mainline's stores from UB ask for no place in L2, by default */
+        record->passage = source == JM_UB && clock->launch->is_mainline ? JM_STORE_PAST_L2 : JM_STORE_TO_L2;
     if (source == JM_GM || target == JM_GM)
-        price_traffic(clock, record->is_store ? to : from, record->is_store ? from : to, record, tally);
+        price_traffic(clock, is_store ? to : from, is_store ? from : to, record, tally);
     else if (source == JM_L0C)
         take_path(record, &rates->from_l0c, (double)fractal_bytes(to));
     else if (target == JM_L0A || target == JM_L0B)
@@ -240,14 +243,26 @@ static double irregular_cycles(const jm_vector_rates *rates, const jm_instructio
            fmax(each, blocks_per_group(rates, scalar_named(instruction, "block_stride", 1)));
 }
 
-static void price_vector(const jm_vector_rates *rates, const jm_instruction *instruction, jm_record *record,
+/* Upstream's adapter keeps the old results, and merges them with the new ones, by scalars. */
+static double merging_cycles(const jm_clock *clock, const jm_instruction *reduction)
+{
+    enum { ACCUMULATE = 3 };
+    if (clock->launch->is_mainline || !reduction->operands[ACCUMULATE].scalar.i)
+        return 0;
+    return (double)elements_of(&reduction->operands[0].view) *
+           (2 * clock->rates->scalar_load + clock->rates->scalar_store);
+}
+
+static void price_vector(const jm_clock *clock, const jm_instruction *instruction, jm_record *record,
                          jm_tally *tally)
 {
+    const jm_vector_rates *rates = &clock->rates->vector;
     const jm_op_info *op = &jm_ops[instruction->op];
     const jm_operand *operands = instruction->operands;
     double cycles;
     if (op->form == JM_FORM_REDUCE)
-        cycles = reduction_cycles(rates, &operands[1].view, operands[2].scalar.i != 0);
+        cycles = reduction_cycles(rates, &operands[1].view, operands[2].scalar.i != 0) +
+                 merging_cycles(clock, instruction);
     else if (op->form == JM_FORM_IRREGULAR)
         cycles = irregular_cycles(rates, instruction);
     else
@@ -270,7 +285,7 @@ void jm_price_instruction(const jm_clock *clock, const jm_instruction *instructi
     else if (cost == JM_COST_MATMUL)
         price_product(clock, instruction, record, tally);
     else
-        price_vector(&clock->rates->vector, instruction, record, tally);
+        price_vector(clock, instruction, record, tally);
 }
 
 /* ---- Tasks ---- */

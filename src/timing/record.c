@@ -8,13 +8,11 @@ enum { FIRST_CAPACITY = 64, CACHE_LINE_BYTES = 64 };
  */
 enum { RECORD_WORD, TICKET_WORD, MEETING_WORD = JM_BLOCK_CORES };
 
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15) /* for hashing */
-
 /* ---- Lines ---- */
 
 static int32_t *slot_of_line(const jm_seat *seat, const jm_loc *loc, int kind, int pipe)
 {
-    uint64_t hash = ((uintptr_t)loc + (unsigned)(kind * 8 + pipe)) * GOLDEN_RATIO >> 32;
+    uint64_t hash = ((uintptr_t)loc + (unsigned)(kind * 8 + pipe)) * JM_GOLDEN_RATIO >> 32;
     for (;; hash++) {
         int32_t *slot = &seat->line_slots[hash & (2 * (unsigned)seat->line_capacity - 1)];
         if (!*slot)
@@ -113,42 +111,9 @@ static jm_record *record_of(jm_seat *seat, const jm_event *event, const jm_stamp
     return jm_record_at(core, issued ? issued->words[RECORD_WORD] : core->latest);
 }
 
-/* ---- The order that the vendor's compiler adds. It goes by whole buffers. ---- */
-
-static jm_buffer_uses *uses_of(jm_core_clock *core, const jm_placement *buffer)
-{
-    return &core->uses[(uintptr_t)buffer / sizeof *buffer % JM_BUFFER_SLOTS];
-}
-
-static bool is_unfenced(const jm_core_clock *core, jm_ticket ticket)
-{
-    return (ticket & 7) == JM_PIPE_V && ticket >> 3 > core->fenced;
-}
-
-/* Notes the instruction's buffers in UB. Whether it depends on Vector work that may still be running. */
-static bool note_uses(jm_core_clock *core, const jm_instruction *instruction)
-{
-    const jm_operand_info *roles = jm_ops[instruction->op].operands;
-    bool depends = false;
-    for (int i = instruction->operand_count - 1; i >= 0; i--) {
-        const jm_placement *buffer = instruction->operands[i].view.buffer;
-        if (!buffer || buffer->space != JM_UB)
-            continue;
-        jm_buffer_uses *uses = uses_of(core, buffer);
-        bool writes = roles[i].effect & JM_WRITES;
-        depends |= is_unfenced(core, uses->write) ||
-                   (writes && uses->read != core->latest_ticket && is_unfenced(core, uses->read));
-        *(writes ? &uses->write : &uses->read) = core->latest_ticket;
-    }
-    return depends;
-}
-
-static void hold_scalar_unit(jm_seat *seat, int core_index, jm_ticket ticket, int line)
+void jm_add_implied_wait(jm_seat *seat, int core_index, jm_ticket ticket, int line)
 {
     jm_core_clock *core = &seat->cores[core_index];
-    if (ticket >> 3 <= core->awaited[ticket & 7])
-        return;
-    core->awaited[ticket & 7] = ticket >> 3;
     flush_scalar_work(seat, core);
     jm_record *wait = append(seat, core, JM_WAIT, JM_PIPE_S, line);
     wait->awaited.tickets[core_index] = ticket;
@@ -158,19 +123,25 @@ static void hold_scalar_unit(jm_seat *seat, int core_index, jm_ticket ticket, in
 
 /* ---- The scalar unit's own accesses ---- */
 
+/* The line that the scalar unit's work goes to from now on. */
+static int turn_to(jm_seat *seat, int core_index, const jm_loc *loc, const char *name, int64_t count)
+{
+    jm_core_clock *core = &seat->cores[core_index];
+    int line = find_line(seat, core_index, JM_PIPE_S, loc, name);
+    if (seat->lines[line].loc->line != seat->lines[core->scalar_line].loc->line)
+        flush_scalar_work(seat, core);
+    seat->lines[line].count += count;
+    return core->scalar_line = line;
+}
+
 static void reach(jm_seat *seat, const jm_scalar_access *access, bool writes, int64_t elements)
 {
     const jm_clock *clock = seat->clock;
     jm_core_clock *core = &seat->cores[access->core_index];
-    int line = find_line(seat, access->core_index, JM_PIPE_S, access->loc, "scalar access");
-    if (seat->lines[line].loc->line != seat->lines[core->scalar_line].loc->line)
-        flush_scalar_work(seat, core);
-    core->scalar_line = line;
-    seat->lines[line].count += elements;
-    if (writes && clock->launch->fences_stores) {
-        for (jm_pipe pipe = JM_PIPE_V; pipe < JM_PIPE_COUNT; pipe++)
-            hold_scalar_unit(seat, access->core_index, jm_ticket_of(core->positions[pipe], pipe), line);
-        core->scalar_work += (double)elements * clock->rates->barrier_all;
+    int line = turn_to(seat, access->core_index, access->loc, "scalar access", elements);
+    if (writes && clock->launch->syncs_as_upstream) {
+        jm_imply_barriers(seat, access->core_index, line, elements);
+        core->scalar_work += (double)elements * clock->rates->store_drain;
     }
     if (access->buffer->space == JM_GM) {
         int64_t bytes = elements * jm_size_of(access->buffer->dtype);
@@ -181,10 +152,7 @@ static void reach(jm_seat *seat, const jm_scalar_access *access, bool writes, in
             core->cached[at % JM_CACHE_LINES] = at + 1;
         }
     } else if (clock->launch->vendor_sync) {
-        const jm_buffer_uses *uses = uses_of(core, access->buffer);
-        hold_scalar_unit(seat, access->core_index, core->latest_task, line);
-        hold_scalar_unit(seat, access->core_index, uses->write, line);
-        hold_scalar_unit(seat, access->core_index, writes ? uses->read : 0, line);
+        jm_imply_scalar_order(seat, access, writes, line);
     }
     core->scalar_work += core->arithmetic;
     core->arithmetic = 0;
@@ -195,6 +163,11 @@ static void on_compute(void *state, int core_index, int64_t steps)
 {
     jm_seat *seat = state;
     seat->cores[core_index].arithmetic += (double)steps * seat->clock->rates->scalar_step;
+}
+
+static void on_pause(void *seat, int core_index, const jm_loc *loc)
+{
+    jm_imply_barriers(seat, core_index, turn_to(seat, core_index, loc, "upstream's barrier", 1), 1);
 }
 
 static jm_origin on_load(void *seat, const jm_scalar_access *access)
@@ -263,6 +236,15 @@ static void issue_sync(jm_seat *seat, const jm_event *event)
         note_user_sync(&seat->lines[record->line], event);
 }
 
+/* The halves of a dual copy go to the two Vector cores side by side, so the second ends with the first. */
+static bool is_second_half(jm_core_clock *core, const jm_instruction *copy)
+{
+    bool is_for_second_core = copy->operands[2].scalar.i;
+    bool is_second = is_for_second_core && core->first_half && jm_same_loc(*core->first_half, *copy->loc);
+    core->first_half = is_for_second_core ? NULL : copy->loc;
+    return is_second;
+}
+
 static void on_issue(void *state, const jm_event *event, jm_stamp *keep)
 {
     jm_seat *seat = state;
@@ -274,10 +256,10 @@ static void on_issue(void *state, const jm_event *event, jm_stamp *keep)
     } else if (instruction) {
         jm_record *record = add_record(seat, event, JM_WORK, clock->rates->issue);
         jm_price_instruction(clock, instruction, record, &seat->tally);
-        record->is_serial = event->core_index != JM_CUBE_CORE && note_uses(core, instruction) &&
-                            event->pipe == JM_PIPE_V && jm_runs_in_order(clock->launch, JM_PIPE_V);
-        if (record->is_serial)
-            core->fenced = core->positions[JM_PIPE_V] - 1;
+        if (instruction->op == JM_OP_L0C_TO_UB && is_second_half(core, instruction))
+            record->busy = 0;
+        if (event->core_index != JM_CUBE_CORE || clock->launch->syncs_as_upstream)
+            jm_imply_order(clock->launch, core, instruction, record);
     } else if (event->pipe != JM_PIPE_S) {
         jm_record *record = add_record(seat, event, JM_WORK, clock->rates->issue);
         record->is_open = record->is_serial = true;
@@ -351,7 +333,7 @@ static bool on_recall(void *state, const jm_event *event, const jm_stamp *issued
     uint64_t key = (uintptr_t)task->loc, word;
     for (size_t at = 0; at + sizeof word <= task->captured_bytes; at += sizeof word) {
         memcpy(&word, (const char *)task->captured + at, sizeof word);
-        key = (key ^ word) * GOLDEN_RATIO;
+        key = (key ^ word) * JM_GOLDEN_RATIO;
         key ^= key >> 32;
     }
     const jm_known_task *known = &seat->known_tasks[key % JM_KNOWN_TASKS];
@@ -436,6 +418,7 @@ const jm_observer jm_recorder = {.meet = on_meet,
                                  .recall = on_recall,
                                  .effort = on_effort,
                                  .compute = on_compute,
+                                 .pause = on_pause,
                                  .end_task = on_end_task,
                                  .load = on_load,
                                  .store = on_store};

@@ -1,5 +1,6 @@
 /* Plays the cores' records in modelled time. A seat needs the others only for GM and for meetings, so it runs
- * ahead until each of its pipes is waiting; the earliest copy of the whole chip is then served first. */
+ * ahead until each of its pipes is waiting; the copies of the whole chip then start and end in order of time.
+ */
 #include "timing/clock.h"
 
 #include <math.h>
@@ -132,14 +133,31 @@ static inline jm_record *head_of(const jm_core_clock *core, const jm_pipe_clock 
     return jm_record_at(core, pipe->queue[pipe->started % JM_QUEUE_SLOTS].record);
 }
 
+/* Holds the pipe until the work that its next record follows is over. False while that has not started. */
+static bool catch_up(place at, jm_record *record, double issued)
+{
+    jm_pipe_clock *pipe = &at.core->pipes[record->pipe];
+    const int64_t *positions = pipe->followed[pipe->started % JM_QUEUE_SLOTS];
+    double time = 0, ready = start_of(pipe, record, issued);
+    for (unsigned pipes = record->follows; pipes; pipes &= pipes - 1) {
+        jm_pipe source = (jm_pipe)__builtin_ctz(pipes);
+        if (!has_started(at.core, jm_ticket_of(positions[source], source), &time))
+            return false;
+    }
+    pipe->free_at = jm_later(ready, time + at.seat->clock->rates->flag);
+    account(at, record, true, jm_later(ready, pipe->done_at), pipe->free_at);
+    record->follows = 0;
+    return true;
+}
+
 static inline bool run_pipe(place at, int index)
 {
     jm_pipe_clock *pipe = &at.core->pipes[index];
     int64_t before = pipe->started;
     while (pipe->started < pipe->issued) {
         double issued;
-        const jm_record *record = head_of(at.core, pipe, &issued);
-        if (!start_next(at, record, issued))
+        jm_record *record = head_of(at.core, pipe, &issued);
+        if ((record->follows && !catch_up(at, record, issued)) || !start_next(at, record, issued))
             return pipe->started > before;
     }
     at.core->waiting_pipes &= ~JM_BIT(index);
@@ -216,8 +234,11 @@ static inline bool issue(place at, const jm_record *record)
     int slot = (int)(pipe->issued++ % JM_QUEUE_SLOTS);
     core->now = jm_later(core->now, pipe->queue[slot].time) + record->issue;
     core->pipes[JM_PIPE_S].busy += record->issue;
-    if (!(core->waiting_pipes & JM_BIT(record->pipe)) && start_next(at, record, core->now))
+    if (!(core->waiting_pipes & JM_BIT(record->pipe)) && !record->follows &&
+        start_next(at, record, core->now))
         return true;
+    for (unsigned pipes = record->follows; pipes; pipes &= pipes - 1)
+        pipe->followed[slot][__builtin_ctz(pipes)] = core->pipes[__builtin_ctz(pipes)].issued;
     pipe->queue[slot].record = core->taken;
     pipe->queue[slot].time = core->now;
     core->waiting_pipes |= JM_BIT(record->pipe);
@@ -255,7 +276,7 @@ static need first_need(jm_seat *seat)
             core->exists && seat->blocks_left && !core->has_ended && core->taken == core->written;
         if (is_starved && core->now <= first.time)
             first = (need){core->now, core, NULL};
-        for (unsigned pipes = core->pipes_at_memory; pipes; pipes &= pipes - 1) {
+        for (unsigned pipes = core->pipes_at_memory & ~core->pipes_in_memory; pipes; pipes &= pipes - 1) {
             jm_pipe_clock *pipe = &core->pipes[__builtin_ctz(pipes)];
             double issued;
             const jm_record *record = head_of(core, pipe, &issued);
@@ -267,16 +288,43 @@ static need first_need(jm_seat *seat)
     return first;
 }
 
-/* An implied wait goes by whole buffers, so it may be for work that needs what comes after it. */
-static bool drop_implied_wait(jm_seat *seat)
+/* Whether the seat will move again without help: a copy ends, or the NPU runs what it had only queued. */
+static bool has_prospects(const jm_seat *seat)
 {
-    for (jm_core_clock *core = seat->cores; core < seat->cores + JM_BLOCK_CORES; core++) {
-        jm_record *record = jm_record_at(core, core->taken);
-        if (core->taken < core->written && !core->has_ended && record->is_implied) {
-            *record = (jm_record){.kind = JM_WORK, .pipe = JM_PIPE_S, .line = record->line};
+    for (const jm_core_clock *core = seat->cores; core < seat->cores + JM_BLOCK_CORES; core++)
+        if (core->pipes_in_memory)
+            return true;
+    double issued;
+    for (const jm_core_clock *core = seat->cores; core < seat->cores + JM_BLOCK_CORES; core++)
+        for (unsigned pipes = core->waiting_pipes; pipes; pipes &= pipes - 1)
+            if (head_of(core, &core->pipes[__builtin_ctz(pipes)], &issued)->is_open)
+                return true;
+    return false;
+}
+
+/* An implied wait goes by whole buffers or pipes, so it may be for work that needs what comes after it. */
+static bool drop_implied_wait(jm_core_clock *core)
+{
+    double issued;
+    for (unsigned pipes = core->waiting_pipes; pipes; pipes &= pipes - 1) {
+        jm_record *head = head_of(core, &core->pipes[__builtin_ctz(pipes)], &issued);
+        if (head->follows) {
+            head->follows = 0;
             return true;
         }
     }
+    jm_record *record = jm_record_at(core, core->taken);
+    if (core->taken == core->written || core->has_ended || !record->is_implied)
+        return false;
+    *record = (jm_record){.kind = JM_WORK, .pipe = JM_PIPE_S, .line = record->line};
+    return true;
+}
+
+static bool unstick(jm_seat *seat)
+{
+    for (int i = 0; i < JM_BLOCK_CORES; i++)
+        if (drop_implied_wait(&seat->cores[i]))
+            return true;
     return false;
 }
 
@@ -297,18 +345,32 @@ static need run_seat(jm_seat *seat)
     do {
         run_cores(seat);
         first = first_need(seat);
-    } while (!first.core && drop_implied_wait(seat));
+    } while (!first.core && !has_prospects(seat) && unstick(seat));
     return first;
 }
 
-static void serve(jm_seat *seat, need copy)
+static void start_copy(jm_clock *clock, int seat_index, need next)
 {
+    jm_seat *seat = clock->seats[seat_index];
     double issued;
-    jm_record *record = head_of(copy.core, copy.pipe, &issued);
-    bool is_cube = copy.core == &seat->cores[JM_CUBE_CORE];
-    jm_serve(seat->clock->memory, is_cube ? NULL : &seat->links[record->is_store], record, copy.time);
+    jm_record *record = head_of(next.core, next.pipe, &issued);
+    int core_index = (int)(next.core - seat->cores);
+    next.pipe->copy = (jm_copy){seat_index, core_index, record->pipe, .start = next.time};
+    next.core->pipes_in_memory |= JM_BIT(record->pipe);
+    jm_link *link = core_index == JM_CUBE_CORE ? NULL : &seat->links[record->passage != JM_LOAD_THROUGH_L2];
+    jm_start_copy(clock->memory, link, &next.pipe->copy, record);
+    clock->steps++;
+}
+
+static void end_copy(jm_clock *clock, const jm_copy *copy)
+{
+    jm_core_clock *core = &clock->seats[copy->seat]->cores[copy->core];
+    double issued;
+    jm_record *record = head_of(core, &core->pipes[copy->pipe], &issued);
     record->kind = JM_WORK;
-    copy.core->pipes_at_memory &= ~JM_BIT(record->pipe);
+    record->busy = (float)(copy->end - copy->start);
+    core->pipes_at_memory &= ~JM_BIT(copy->pipe);
+    core->pipes_in_memory &= ~JM_BIT(copy->pipe);
 }
 
 static void release_records(jm_core_clock *core)
@@ -333,10 +395,16 @@ bool jm_replay(jm_clock *clock)
         int first = 0;
         for (int i = 1; i < clock->seat_count; i++)
             first = needs[i].time < needs[first].time ? i : first;
-        if (!needs[first].pipe)
+        const jm_copy *ended = jm_end_copy_by(clock->memory, needs[first].time);
+        if (ended) {
+            end_copy(clock, ended);
+            needs[ended->seat] = run_seat(clock->seats[ended->seat]);
+        } else if (needs[first].pipe) {
+            start_copy(clock, first, needs[first]);
+            needs[first] = first_need(clock->seats[first]);
+        } else {
             break;
-        serve(clock->seats[first], needs[first]);
-        needs[first] = run_seat(clock->seats[first]);
+        }
     }
     for (int i = 0; i < clock->seat_count * JM_BLOCK_CORES; i++)
         release_records(&clock->seats[i / JM_BLOCK_CORES]->cores[i % JM_BLOCK_CORES]);

@@ -170,7 +170,7 @@ static void summarize(const jm_clock *clock)
     jumar_profile *profile = clock->profile;
     jumar_timing *timing = &profile->timing;
     const jm_launch *launch = clock->launch;
-    double launch_us = clock->rates->launch_us, end = jm_memory_idle_at(clock->memory);
+    double launch_us = clock->rates->launch_us, end = 0;
     for (int i = 0; i < clock->seat_count; i++) {
         jm_seat *seat = clock->seats[i];
         assert(!seat->blocks_left);

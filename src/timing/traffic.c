@@ -1,55 +1,46 @@
-/* What the cores share: L2, and the bandwidth of it and of HBM. */
+/* The bandwidth that the cores share. L2 and HBM each give equal shares to all the copies that are in them,
+ * so neither ever exceeds its roof, and a copy's end is known only once it has come. */
 #include "timing/clock.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* L2 has lines of four sectors, and drops those that were used longest ago. To keep that cheap, lines are
- * aged in epochs, each a small part of the capacity, and found in a direct-mapped table with many more
- * entries than fit. */
-enum {
-    SECTOR_SHIFT = 7,
-    SECTOR_BYTES = 1 << SECTOR_SHIFT,
-    LINE_SHIFT = 9,
-    TABLE_SHIFT = 21,
-    EPOCHS = 4096,
-    EPOCHS_PER_CAPACITY = 64
-};
+typedef struct share {
+    double goal; /* it is over when the channel's `served` gets here */
+    jm_copy *copy;
+} share;
 
-typedef struct line {
-    uint32_t epoch;
-    uint32_t tag_and_sectors; /* a bit for each sector that is there, and the tag above them */
-} line;
+typedef struct channel {
+    double rate;
+    double now, served; /* the bytes that a copy would have got by `now`, had it been in all along */
+    double next_end;
+    share *shares; /* a heap, with the lowest goal first */
+    int count;
+} channel;
 
 struct jm_memory_system {
     const jm_rates *rates;
-    int cores;
-    jm_channel_clock l2, hbm;
-    int64_t hbm_bytes, may_linger;
-    line *table; /* NULL when everything stays in L2 */
-    uint32_t line_mask, oldest, newest;
-    int64_t capacity, resident, sectors[EPOCHS];
+    jm_cache *cache;
+    channel l2, hbm;
+    int64_t hbm_bytes;
+    share shares[];
 };
 
 jm_memory_system *jm_new_memory_system(const jm_chip *chip, int cores, int64_t bytes, bool is_warm)
 {
-    jm_memory_system *memory = calloc(1, sizeof *memory);
+    size_t most_copies = (size_t)cores * JM_PIPE_COUNT;
+    jm_memory_system *memory = malloc(sizeof *memory + 2 * most_copies * sizeof *memory->shares);
     if (!memory)
         return NULL;
-    int64_t l2_bytes = (int64_t)chip->l2_mib << 20;
-    memory->rates = jm_rates_of(chip);
-    memory->cores = cores;
-    memory->l2.rate = jm_l2_gbps(chip) * 1000 / chip->megahertz;
-    memory->hbm.rate = jm_hbm_gbps(chip) * 1000 / chip->megahertz;
-    memory->may_linger = (int64_t)(memory->rates->lingering_share * (double)l2_bytes);
-    memory->capacity = l2_bytes >> SECTOR_SHIFT;
-    memory->oldest = memory->newest = 1;
-    if (is_warm && bytes <= l2_bytes)
-        return memory;
-    while (memory->line_mask < JM_BIT(TABLE_SHIFT) - 1 && memory->line_mask < bytes >> LINE_SHIFT)
-        memory->line_mask = 2 * memory->line_mask + 1;
-    memory->table = calloc((size_t)memory->line_mask + 1, sizeof *memory->table);
-    if (memory->table)
+    double per_gbps = 1000.0 / chip->megahertz;
+    *memory = (jm_memory_system){
+        .rates = jm_rates_of(chip),
+        .cache = jm_new_cache(chip, bytes, is_warm),
+        .l2 = {.rate = jm_l2_gbps(chip) * per_gbps, .next_end = INFINITY, .shares = memory->shares},
+        .hbm = {.rate = jm_hbm_gbps(chip) * per_gbps,
+                .next_end = INFINITY,
+                .shares = memory->shares + most_copies}};
+    if (memory->cache)
         return memory;
     free(memory);
     return NULL;
@@ -58,115 +49,97 @@ jm_memory_system *jm_new_memory_system(const jm_chip *chip, int cores, int64_t b
 void jm_free_memory_system(jm_memory_system *memory)
 {
     if (memory)
-        free(memory->table);
+        jm_free_cache(memory->cache);
     free(memory);
 }
 
-static inline int count_sectors(unsigned bits)
+/* ---- Channels ---- */
+
+static inline void find_next_end(channel *self)
 {
-    return (int)(UINT64_C(0x4332322132212110) >> 4 * bits & 15);
+    self->next_end =
+        self->count ? self->now + (self->shares[0].goal - self->served) * self->count / self->rate : INFINITY;
 }
 
-/* Makes these sectors of a line the most recently used, and returns how many of them were not there. */
-static inline int use_line(jm_memory_system *memory, int64_t number, unsigned wanted)
+static void join(channel *self, jm_copy *copy, double bytes)
 {
-    line *entry = &memory->table[number & memory->line_mask];
-    uint32_t tag = (uint32_t)(number >> TABLE_SHIFT) << 4;
-    if (entry->epoch == memory->newest && entry->tag_and_sectors == (tag | 15))
-        return 0;
-    unsigned held = entry->epoch >= memory->oldest ? entry->tag_and_sectors & 15 : 0;
-    unsigned kept = (entry->tag_and_sectors & ~15u) == tag ? held : 0;
-    int before = count_sectors(held), after = count_sectors(kept | wanted);
-    memory->sectors[entry->epoch % EPOCHS] -= before;
-    memory->sectors[memory->newest % EPOCHS] += after;
-    memory->resident += after - before;
-    *entry = (line){memory->newest, tag | kept | wanted};
-    return count_sectors(wanted & ~kept);
-}
-
-static int64_t use_sectors(jm_memory_system *memory, int64_t first, int64_t last)
-{
-    int64_t missed = 0;
-    unsigned wanted = 15u << (first & 3) & 15;
-    for (int64_t number = first >> 2; number < last >> 2; number++, wanted = 15)
-        missed += use_line(memory, number, wanted);
-    return missed + use_line(memory, last >> 2, wanted & 15u >> (3 - (last & 3)));
-}
-
-static void grow_older(jm_memory_system *memory)
-{
-    bool is_full = memory->sectors[memory->newest % EPOCHS] * EPOCHS_PER_CAPACITY >= memory->capacity;
-    memory->newest += is_full;
-    while (memory->oldest < memory->newest &&
-           (memory->resident > memory->capacity || memory->newest - memory->oldest >= EPOCHS)) {
-        memory->resident -= memory->sectors[memory->oldest % EPOCHS];
-        memory->sectors[memory->oldest++ % EPOCHS] = 0;
+    if (copy->start > self->now) {
+        self->served += self->count ? (copy->start - self->now) * self->rate / self->count : 0;
+        self->now = copy->start;
     }
+    share added = {self->served + bytes, copy};
+    int at = self->count++;
+    for (; at && self->shares[(at - 1) / 2].goal > added.goal; at = (at - 1) / 2)
+        self->shares[at] = self->shares[(at - 1) / 2];
+    self->shares[at] = added;
+    copy->channels++;
+    find_next_end(self);
 }
 
-/* In bytes. */
-typedef struct demand {
-    int64_t needed;    /* in whole sectors */
-    int64_t requested; /* more than that where misaligned rows are rounded out */
-    int64_t missed;
-} demand;
-
-static demand look_up(jm_memory_system *memory, const jm_traffic *traffic)
+/* Moves on to the next end, and returns whose it is. */
+static jm_copy *leave(channel *self)
 {
-    demand result = {traffic->scattered, traffic->scattered, traffic->scattered};
-    int64_t begin = traffic->address, within = memory->rates->request_bytes - 1;
-    for (int row = 0; row < traffic->count; row++, begin += traffic->pitch) {
-        int64_t end = begin + traffic->run - 1, first = begin >> SECTOR_SHIFT, last = end >> SECTOR_SHIFT;
-        int64_t bytes = (last - first + 1) * SECTOR_BYTES;
-        bool is_rounded_out = within >= SECTOR_BYTES && begin % SECTOR_BYTES && (begin ^ end) > within;
-        result.needed += is_rounded_out ? jm_round_up(traffic->run, SECTOR_BYTES) : bytes;
-        result.requested += is_rounded_out ? (end | within) + 1 - (begin & ~within) : bytes;
-        if (memory->table)
-            result.missed += use_sectors(memory, first, last) * SECTOR_BYTES;
+    share first = self->shares[0], last = self->shares[--self->count];
+    int at = 0;
+    for (int child = 1; child < self->count; at = child, child = 2 * at + 1) {
+        child += child + 1 < self->count && self->shares[child + 1].goal < self->shares[child].goal;
+        if (last.goal <= self->shares[child].goal)
+            break;
+        self->shares[at] = self->shares[child];
     }
-    grow_older(memory);
-    return result;
+    self->shares[at] = last;
+    self->now = self->next_end;
+    self->served = first.goal;
+    find_next_end(self);
+    first.copy->end = jm_later(first.copy->end, self->now);
+    first.copy->channels--;
+    return first.copy;
 }
 
-/* How long it takes. A short request does not wait out long ones: it gets at least its core's share. */
-static double occupy(jm_channel_clock *shared, double start, double bytes, int cores)
+/* How long it takes. A link has two users, so a short copy gets half of it, and does not wait out a long one.
+ */
+static double cross(jm_link *link, double start, double bytes, double rate)
 {
-    if (bytes <= 0)
-        return 0;
-    double alone = bytes / shared->rate, in_turn = jm_later(shared->free_at - start, 0) + alone;
-    shared->free_at = start + in_turn;
-    return in_turn < alone * cores ? in_turn : alone * cores;
+    double alone = bytes / rate, in_turn = jm_later(link->free_at - start, 0) + alone;
+    link->free_at = start + in_turn;
+    return in_turn < 2 * alone ? in_turn : 2 * alone;
 }
 
-void jm_serve(jm_memory_system *memory, jm_channel_clock *link, jm_record *record, double start)
+/* ---- Copies ---- */
+
+void jm_start_copy(jm_memory_system *memory, jm_link *link, jm_copy *copy, jm_record *record)
 {
     const jm_rates *rates = memory->rates;
-    demand asked = look_up(memory, &record->traffic);
+    jm_demand asked = jm_look_up(memory->cache, &record->traffic, record->passage);
     double excess = (double)asked.requested / (double)asked.needed, alone = record->busy * excess;
-    if (record->is_store) {
-        /* A line that a store brings into L2 must go to HBM one day. Writing it again costs nothing more. */
-        int64_t lingering = jm_min(asked.missed, memory->may_linger);
-        memory->may_linger -= lingering;
-        asked.missed -= lingering;
-    } else if (asked.missed) {
-        alone *= 1 + (rates->miss_slowdown - 1) * fmin((double)asked.missed / (double)asked.needed, 1);
+    if (asked.fetched) {
+        alone *= 1 + (rates->miss_slowdown - 1) * fmin((double)asked.fetched / (double)asked.needed, 1);
         record->latency += (float)rates->miss_latency;
     }
-    memory->hbm_bytes += asked.missed;
     if (link)
-        alone = jm_later(alone, occupy(link, start, (double)asked.requested, 2));
-    double in_l2 = occupy(&memory->l2, start, (double)asked.requested, memory->cores);
+        alone = jm_later(alone, cross(link, copy->start, (double)asked.requested, rates->pair_rate));
+    copy->end = copy->start + jm_later(alone, record->least);
+    join(&memory->l2, copy, (double)asked.requested);
+    if (!asked.fetched && !asked.flushed)
+        return;
+    memory->hbm_bytes += asked.fetched + asked.flushed;
     excess += rates->row_bytes * record->traffic.count / (double)asked.needed;
-    double in_hbm = occupy(&memory->hbm, start, (double)asked.missed * excess, memory->cores);
-    record->busy = (float)jm_later(jm_later(alone, record->least), jm_later(in_l2, in_hbm));
+    join(&memory->hbm, copy, (double)asked.fetched * excess + (double)asked.flushed * rates->write_cost);
+}
+
+jm_copy *jm_end_copy_by(jm_memory_system *memory, double time)
+{
+    for (;;) {
+        channel *first = memory->hbm.next_end < memory->l2.next_end ? &memory->hbm : &memory->l2;
+        if (!first->count || first->next_end > time)
+            return NULL;
+        jm_copy *copy = leave(first);
+        if (!copy->channels)
+            return copy;
+    }
 }
 
 int64_t jm_hbm_bytes(const jm_memory_system *memory)
 {
     return memory->hbm_bytes;
-}
-
-double jm_memory_idle_at(const jm_memory_system *memory)
-{
-    return jm_later(memory->l2.free_at, memory->hbm.free_at);
 }

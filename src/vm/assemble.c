@@ -1,4 +1,5 @@
 /* Bytecode for the statements of each core's program. */
+#include "ir/upstream.h"
 #include "vm/assembler.h"
 #include "vm/simd.h"
 
@@ -284,10 +285,22 @@ static void assemble_stmt(jm_assembler *as, jm_stmt *stmt)
     }
 }
 
+static void assemble_pause(jm_assembler *as, const jm_stmt *stmt)
+{
+    as->stmt = stmt;
+    jm_emit(as, as->level, (jm_code){JM_BC_PAUSE, .c = jm_new_site(as, (jm_site){.first_word = 0})});
+}
+
 static void assemble_block(jm_assembler *as, const jm_block *block)
 {
-    for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
+    for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        int barriers = jm_upstream_barriers(as->module, stmt);
+        if (barriers)
+            assemble_pause(as, stmt);
         assemble_stmt(as, stmt);
+        if (barriers > 1)
+            assemble_pause(as, stmt);
+    }
 }
 
 static void assemble_core(jm_assembler *as, jm_core_code *core, const jm_block *program)

@@ -185,6 +185,10 @@ static inline void interpret(jm_core *core, const jm_run *run, jm_core_kind kind
             if (A.bits)
                 jm_core_depends_on(core, (jm_origin)A.bits, sites[code->c].instruction.loc);
             break;
+        case JM_BC_PAUSE:
+            if (is_timed)
+                jm_core_pause(core, sites[code->c].instruction.loc);
+            break;
         case JM_BC_ISSUE: {
             jm_instruction instruction = sites[code->c].instruction;
             instruction.origin = (jm_origin)A.bits;

@@ -36,13 +36,14 @@ JM_PRINTF(2, 3) static timed time_of(setup how, const char *format, ...)
     jm_text text = {0};
     jm_text_printf(
         &text,
-        "module \"k\" machine adapter %s\nfile \"k.py\"\ntensor %%X: f32[268435456]\n"
+        "module \"k\" machine %s\nfile \"k.py\"\ntensor %%X: f32[268435456]\n"
         "tensor %%Y: f32[268435456]\ntensor %%index: i32[64]\nkernel %s {\n"
         "buffer %%a: f32[8192] ub versions(2) at(0)\nbuffer %%b: f32[8192] ub versions(2) at(65536)\n"
         "buffer %%c: f32[8192] ub at(131328)\nbuffer %%at: i32[64] ub at(180224)\n"
         "buffer %%x: f16[128, 128] l0a zz at(0)\nbuffer %%y: f16[128, 128] l0b zn at(0)\n"
         "buffer %%acc: f32[128, 128] l0c acc at(0)\n",
-        how.module ? how.module : "chip(\"a2\")", how.cores ? how.cores : "grid(1) cubes(0) vectors(1)");
+        how.module ? how.module : "adapter chip(\"a2\")",
+        how.cores ? how.cores : "grid(1) cubes(0) vectors(1)");
     put_numbered(&text, body);
     jumar_program_free(program);
     program = compile_text(&text);
@@ -167,6 +168,34 @@ static void test_cores_share_the_memory(void)
     CHECK(reading(whole_chip, 256, 2).timing.hbm_bytes == 768 * MIB);
 }
 
+/* Each block passes `tiles` of 32 KiB from X to Y, with nothing to hold back either pipe. */
+static timed streaming(setup how, int tiles, int exps)
+{
+    how.cores = whole_chip.cores;
+    return time_of(how,
+                   "vector {\nfor %%i: i32 in 0, %d {\nlet %%n: i32 = (block_id * %d + %%i) * 8192\n"
+                   "load %%a" WHOLE ", %%X[%%n]{1, 8192, 8192}\n"
+                   "store %%Y[%%n]{1, 8192, 8192}, %%b" WHOLE ", replace\n}\nbarrier all\n"
+                   "for %%j: i32 in 0, %d {\nexp %%b" WHOLE ", %%a" WHOLE "\n}\n}",
+                   tiles, tiles, exps);
+}
+
+static void test_no_phase_beats_the_roof(void)
+{
+    double moving = streaming(alone, 512, 0).timing.duration_us, computing = us(streaming(alone, 0, 4000));
+    CHECK_BETWEEN(streaming(alone, 512, 4000).timing.duration_us / (moving + computing), 0.97, 1.01);
+    timed run = streaming(alone, 512, 0);
+    CHECK_BETWEEN((double)run.timing.hbm_bytes / 1e3 / moving / run.timing.hbm_roof_gbps, 0.8, 1);
+}
+
+static void test_stores_reach_hbm_when_l2_drops_them(void)
+{
+    CHECK(streaming(alone, 32, 0).timing.hbm_bytes == 48 * MIB);
+    double stored = (double)streaming(alone, 512, 0).timing.hbm_bytes / MIB - 768;
+    CHECK_BETWEEN(stored, 768 - 192, 768 - 16);
+    CHECK(streaming((setup){.module = "mainline chip(\"950\")"}, 8, 0).timing.hbm_bytes == 24 * MIB);
+}
+
 static double reading_rows(int start, int rows, int cols, int pitch)
 {
     return us(time_of(alone,
@@ -256,6 +285,33 @@ static void test_the_scalar_unit(void)
                             "%%c[0] = %%b[100]\nset_flag mte2, v, 0\n}")) > 0);
 }
 
+static double with_and_without_auto_sync(const char *body)
+{
+    const char *loop = "vector {\nfor %%i: i32 in 0, 64 {\n%s}\n}";
+    double automatic = us(time_of((setup){.module = "adapter chip(\"a2\") auto_sync"}, loop, body));
+    return automatic / us(time_of(alone, loop, body));
+}
+
+#define LOAD_ROW(buffer) "load " buffer "[%i * 64]{1, 64, 64}, %X[%i * 64]{1, 64, 64}\n"
+
+static void test_the_syncs_that_upstream_adds(void)
+{
+    /* Rows of one buffer wait for each other, unless it has versions. */
+    CHECK(with_and_without_auto_sync(LOAD_ROW("%c")) > 5);
+    CHECK(with_and_without_auto_sync(LOAD_ROW("%a")) == 1);
+    CHECK(with_and_without_auto_sync("if %i >= 0 {\n" LOAD_ROW("%a") "}\n") > 5);
+    CHECK(with_and_without_auto_sync("load %c[0]{1, 4096, 4096}, %X[%i * 4096]{1, 4096, 4096}\n"
+                                     "exp %c[4096]{1, 4096, 4096}, %c[4096]{1, 4096, 4096}\n") > 2);
+    /* The load cannot wait for the exp, which waits for a later flag. */
+    CHECK(with_and_without_auto_sync(
+              "wait_flag mte2, v, 0\nexp %c[4096]{1, 64, 64}, %a[0]{1, 64, 64}\n" LOAD_ROW(
+                  "%c") "set_flag mte2, v, 0\n") >= 1);
+
+    const char *scaling =
+        "vector {\nfor %%i: i32 in 0, 64 {\nmul %%a[%%i * 64]{1, 64, 64}, %%b[0]{1, 64, 64}, %s\n}\n}";
+    CHECK(us(time_of(alone, scaling, "%c[%i]")) > 2 * us(time_of(alone, scaling, "2.0")));
+}
+
 static void test_tasks(void)
 {
     const char *loops = "vector {\nfill %%a" WHOLE
@@ -325,12 +381,15 @@ int main(void)
     test_overlap();
     test_the_accounts_add_up();
     test_cores_share_the_memory();
+    test_no_phase_beats_the_roof();
+    test_stores_reach_hbm_when_l2_drops_them();
     test_short_and_misaligned_rows();
     test_bank_conflicts();
     test_waves();
     test_cores_wait_for_each_other();
     test_the_host_makes_no_difference();
     test_the_scalar_unit();
+    test_the_syncs_that_upstream_adds();
     test_tasks();
     test_idle_syncs();
     test_values_that_steer();
