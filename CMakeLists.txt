@@ -3,6 +3,7 @@ project(jumar VERSION 0.1.0 LANGUAGES C)
 
 option(JUMAR_WERROR "Treat compiler warnings as errors" OFF)
 option(JUMAR_TESTS "Build the C tests and the pass driver" OFF)
+option(JUMAR_LIBFUZZER "Link the fuzz targets with libFuzzer, which needs clang" OFF)
 set(JUMAR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,6 +27,9 @@ endif()
 if(JUMAR_SANITIZE)
     add_compile_options(-fsanitize=${JUMAR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${JUMAR_SANITIZE})
+endif()
+if(JUMAR_LIBFUZZER)
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # Each file in cmake/ may add generated sources or objects to JUMAR_SOURCES.
@@ -61,4 +65,5 @@ if(JUMAR_TESTS)
         target_link_libraries(${name} PRIVATE jumar_static)
         add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
     endforeach()
+    add_subdirectory(tests/fuzz)
 endif()

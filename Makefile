@@ -8,7 +8,12 @@ BUILD_INPUTS := CMakeLists.txt $(shell find $(wildcard cmake include src runtime
                 $(shell find python -type d -not -name __pycache__)
 TIDY = xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/sanitize
 
-.PHONY: setup demo test test-c test-python lint lint-changed format bench clean
+CONFIGURE = cmake -S . -B $(@D) -G Ninja --log-level=WARNING -DJUMAR_TESTS=ON -DJUMAR_WERROR=ON
+DEBUG := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-g -O1'
+FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 60
+
+.PHONY: setup demo test test-c test-python test-threads test-clang test-aarch64 fuzz lint lint-changed format bench clean
 
 setup: .venv/installed
 
@@ -25,8 +30,19 @@ setup: .venv/installed
 	touch $@
 
 build/sanitize/build.ninja: .venv/tools
-	cmake -S . -B build/sanitize -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
-	    -DCMAKE_C_FLAGS_DEBUG='-g -O1' -DJUMAR_TESTS=ON -DJUMAR_WERROR=ON -DJUMAR_SANITIZE=address,undefined
+	$(CONFIGURE) $(DEBUG) -DJUMAR_SANITIZE=address,undefined
+
+build/threads/build.ninja: .venv/tools
+	$(CONFIGURE) $(DEBUG) -DJUMAR_SANITIZE=thread
+
+build/clang/build.ninja: .venv/tools
+	$(CONFIGURE) -DCMAKE_C_COMPILER=clang
+
+build/aarch64/build.ninja: .venv/tools
+	$(CONFIGURE) --toolchain cmake/toolchains/aarch64.cmake
+
+build/fuzz/build.ninja: .venv/tools
+	$(CONFIGURE) $(DEBUG) -DCMAKE_C_COMPILER=clang -DJUMAR_SANITIZE=address,undefined -DJUMAR_LIBFUZZER=ON
 
 demo: setup
 	jumar run examples/04_gemm.py
@@ -36,6 +52,23 @@ test: lint test-c test-python
 test-c: build/sanitize/build.ninja
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
+
+test-threads: build/threads/build.ninja
+	cmake --build build/threads --target test_threads test_npu
+	ctest --test-dir build/threads --output-on-failure -R 'test_(threads|npu)'
+
+test-clang test-aarch64: test-%: build/%/build.ninja
+	cmake --build build/$*
+	ctest --test-dir build/$* --output-on-failure -j $(JOBS)
+
+# What a search learns stays in build/fuzz/corpus, and an input that fails is written to build/fuzz.
+fuzz: build/fuzz/build.ninja
+	cmake --build build/fuzz --target $(FUZZ:%=fuzz_%)
+	mkdir -p $(FUZZ:%=build/fuzz/corpus/%)
+	cd tests && for name in $(FUZZ); do \
+	    ../build/fuzz/tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=4096 \
+	        -artifact_prefix=../build/fuzz/$$name- ../build/fuzz/corpus/$$name || exit; \
+	done
 
 test-python: setup
 	$(BIN)/python -m pytest -q

@@ -228,6 +228,13 @@ typedef struct jumar_arg {
 JUMAR_API jumar_status jumar_infer_shapes(const jumar_program *program, jumar_arg *args, size_t count,
                                           jumar_report *report);
 
+/* The program that serves these arguments. It is `program` unless a tensor has about 2^31 elements or more
+ * that its shape did not show: then it is a twin with 64-bit indices, which is compiled once and lasts as
+ * long as `program`. jumar_launch and jumar_infer_shapes choose by themselves; a caller of jumar_cuda_emit
+ * must ask. */
+JUMAR_API jumar_status jumar_program_for(const jumar_program *program, const jumar_arg *args, size_t count,
+                                         const jumar_program **chosen, jumar_report *report);
+
 typedef enum jumar_schedule {
     JUMAR_SCHEDULE_PROGRAM, /* an instruction runs when it is issued, unless its pipe is waiting */
     JUMAR_SCHEDULE_LAZY,    /* a pipe runs only when something waits for it */

@@ -2,6 +2,7 @@
 
 import tilelang
 import tilelang.language as T
+import torch
 
 SYNCED = {tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True}
 N = 64
@@ -43,3 +44,8 @@ def double(n=N, tile=N, factor=2.0):
 
 def synced(function, **options):
     return tilelang.compile(function, pass_configs=SYNCED, **options)
+
+
+def doubled_sum(n):
+    """2 n, by way of a compilation and a launch. Worker processes import it from here."""
+    return sum(synced(double(n, 1024), out_idx=-1)(torch.ones(n).npu()).tolist())

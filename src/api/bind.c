@@ -1,8 +1,5 @@
 #include "api/bind.h"
 
-/* Beyond any device's memory, and far enough from 2^63 that addresses cannot overflow. */
-#define MAX_TENSOR_BYTES (INT64_C(1) << 46)
-
 static bool fits(jm_dtype dtype, int64_t value)
 {
     return jm_scalar_wrap(dtype, (uint64_t)value).i == value;
@@ -127,7 +124,7 @@ bool jm_bind_shape(const jm_buffer *tensor, const jm_scalar *values, int64_t *sh
     *bytes = (int64_t)jm_size_of(tensor->dtype) * tensor->versions;
     for (int d = 0; d < tensor->rank; d++) {
         shape[d] = jm_evaluate(tensor->shape[d], values).i;
-        if (shape[d] < 0 || __builtin_mul_overflow(*bytes, shape[d], bytes) || *bytes > MAX_TENSOR_BYTES) {
+        if (shape[d] < 0 || __builtin_mul_overflow(*bytes, shape[d], bytes) || *bytes > JM_MAX_TENSOR_BYTES) {
             jm_report(report, JM_FATAL, JM_INVALID, tensor->loc,
                       "with these arguments dimension %d of `%s` is %lld, which is %s", d, tensor->name,
                       (long long)shape[d], shape[d] < 0 ? "negative" : "more than any device holds");

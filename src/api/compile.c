@@ -59,6 +59,7 @@ typedef struct job {
     jumar_program *program;
     jumar_compile_options options;
     const char *passes;
+    bool is_wide;
 } job;
 
 static jm_module *read_module(const job *self)
@@ -70,14 +71,27 @@ static jm_module *read_module(const job *self)
         jm_refuse(module, (jm_loc){0},
                   "there is no chip called `%s`: try a2, a3, 950 or a model such as 910b4",
                   self->options.chip);
+    module->options[JM_WIDE] |= self->is_wide;
     jm_verify(module);
     return module;
+}
+
+static bool may_need_wide(const jm_module *module)
+{
+    bool has_sizes = module->symbols.count > 0;
+    JM_EACH (param, module->params)
+        has_sizes |= param->scalar && !jm_is_float(param->scalar->dtype);
+    return has_sizes && module->stage == JM_TILE_IR && !module->options[JM_WIDE];
 }
 
 static void compile(const job *self)
 {
     jumar_program *program = self->program;
     jm_module *module = program->module = read_module(self);
+    if (may_need_wide(module)) {
+        program->source = jm_copy_string(&program->arena, self->text, self->length);
+        program->source_length = self->length;
+    }
     while (module->stage != JM_MACHINE_IR) {
         if (module->stage == JM_CORE_IR)
             jm_print(&program->core_ir, module);
@@ -126,17 +140,29 @@ static jumar_status attempt(void (*work)(const job *), const job *self)
     return lost ? JUMAR_NO_MEMORY : status;
 }
 
+static jumar_status make_program(job *self, jumar_program **program)
+{
+    self->program = calloc(1, sizeof(jumar_program));
+    jumar_status status = attempt(compile, self);
+    *program = status == JUMAR_OK ? self->program : NULL;
+    if (!*program)
+        jumar_program_free(self->program);
+    return status;
+}
+
 jumar_status jumar_compile(const char *text, size_t length, const jumar_compile_options *options,
                            jumar_program **program, jumar_report *report)
 {
-    job self = {
-        .text = text, .length = length, .report = report, .program = calloc(1, sizeof(jumar_program))};
+    job self = {text, length, .report = report};
     jm_read_options(&self.options, sizeof self.options, options);
-    jumar_status status = attempt(compile, &self);
-    *program = status == JUMAR_OK ? self.program : NULL;
-    if (!*program)
-        jumar_program_free(self.program);
-    return status;
+    return make_program(&self, program);
+}
+
+jumar_status jm_compile_wide(const jumar_program *program, jumar_program **wide, jumar_report *report)
+{
+    job self = {program->source, program->source_length, report, .options.chip = program->module->chip->model,
+                .is_wide = true};
+    return make_program(&self, wide);
 }
 
 jumar_status jumar_run_passes(const char *text, size_t length, const char *passes, jumar_report *report)
@@ -151,6 +177,7 @@ void jumar_program_free(jumar_program *program)
 {
     if (!program)
         return;
+    jumar_program_free(program->wide);
     jm_arena_free(&program->arena);
     jm_text_free(&program->machine_ir);
     jm_text_free(&program->core_ir);

@@ -189,6 +189,12 @@ jumar_status jumar_cuda_plan(const jumar_cuda *cuda, size_t index, const jumar_a
     if (!jumar_cuda_kernel_at(cuda, index))
         return JUMAR_OK;
     const jm_cuda_kernel *kernel = &cuda->kernels[index];
+    if (jm_needs_wide(cuda->program, args, count)) {
+        jm_fix(jm_report(report, JM_FATAL, JM_INVALID, kernel->source->loc,
+                         "a tensor is too large for this source's 32-bit indices"),
+               "emit the program that jumar_program_for gives for these arguments");
+        return JUMAR_REFUSED;
+    }
     jm_scalar *values = calloc((size_t)module->vars.count + 1, sizeof *values);
     if (!values)
         return JUMAR_NO_MEMORY;

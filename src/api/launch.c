@@ -26,6 +26,9 @@ static jumar_status finish(jumar_status status, const jumar_report *report)
 jumar_status jumar_infer_shapes(const jumar_program *program, jumar_arg *args, size_t count,
                                 jumar_report *report)
 {
+    jumar_status status = jumar_program_for(program, args, count, &program, report);
+    if (status != JUMAR_OK)
+        return status;
     const jm_module *module = program->module;
     jm_scalar *values = new_values(module);
     if (!values)
@@ -165,6 +168,9 @@ jumar_status jm_launch_trial(const jumar_program *program, const jumar_arg *args
 jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, size_t count,
                           const jumar_launch_options *options, jumar_report *report)
 {
+    jumar_status status = jumar_program_for(program, args, count, &program, report);
+    if (status != JUMAR_OK)
+        return status;
     jm_trial whole = {0};
     jm_read_options(&whole.options, sizeof whole.options, options);
     whole.options.poison = whole.options.poison && !whole.options.no_values;

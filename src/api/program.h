@@ -12,7 +12,17 @@ struct jumar_program {
     jumar_param *params;
     const bool *steers; /* by buffer id */
     const struct jm_bytecode *bytecode;
+    /* Where a launch decides sizes: the tile IR, and what is compiled from it when a tensor first is large.
+     */
+    const char *source;
+    size_t source_length;
+    jumar_program *_Atomic wide;
 };
+
+/* Whether these arguments need the program's twin with 64-bit indices. */
+bool jm_needs_wide(const jumar_program *program, const jumar_arg *args, size_t count);
+/* Compiles that twin. */
+jumar_status jm_compile_wide(const jumar_program *program, jumar_program **wide, jumar_report *report);
 
 /* Copies a caller's option struct, which may be NULL, older or newer, into a whole one of ours. */
 void jm_read_options(void *ours, size_t size, const void *theirs);

@@ -179,6 +179,11 @@ bool jm_same_expr(const jm_expr *a, const jm_expr *b)
     return true;
 }
 
+static jm_dtype widened(jm_dtype dtype)
+{
+    return dtype == JM_I32 ? JM_I64 : dtype;
+}
+
 jm_scalar jm_evaluate(const jm_expr *expr, const jm_scalar *values)
 {
     jm_scalar args[3] = {{0}};
@@ -188,9 +193,9 @@ jm_scalar jm_evaluate(const jm_expr *expr, const jm_scalar *values)
     case JM_EXPR_VAR:
         return values[expr->var->id];
     case JM_EXPR_CALL:
-        return jm_integer_fn(expr->fn, expr->args[0]->dtype, args[0], args[1], args[2]);
+        return jm_integer_fn(expr->fn, widened(expr->args[0]->dtype), args[0], args[1], args[2]);
     case JM_EXPR_CAST:
-        return jm_scalar_cast(expr->dtype, expr->args[0]->dtype, args[0]);
+        return jm_scalar_cast(expr->dtype, widened(expr->args[0]->dtype), args[0]);
     case JM_EXPR_BITCAST:
         return jm_scalar_wrap(expr->dtype, args[0].bits);
     case JM_EXPR_SELECT:

@@ -6,6 +6,7 @@
 #define JM_IR_IR_H
 
 #include "base/diag.h"
+#include "ir/limits.h"
 #include "ir/op.h"
 
 typedef struct jm_expr jm_expr;
@@ -23,6 +24,7 @@ typedef enum jm_option {
     JM_NO_GUARDS,      /* scalar GM accesses are not guarded */
     JM_NO_VENDOR_SYNC, /* --cce-auto-sync=off */
     JM_TARGET_PTO,     /* upstream's second back end, which refuses and miscomputes other things */
+    JM_WIDE,           /* its tensors may be too large for int32 indices, whatever their shapes say */
     JM_OPTION_COUNT
 } jm_option;
 
@@ -250,7 +252,8 @@ const jm_expr *jm_select(jm_module *module, const jm_expr *condition, const jm_e
 bool jm_is_const(const jm_expr *expr, int64_t *value);
 bool jm_equals(const jm_expr *expr, int64_t value);
 bool jm_same_expr(const jm_expr *a, const jm_expr *b);
-/* Evaluates an integer expression of constants and variables, whose values are indexed by id. */
+/* Evaluates an integer expression of constants and variables, whose values are indexed by id. It is a size,
+ * so int32 arithmetic does not wrap. */
 jm_scalar jm_evaluate(const jm_expr *expr, const jm_scalar *values);
 
 /* ---- References (ref.c) ---- */

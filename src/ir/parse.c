@@ -59,6 +59,16 @@ static int64_t optional_count(jm_parser *parser, const char *word, int64_t least
     return count;
 }
 
+static void limit(jm_parser *parser, int count, int most, const char *things, const char *fix)
+{
+    if (count <= most)
+        return;
+    jm_fix(jm_refusal(parser->module, JM_INVALID, parser->loc, "`%s` has more than %d %s",
+                      parser->module->name, most, things),
+           "%s", fix);
+    jm_stop(parser->module);
+}
+
 /* Reads `%name: dtype`. The name is bound later, so that what defines it cannot use it. */
 typedef struct declaration {
     jm_lexer token;
@@ -96,6 +106,8 @@ static jm_buffer *parse_shaped(jm_parser *parser)
 {
     declaration declared = parse_declaration(parser);
     jm_buffer *buffer = jm_new_buffer(parser->module, declared.name, declared.dtype, JM_GM, parser->loc);
+    limit(parser, parser->module->buffers.count, JM_MAX_BUFFERS, "buffers",
+          "allocate outside unrolled loops and macros");
     jm_lex_expect(&parser->lexer, "[");
     do {
         if (buffer->rank == JUMAR_MAX_RANK)
@@ -280,6 +292,8 @@ static jm_stmt *parse_simple(jm_parser *parser)
 
 static jm_stmt *parse_stmt(jm_parser *parser)
 {
+    limit(parser, ++parser->statements, JM_MAX_STATEMENTS, "statements",
+          "use a run-time loop, such as T.serial, in place of an unrolled one");
     jm_stmt *stmt = parse_header(parser);
     if (!stmt)
         return parse_simple(parser);
@@ -293,7 +307,8 @@ static jm_stmt *parse_stmt(jm_parser *parser)
 static void parse_block(jm_parser *parser, jm_block *block)
 {
     if (++parser->nesting > JM_MAX_NESTING)
-        jm_refuse(parser->module, parser->loc, "loops and branches nest more than %d deep", JM_MAX_NESTING);
+        jm_refuse(parser->module, parser->loc, "loops and branches nest more than %d deep: join some of them",
+                  JM_MAX_NESTING);
     end_line(parser, true);
     for (begin_line(parser); !jm_lex_accept(&parser->lexer, "}"); begin_line(parser)) {
         if (jm_lex_accept(&parser->lexer, "buffer")) {
@@ -378,6 +393,9 @@ static void parse_top_line(jm_parser *parser)
         parse_kernel(parser);
     else
         jm_lex_fail(lexer, "a declaration");
+    limit(parser, module->params.count + module->symbols.count, JM_MAX_PARAMS, "parameters and symbols",
+          "pass many values in one tensor");
+    limit(parser, module->kernels.count, JM_MAX_KERNELS, "kernels", "launch them from a loop on the host");
     end_line(parser, false);
 }
 
@@ -386,6 +404,9 @@ jm_module *jm_parse(jm_arena *arena, jumar_report *report, const char *text, siz
     jm_module *module = JM_NEW(arena, jm_module);
     module->arena = arena;
     module->report = report;
+    if (length > JM_MAX_TEXT_BYTES)
+        jm_refuse(module, (jm_loc){0}, "this IR text has %zu bytes, and the limit is %d MiB", length,
+                  JM_MAX_TEXT_BYTES >> 20);
     jm_parser parser = {.module = module, .lexer = {module, text, text + length, .line = 1}};
     jm_lex_next(&parser.lexer);
     begin_line(&parser);

@@ -6,9 +6,6 @@
 #include "ir/lex.h"
 #include "ir/syntax.h"
 
-/* Far above real use, and low enough that every walk may recurse on a small stack. */
-enum { JM_MAX_DEPTH = 400, JM_MAX_NESTING = 64 };
-
 typedef struct jm_parser {
     jm_lexer lexer;
     jm_module *module;
@@ -16,7 +13,7 @@ typedef struct jm_parser {
     JM_LIST(const char *) files;
     jm_kernel *kernel;
     jm_loc loc; /* of the line being read */
-    int depth, nesting;
+    int depth, nesting, statements;
 } jm_parser;
 
 /* What the current token names, if it is a name of that kind. */

@@ -4,9 +4,6 @@
 
 #include <inttypes.h>
 
-/* No product of a tensor's extents and an element size may overflow. */
-#define MAX_ELEMENTS (INT64_C(1) << 48)
-
 typedef struct verifier {
     jm_module *module;
     bool *var_visible, *buffer_visible; /* by id */
@@ -59,7 +56,7 @@ static void check_launch_value(void *context, const jm_expr *expr)
 
 static void check_shape(verifier *self, const jm_buffer *buffer)
 {
-    int64_t count = 1, extent;
+    int64_t bytes = jm_size_of(buffer->dtype), extent;
     for (int i = 0; i < buffer->rank; i++) {
         if (buffer->storage == buffer || self->module->stage != JM_TILE_IR)
             jm_visit_expr(&(jm_visitor){self, .expr = check_launch_value}, buffer->strides[i]);
@@ -70,8 +67,9 @@ static void check_shape(verifier *self, const jm_buffer *buffer)
             continue;
         }
         REQUIRE(extent >= (buffer->space != JM_GM), "`%s` has an extent of %" PRId64, buffer->name, extent);
-        REQUIRE(extent <= MAX_ELEMENTS / count, "`%s` has more than 2^48 elements", buffer->name);
-        count *= jm_max(extent, 1);
+        REQUIRE(extent <= JM_MAX_TENSOR_BYTES / bytes, "`%s` has more than 2^46 bytes, which no device holds",
+                buffer->name);
+        bytes *= jm_max(extent, 1);
     }
 }
 
@@ -240,6 +238,10 @@ static void check_kernel(verifier *self, const jm_kernel *kernel)
         check_buffer(self, *buffer);
     self->loc = kernel->loc;
     jm_visit_expr(&(jm_visitor){self, .expr = check_launch_value}, kernel->grid);
+    int64_t blocks = 0;
+    jm_is_const(kernel->grid, &blocks);
+    REQUIRE(blocks >= 0 && blocks <= INT32_MAX, "the grid has %" PRId64 " blocks; it must have from 0 to %d",
+            blocks, INT32_MAX);
     if (self->module->stage == JM_TILE_IR)
         check_block(self, &kernel->body);
     else

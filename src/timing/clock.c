@@ -55,6 +55,8 @@ static void *open_seat(void *state)
     seat->clock = clock;
     seat->window = FIRST_WINDOW;
     seat->blocks_left = jm_ceil_div(launch->blocks - clock->seat_count, jm_seats_of(launch));
+    if (!launch->program[JM_CUBE] && !launch->program[JM_VECTOR])
+        seat->blocks_left = 0; /* no core will come to end them */
     int group = clock->seat_count / jm_blocks_per_group(launch);
     seat->first_start = seat->block_start =
         group * clock->rates->launch_us_per_group * launch->chip->megahertz;

@@ -6,26 +6,12 @@
  *   the findings, as comments, and the output
  *
  * With JUMAR_UPDATE_GOLDEN set, the files are rewritten with what the passes give now. */
-#include "base/text.h"
+#include "files.h"
 #include "jumar.h"
 #include "test.h"
 
 #include <dirent.h>
 #include <stdlib.h>
-
-static jm_text read_file(const char *path)
-{
-    jm_text text = {0};
-    FILE *file = fopen(path, "rb");
-    char chunk[4096];
-    for (size_t length = sizeof chunk; file && length == sizeof chunk;) {
-        length = fread(chunk, 1, sizeof chunk, file);
-        jm_text_append(&text, chunk, length);
-    }
-    if (file)
-        fclose(file);
-    return text;
-}
 
 static void check_round_trip(const char *title, const char *text)
 {

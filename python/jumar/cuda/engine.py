@@ -12,7 +12,7 @@ from jumar.cuda.bindings import call, module
 from jumar.cuda.source import CudaSource, Target
 from jumar.errors import JumarRuntimeError
 from jumar.host.engine import deliver
-from jumar.native import Args, Program, Report, abi, lib
+from jumar.native import Args, Program, Report, Status, abi, lib
 
 _EAGER_SECONDS = 0.01  # of polling without sleep, for a kernel that the host must wait for
 
@@ -170,7 +170,7 @@ class CudaEngine:
         if reason := why_unavailable():
             raise JumarRuntimeError(reason)
         self._program = program
-        self._modules: dict[tuple[int, bool], _Module] = {}
+        self._modules: dict[tuple[int, bool, int], _Module] = {}
 
     def launch(self, args: Args) -> None:
         import torch
@@ -178,10 +178,17 @@ class CudaEngine:
         device = torch.cuda.current_device()
         call(module("driver").cuCtxSetCurrent, _gpu(device).context)
         # Code that reorders accesses to different tensors would be wrong for tensors that overlap.
-        key = (device, bool(lib.jumar_cuda_aliases(self._program.handle, args, len(args))))
+        may_alias, report = (
+            bool(lib.jumar_cuda_aliases(self._program.handle, args, len(args))),
+            _thread.report,
+        )
+        program = self._program.for_arguments(args, report)
+        if program is None:
+            return deliver(report, Status.REFUSED, self._program.name)
+        key = (device, may_alias, program.handle)
         if key not in self._modules:
-            self._modules.setdefault(key, _Module(self._program, _gpu(device), key[1]))
-        kernels, report = self._modules[key].kernels, _thread.report
+            self._modules.setdefault(key, _Module(program, _gpu(device), may_alias))
+        kernels = self._modules[key].kernels
         launches = [kernel.plan(args, report) for kernel in kernels]  # a refused call changes nothing
         stream = torch._C._cuda_getCurrentRawStream(device)  # as current_stream(), which takes microseconds
         for kernel, launch in zip(kernels, launches, strict=True):

@@ -44,6 +44,10 @@ class Pool:
         self.cached_bytes = 0
         self._free: dict[int, list[memoryview]] = {}  # by size, least recently freed first
         self._lent: dict[int, tuple[weakref.ref[memoryview], memoryview]] = {}
+        self.renew_lock()
+
+    def renew_lock(self) -> None:
+        """A forked child needs its own, since another thread may have held the parent's."""
         # Re-entrant, because the garbage collector can return a block at any moment.
         self._lock = threading.RLock()
 

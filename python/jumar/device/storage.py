@@ -18,6 +18,7 @@ from jumar.device.capture import submit
 from jumar.device.pool import Pool
 
 pool = Pool(limit=os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 8)
+os.register_at_fork(after_in_child=pool.renew_lock)
 
 
 class Usage:

@@ -147,8 +147,8 @@ def _param(raw: abi.Param) -> Param:
 class Program:
     """A compiled program. Any number of threads may launch it at once."""
 
-    def __init__(self, handle: int) -> None:
-        self._free = lib.jumar_program_free
+    def __init__(self, handle: int, owner: Program | None = None) -> None:
+        self._free, self._owner = lib.jumar_program_free, owner
         self.handle = handle
         self.name = _text(lib.jumar_program_name(handle))
         self.chip = _shortest_name(_text(lib.jumar_program_chip(handle)))
@@ -156,7 +156,15 @@ class Program:
         self.params = tuple(_param(lib.jumar_program_param(handle, index).contents) for index in range(count))
 
     def __del__(self) -> None:
-        self._free(self.handle)
+        if self._owner is None:
+            self._free(self.handle)
+
+    def for_arguments(self, args: Args, report: Report) -> Program | None:
+        """This program or, for very large tensors, its twin with 64-bit indices. None if `report` refuses."""
+        chosen = ctypes.c_void_p()
+        if lib.jumar_program_for(self.handle, args, len(args), ctypes.byref(chosen), report.handle):
+            return None
+        return self if chosen.value == self.handle else Program(chosen.value or 0, owner=self)
 
     @classmethod
     def compile(cls, text: str, report: Report, dump: str | None = None) -> Program | None:

@@ -238,6 +238,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "jumar_profile_timing": (POINTER(Timing), c_void_p),
     "jumar_roofline_us": (c_double, c_char_p, c_char_p, c_double, c_double, c_double),
     "jumar_infer_shapes": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),
+    "jumar_program_for": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_launch": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_available_isas": (c_char_p,),
     "jumar_cuda_emit": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),

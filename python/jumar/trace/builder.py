@@ -11,11 +11,13 @@ from enum import Enum, auto
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Protocol
 
-from jumar.errors import JumarRuntimeError, JumarSyntaxError, Location, user_frame
+from jumar.errors import JumarRuntimeError, JumarSyntaxError, JumarValueError, Location, user_frame
 from jumar.trace.function import Note, quote
 
 # A symbol is made before any function that uses it, so its text is a mark that `render` replaces.
 SYMBOL_MARK = re.compile("\0([^\0 ]*) ([^\0 ]*) [0-9]+\0")
+# The compiler takes this many statements and as many buffers. Tracing stops too, lest it unroll for ever.
+_MOST_STATEMENTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ class Builder:
         self.callers: list[Any] = []  # the tracers of the function and of the macros being expanded
         self.effects = 0  # statements so far that do more than name a value
         self._kernels = [_Kernel()]
+        self._line_count = 0
         self._names: Counter[str] = Counter()
         self._columns: dict[int, tuple[CodeType, list[int | None]]] = {}
 
@@ -161,20 +164,29 @@ class Builder:
         """The innermost open block of that kind."""
         return next((block for block in reversed(self.blocks) if block.kind is kind), None)
 
+    def _next_line(self) -> Location:
+        self._line_count += 1
+        if self._line_count > 2 * _MOST_STATEMENTS:
+            raise JumarValueError(
+                f"this kernel has more than {_MOST_STATEMENTS} statements or buffers",
+                "use a run-time loop, such as T.serial, in place of an unrolled one",
+            )
+        return self.here()
+
     def emit(self, *parts: str | Late, has_effect: bool = True) -> None:
         self.effects += has_effect
-        self.lines.append(Line(self.block.depth, parts, self.here()))
+        self.lines.append(Line(self.block.depth, parts, self._next_line()))
 
     def declare(self, buffer: Declaration, *, in_place: bool = False) -> None:
         """Buffers are static, so all but a task's own stand at the top of their kernel."""
         if in_place or self.inside(Kind.TASK):
             self.emit(buffer, has_effect=False)
         else:
-            self._kernels[-1].buffers.append((buffer, self.here()))
+            self._kernels[-1].buffers.append((buffer, self._next_line()))
 
     def open(self, kind: Kind, *header: str | Late, label: str = "") -> Block:
         if header:
-            self.lines.append(Line(self.block.depth, header, self.here(), opens=True))
+            self.lines.append(Line(self.block.depth, header, self._next_line(), opens=True))
         self.blocks.append(Block(kind, self.block, has_braces=bool(header), label=label))
         return self.block
 

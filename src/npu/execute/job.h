@@ -85,7 +85,7 @@ static inline jm_host_view jm_window_of(const jm_op_job *job, int index)
 {
     const jm_view *view = jm_view_of(job, index);
     jm_dtype dtype = view->buffer->dtype;
-    return (jm_host_view){job->bases[index] + view->offset * jm_size_of(dtype),
+    return (jm_host_view){jm_is_empty(view) ? NULL : job->bases[index] + view->offset * jm_size_of(dtype),
                           dtype,
                           view->rows,
                           view->cols,

@@ -1,0 +1,13 @@
+# Each target is a short seeded test or, with JUMAR_LIBFUZZER, a search that runs until it is stopped.
+add_library(fuzz_support OBJECT exercise.c $<IF:$<BOOL:${JUMAR_LIBFUZZER}>,libfuzzer.c,driver.c>)
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source IN LISTS targets)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE fuzz_support jumar_static)
+    if(JUMAR_LIBFUZZER)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+    endif()
+endforeach()
