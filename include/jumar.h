@@ -241,6 +241,8 @@ typedef enum jumar_schedule {
     JUMAR_SCHEDULE_RANDOM   /* any order that the syncs allow, chosen by `seed` */
 } jumar_schedule;
 
+typedef struct jumar_dump jumar_dump;
+
 typedef struct jumar_launch_options {
     size_t size;
     int32_t threads;  /* 0: one for each CPU */
@@ -257,6 +259,8 @@ typedef struct jumar_launch_options {
      * that does not steer is not read either, and its `data` may be NULL; `bytes` still says how large it is.
      */
     int32_t no_values;
+    /* Receives an exception dump if the kernel faults, and NULL otherwise. */
+    jumar_dump **dump;
 } jumar_launch_options;
 
 /* Runs the program on the virtual NPU, and returns when it has finished. `options` may be NULL. */
@@ -269,6 +273,77 @@ JUMAR_API int jumar_apply(const char *function, float *dst, const float *src, in
 
 /* The instruction sets that this CPU can run, best first and separated by commas. */
 JUMAR_API const char *jumar_available_isas(void);
+
+/* ---- Exception dumps: a launch that faulted, with all that it takes to run it again. A fault is a fatal
+ * finding of a running kernel, or an out-of-bounds error. docs/dumps.md has the file's format. ---- */
+
+/* A stretch of global memory. Arguments that overlap share one. */
+typedef struct jumar_dump_memory {
+    int64_t bytes;
+    int64_t phase;      /* its address modulo 64 */
+    const void *after;  /* as the launch left it */
+    const void *before; /* NULL when nothing that mattered was overwritten */
+} jumar_dump_memory;
+
+typedef enum jumar_role {
+    JUMAR_INPUT,
+    JUMAR_OUTPUT,
+    JUMAR_WORKSPACE,
+    JUMAR_SCALAR,
+    JUMAR_ADDRESSES /* stands for the allocations that a kernel reaches by address, which no dump holds */
+} jumar_role;
+
+typedef struct jumar_dump_arg {
+    const char *name, *dtype;
+    int32_t role;   /* a jumar_role */
+    int32_t memory; /* a position in `memories`, or -1 when it has no bytes */
+    int64_t offset; /* in that memory */
+    jumar_arg arg;  /* with every stride filled in, and with no `data` or `spans` */
+} jumar_dump_arg;
+
+/* An on-chip buffer at the fault. */
+typedef struct jumar_dump_buffer {
+    const char *name, *dtype;
+    const char *memory; /* UB, L1, L0A, L0B or L0C */
+    int32_t core;       /* 0: the block's Cube core; 1 and 2: its Vector cores */
+    int32_t versions, rank;
+    int64_t shape[JUMAR_MAX_RANK];
+    int64_t address, bytes;
+    const void *data; /* one version after another, each row-major whatever its layout on the chip */
+} jumar_dump_buffer;
+
+typedef struct jumar_dump_finding {
+    jumar_finding finding;
+    const char *lines[JUMAR_MAX_LOCATIONS]; /* the source text at each location */
+} jumar_dump_finding;
+
+/* No string is NULL. A launch leaves `lines` empty and infers roles: its caller may set both. */
+struct jumar_dump {
+    const char *writer; /* the version of Jumar */
+    const char *name, *chip, *machine_ir;
+    int32_t no_check, poison, schedule;
+    uint64_t seed;
+    int64_t block; /* that faulted, and whose buffers these are */
+    int32_t fault; /* a position in `findings` */
+    int32_t memory_count, arg_count, buffer_count, finding_count;
+    jumar_dump_memory *memories;
+    jumar_dump_arg *args;
+    jumar_dump_buffer *buffers;
+    jumar_dump_finding *findings;
+};
+
+/* A dump points into what it was made from, so free it first: a launch's program and tensors, or the bytes
+ * that were read. */
+JUMAR_API void jumar_dump_free(jumar_dump *dump);
+/* The file appears whole or not at all, and only its owner can read it. Returns 0, or an errno value. */
+JUMAR_API int jumar_dump_write(jumar_dump *dump, const char *path);
+/* Refuses any bytes that are not a whole dump, and runs nothing. */
+JUMAR_API jumar_status jumar_dump_read(const void *bytes, size_t length, jumar_dump **dump,
+                                       jumar_report *report);
+/* Launches the program again, on copies of the arguments as they were before. The dump's `no_check`,
+ * `poison`, `schedule` and `seed` replace those of `options`, which may be NULL. */
+JUMAR_API jumar_status jumar_dump_replay(const jumar_dump *dump, const jumar_launch_options *options,
+                                         jumar_report *report);
 
 /* ---- The CUDA engine. The library writes source and plans launches; the caller compiles and launches. ----
  */

@@ -2,6 +2,8 @@
 
 Kernels are written against `tilelang`. This package adds what TileLang has no name for: the
 checker's findings, and the settings of the simulator.
+
+PYTEST_DONT_REWRITE: pytest would warn when this was imported before it, as in `jumar run -m pytest`.
 """
 
 from jumar.findings import Finding, KernelError

@@ -6,7 +6,7 @@ import dataclasses
 import linecache
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from jumar import errors
@@ -85,14 +85,17 @@ class Finding:
         lists = (kinds for place in self.locations for kinds in _IGNORE.findall(place.source))
         return not self.is_fatal and any(self.kind in kinds.replace(",", " ").split() for kinds in lists)
 
-    def render(self, colour: bool = False) -> str:
-        """The finding as a compiler would print it."""
+    def render(self, colour: bool = False, source: Callable[[Location], str] | None = None) -> str:
+        """The finding as a compiler would print it. `source` stands in for the files that it names."""
 
         def paint(style: str, text: str) -> str:
             return f"\033[{_STYLES[style]}m{text}\033[0m" if colour and text else text
 
         lines = [f"{paint(self.severity, f'{self.severity}[{self.kind}]')}: {paint('message', self.message)}"]
-        rows = [(f"{at.short_file}:{at.line}", at.source, at.note) for at in self.locations]
+        rows = [
+            (f"{at.short_file}:{at.line}", source(at) if source else at.source, at.note)
+            for at in self.locations
+        ]
         place_width = max((len(place) for place, _, _ in rows), default=0)
         code_width = max((len(code) for _, code, _ in rows if len(code) <= _CODE_WIDTH), default=0)
         for place, code, note in rows:

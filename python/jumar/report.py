@@ -14,7 +14,7 @@ from typing import Any
 
 from jumar import spool
 from jumar.errors import caller_location
-from jumar.findings import Finding, KernelError
+from jumar.findings import Finding, KernelError, Location
 
 
 @dataclasses.dataclass
@@ -35,6 +35,7 @@ class Log:
         self.kernels: list[KernelRow] = []
         self.findings: list[Finding] = []
         self.listeners: list[Callable[[Finding], None]] = []
+        self.watchers: list[Callable[[Finding], None]] = []  # unlike listeners, they hear of repeats too
         self._sites: set[tuple[object, ...]] = set()
         self.renew_lock()
 
@@ -44,7 +45,12 @@ class Log:
 
     def add(self, finding: Finding) -> None:
         with self._lock:
-            if (site := finding.site) in self._sites or finding.is_ignored:
+            is_repeat = (site := finding.site) in self._sites
+            if not is_repeat and finding.is_ignored:
+                return
+            for watcher in self.watchers:
+                watcher(finding)
+            if is_repeat:
                 return
             self._sites.add(site)
             self.findings.append(finding)
@@ -80,10 +86,10 @@ def write(stream: Any, text: str) -> None:
     stream.flush()
 
 
-def show(finding: Finding) -> None:
+def show(finding: Finding, source: Callable[[Location], str] | None = None) -> None:
     """Print a finding on stderr."""
     write(sys.stdout, "")
-    write(sys.stderr, finding.render(_wants_colour(sys.stderr)) + "\n")
+    write(sys.stderr, finding.render(_wants_colour(sys.stderr), source) + "\n")
 
 
 def _show_unless_raised(finding: Finding) -> None:

@@ -10,6 +10,11 @@ import sys
 COMPAT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "compat")
 
 
+def is_compat(folder: str) -> bool:
+    """A checkout beside an installed Jumar puts a second folder like ours on the path."""
+    return folder.endswith(os.path.join(os.sep, "jumar", "compat"))
+
+
 def find_hidden(name: str) -> importlib.machinery.ModuleSpec | None:
     """A real package that comes after ours on the path.
 
@@ -20,8 +25,7 @@ def find_hidden(name: str) -> importlib.machinery.ModuleSpec | None:
     ours, standard_library = os.path.realpath(COMPAT), os.path.realpath(os.path.dirname(os.__file__))
     if ours not in folders or standard_library not in folders[: folders.index(ours)]:
         return None
-    # A checkout beside an installed Jumar puts a second folder like ours on the path.
-    others = [folder for folder in folders if not folder.endswith(os.path.join(os.sep, "jumar", "compat"))]
+    others = [folder for folder in folders if not is_compat(folder)]
     spec = importlib.machinery.PathFinder.find_spec(name, others)
     return spec if spec and spec.origin else None
 

@@ -1,4 +1,4 @@
-"""Carries findings from the processes that a script starts to the `jumar` command that runs it."""
+"""Carries findings from the processes that a script starts to the `jumar` command or pytest that runs it."""
 
 from __future__ import annotations
 
@@ -30,12 +30,18 @@ def send(finding: Finding) -> None:
             file.write(json.dumps(dataclasses.asdict(finding)).encode() + b"\n")
 
 
-def drain(path: str) -> list[Finding]:
-    """Read a spool and remove it."""
+def read(path: str) -> list[Finding]:
+    """All that has been sent so far."""
     try:
         with open(path, encoding="ascii") as file:
-            records = [json.loads(line) for line in file if line.endswith("\n")]
-        os.unlink(path)
+            return [Finding.from_json(json.loads(line)) for line in file if line.endswith("\n")]
     except FileNotFoundError:
         return []
-    return list(map(Finding.from_json, records))
+
+
+def drain(path: str) -> list[Finding]:
+    """Read a spool and remove it."""
+    findings = read(path)
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+    return findings

@@ -148,7 +148,8 @@ jumar_status jm_launch_trial(const jumar_program *program, const jumar_arg *args
                        .observer_count = !options->no_check + (options->profile != NULL),
                        .steers = options->no_values ? program->steers : NULL,
                        .omitted = trial->omitted,
-                       .omitted_count = trial->omitted_count};
+                       .omitted_count = trial->omitted_count,
+                       .scene = trial->scene};
 
     jumar_status status = JUMAR_REFUSED;
     jm_stand_ins stand_ins = {0};
@@ -165,6 +166,12 @@ jumar_status jm_launch_trial(const jumar_program *program, const jumar_arg *args
     return finish(status, report);
 }
 
+jumar_status jm_launch_whole(const jumar_program *program, const jumar_arg *args, size_t count,
+                             const jm_trial *trial, jumar_report *report)
+{
+    return (trial->options.profile ? jm_launch_timed : jm_launch_trial)(program, args, count, trial, report);
+}
+
 jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, size_t count,
                           const jumar_launch_options *options, jumar_report *report)
 {
@@ -174,7 +181,7 @@ jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, s
     jm_trial whole = {0};
     jm_read_options(&whole.options, sizeof whole.options, options);
     whole.options.poison = whole.options.poison && !whole.options.no_values;
-    if (whole.options.profile)
-        return jm_launch_timed(program, args, count, &whole, report);
-    return jm_launch_trial(program, args, count, &whole, report);
+    if (whole.options.dump)
+        return jm_launch_dumping(program, args, count, whole, report);
+    return jm_launch_whole(program, args, count, &whole, report);
 }

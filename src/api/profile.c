@@ -137,6 +137,7 @@ static jumar_status find_idle_syncs(search *self, jumar_profile *profile)
     if (!self->omitted || !profile->idle_syncs)
         return JUMAR_NO_MEMORY;
     jumar_launch_options *options = &self->trial.options;
+    self->trial.scene = NULL;
     options->no_values = true;
     options->no_check = options->poison = false;
     options->schedule = JUMAR_SCHEDULE_PROGRAM;

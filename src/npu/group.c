@@ -325,6 +325,8 @@ jm_diag jm_core_report(jm_core *core, jm_severity severity, jm_kind kind, const 
     jm_witness witness = {group->turn, group->block, core->index};
     jm_diag diag = jm_findings_add(&group->findings, witness, severity, kind, loc, format, args);
     va_end(args);
+    if (group->launch->scene)
+        jm_take_scene(group, severity, kind, loc);
     if (severity == JM_FATAL)
         jm_stop_group(group, JUMAR_REFUSED);
     return diag;

@@ -209,6 +209,9 @@ static void gather_results(jm_run *run, jumar_report *report)
     if (!jm_findings_merge(parts, count + 1, report) || report->output.failed)
         abandon_after(run, -1, JUMAR_NO_MEMORY);
 
+    if (run->launch->scene)
+        jm_merge_scenes(run->groups, count, run->launch->scene);
+
     for (int i = 0; i < count; i++)
         jm_group_close(run->groups[i]);
     jm_findings_clear(&run->findings);

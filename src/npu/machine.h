@@ -108,6 +108,8 @@ struct jm_group {
     jm_storage scratch;
     jm_signal *spare_signals;
     jm_findings findings;
+    jm_scene scene;
+    int64_t scene_turn;
     jm_kept_printout *printouts;
     size_t printout_count;
     int64_t *printed; /* bytes so far, for each core of the chip */
@@ -229,6 +231,13 @@ void jm_report_deadlock(jm_group *const *groups, int count);
 bool jm_await_conflicts(jm_core *core, const jm_place *place);
 void jm_run_instruction(const jm_event *event, const jm_stamp *stamps);
 void jm_run_task(const jm_event *event, const jm_stamp *stamps, const jm_task *task);
+
+/* ---- scene.c ---- */
+
+/* Keeps the block's buffers, if this finding is a fault that outranks the group's earlier one. */
+void jm_take_scene(jm_group *group, jm_severity severity, jm_kind kind, const jm_loc *loc);
+/* Moves the groups' foremost scene to the launch's, unless that outranks it, and drops the rest. */
+void jm_merge_scenes(jm_group *const *groups, int count, jm_scene *out);
 
 /* ---- debug.c ---- */
 

@@ -21,6 +21,17 @@ typedef struct jm_tensor {
     int64_t span_count;
 } jm_tensor;
 
+/* A block's on-chip buffers when it faulted. A zeroed one is empty. */
+typedef struct jm_scene {
+    jm_arena arena;
+    bool is_taken, is_fatal;
+    jm_kind kind;
+    jm_loc loc;
+    int64_t block;
+    int buffer_count;
+    jumar_dump_buffer *buffers;
+} jm_scene;
+
 /* One kernel over one grid. */
 typedef struct jm_launch {
     const char *name;
@@ -47,6 +58,7 @@ typedef struct jm_launch {
     int observer_count;
     const jm_loc *omitted; /* the user's barriers and flags at these positions are left out */
     int omitted_count;
+    jm_scene *scene; /* if not NULL, receives the fatal fault, or else the first; its owner frees the arena */
 } jm_launch;
 
 /* Findings and printed text go to the report, in an order that does not depend on the host's threads. */

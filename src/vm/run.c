@@ -128,7 +128,8 @@ jumar_status jm_vm_run(const jm_bytecode *bytecode, int kernel, int64_t blocks, 
                         .observers = call->observers,
                         .observer_count = call->observer_count,
                         .omitted = call->omitted,
-                        .omitted_count = call->omitted_count};
+                        .omitted_count = call->omitted_count,
+                        .scene = call->scene};
     jm_arena arena = {0};
     jumar_status status =
         prepare(&arena, &run, &launch, call) ? jm_npu_run(&launch, report) : JUMAR_NO_MEMORY;

@@ -21,6 +21,7 @@ typedef struct jm_vm_call {
     const bool *steers;    /* with values off: by buffer id, those whose values are still computed */
     const jm_loc *omitted; /* as in jm_launch */
     int omitted_count;
+    jm_scene *scene; /* as in jm_launch */
 } jm_vm_call;
 
 /* Whether the kernel's blocks wait for each other. */

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from typing import NoReturn
 
-from jumar import settings
+from jumar import settings, startup
 from jumar.cli import UsageError, script
 from jumar.cli.session import Session
 
@@ -74,12 +74,8 @@ def apply(options: argparse.Namespace) -> None:
 
 
 def _start(engine: str) -> None:
-    from jumar.host.engine import why_unavailable
-    from jumar.host.platform import activate
-
-    if reason := why_unavailable(engine):
+    if reason := startup.start_device(engine):
         raise UsageError(reason)
-    activate()
 
 
 def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:

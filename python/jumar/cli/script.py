@@ -13,24 +13,16 @@ import zipfile
 from collections.abc import Callable
 
 from jumar.cli import UsageError
-from jumar.shadow import COMPAT
-
-
-class _CompatFinder:
-    """Wins even over the script's own folder, which may be a checkout of the real package."""
-
-    @staticmethod
-    def find_spec(name: str, path: object, target: object = None) -> importlib.machinery.ModuleSpec | None:
-        if name in ("tilelang", "torch_npu"):
-            return importlib.machinery.PathFinder.find_spec(name, [COMPAT])
-        return None
+from jumar.startup import put_ours_first
 
 
 def _set_path(first: str) -> None:
     """Replace the entry that python made for the `jumar` command with the script's."""
     is_safe = getattr(sys.flags, "safe_path", sys.flags.isolated)
-    sys.path[: 0 if is_safe else 1] = [COMPAT] if is_safe else [first, COMPAT]
-    sys.meta_path.insert(0, _CompatFinder)
+    del sys.path[: 0 if is_safe else 1]
+    put_ours_first()
+    if not is_safe:
+        sys.path.insert(0, first)
 
 
 def _run_file(path: str, source: bytes) -> None:

@@ -86,12 +86,15 @@ class CpuEngine:
     def __init__(self, program: Program) -> None:
         self.program = program
 
-    def launch(self, args: Args, profile: int | None = None, no_values: bool = False) -> None:
+    def launch(
+        self, args: Args, profile: int | None = None, no_values: bool = False, dump: int | None = None
+    ) -> None:
         chosen, launcher, program = settings.current(), _idle.launcher, self.program
         if launcher is None or launcher.settings is not chosen:
             launcher = _Launcher(chosen)
         _idle.launcher = None  # one that an exception leaves half used is not used again
         launcher.options.profile, launcher.options.no_values = profile, no_values
+        launcher.options.dump = dump
         results = launcher.report
         status = lib.jumar_launch(program.handle, args, len(args), launcher.options_address, results.handle)
         if status or launcher.caught or not results.is_empty():

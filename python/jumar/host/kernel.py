@@ -14,8 +14,9 @@ from jumar import device, report, settings
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.findings import Finding, portability
 from jumar.host.arguments import Binder
+from jumar.host.dumping import Dumper, dump_folder
 from jumar.host.engine import CpuEngine, Engine, create_engine
-from jumar.host.options import Indices, Options, resolve_indices
+from jumar.host.options import Indices, Options, PassConfigKey, resolve_indices
 from jumar.host.platform import choose_chip
 from jumar.host.sizes import ChipSizes
 from jumar.host.tensors import KernelParam, TensorSupplyType
@@ -46,14 +47,17 @@ def _build(func: PrimFunc, options: Options) -> tuple[Program, list[Finding]]:
 class _Runner:
     """A program on one engine, and its row in the run's log."""
 
-    def __init__(self, program: Program, engine: str) -> None:
+    def __init__(self, program: Program, engine: str, dumper: Dumper | None) -> None:
+        self._dumper = dumper
         self._engine: Engine = create_engine(engine, program)
         self._row = report.KernelRow(program.name, engine, program.chip)
 
     def launch(self, args: Args, *tensors: object) -> None:
         """`tensors` are there for a captured graph to hold, which keeps their memory alive."""
         report.run.count_launch(self._row)
-        if clock.listeners and isinstance(self._engine, CpuEngine):
+        if self._dumper and (folder := dump_folder()):
+            self._dumper.launch(self._engine, self._row, args, tensors, folder)
+        elif clock.listeners and isinstance(self._engine, CpuEngine):
             clock.time_launch(self._engine.program, self._row, args, self._engine.launch)
         else:
             self._engine.launch(args)
@@ -96,12 +100,17 @@ class JITKernel:
         if self._sizes is not None:
             return self._sizes.kernel_for(values, JITKernel)(*values)
         engine = settings.current().engine
-        runner = self._runners.get(engine) or self._runners.setdefault(engine, _Runner(self.program, engine))
+        runner = self._runners.get(engine) or self._add_runner(engine)
         binder = self._binder.for_count(len(values))
         args, fresh = binder.bind(values)
         device.submit(lambda: runner.launch(args, values, fresh))
         outputs = binder.outputs
         return fresh[outputs[0]] if len(outputs) == 1 else [fresh[index] for index in outputs]
+
+    def _add_runner(self, engine: str) -> _Runner:
+        dumps = self.options.is_on(PassConfigKey.TL_ASCEND_EXCEPTION_DUMP)
+        dumper = Dumper(self.program, self.workspace_idx) if dumps else None
+        return self._runners.setdefault(engine, _Runner(self.program, engine, dumper))
 
     def __repr__(self) -> str:
         return f"<JITKernel {self.program.name} for {self.program.chip}>"

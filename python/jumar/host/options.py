@@ -23,6 +23,7 @@ class PassConfigKey(str, enum.Enum):
     TL_ASCEND_AUTO_CV_COMBINE = "tl.ascend_auto_cv_combine"
     TL_ASCEND_AUTO_CV_SYNC = "tl.ascend_auto_cross_core_sync"
     TL_ASCEND_AUTO_SYNC_VS = "tl.ascend_auto_sync_vs"
+    TL_ASCEND_EXCEPTION_DUMP = "tl.ascend_exception_dump"
     TL_ENABLE_AUTO_SCHEDULE = "tl.enable_auto_schedule"
     TL_DISABLE_SHARED_MEMORY_REUSE = "tl.disable_shared_memory_reuse"
     TL_DISABLE_SAFE_MEMORY_ACCESS = "tl.disable_safe_memory_legalize"
@@ -93,13 +94,13 @@ class Options:
         flags = [*inner.get("compile_flags", ()), *self._flags()]
         return dataclasses.replace(self, pass_configs=configs, compile_flags=flags)
 
+    def is_on(self, key: PassConfigKey, default: bool = False) -> bool:
+        given = {_key_text(key): value for key, value in (self.pass_configs or {}).items()}
+        return bool(given.get(key.value, default))
+
     def module_options(self, dialect: str) -> list[str]:
         """The words that follow the chip on the IR's first line."""
-        given = {_key_text(key): value for key, value in (self.pass_configs or {}).items()}
-
-        def on(key: PassConfigKey, default: bool = False) -> bool:
-            return bool(given.get(key.value, default))
-
+        on = self.is_on
         if dialect == "mainline":
             scheduled = on(PassConfigKey.TL_ENABLE_AUTO_SCHEDULE, default=True)
             words = dict.fromkeys(("auto_sync", "split_cores", "cross_sync"), scheduled)

@@ -40,6 +40,19 @@ def _location(raw: abi.Location) -> Location:
     return Location(os.fsdecode(raw.file or b""), raw.line, raw.column, _text(raw.note or b""))
 
 
+def _finding(raw: abi.Finding, kernel: str) -> Finding:
+    return Finding(
+        kind=_text(raw.kind),
+        severity="error" if raw.is_error else "warning",
+        message=_text(raw.message),
+        locations=tuple(map(_location, raw.locations[: raw.location_count])),
+        kernel=kernel,
+        cores=_text(raw.cores),
+        fix=_text(raw.fix),
+        is_fatal=bool(raw.is_fatal),
+    )
+
+
 class Report:
     """Where a C call leaves its findings and what it printed. One thread uses it at a time."""
 
@@ -65,19 +78,7 @@ class Report:
 
     def findings(self, kernel: str = "") -> list[Finding]:
         count = lib.jumar_report_count(self.handle)
-        return [
-            Finding(
-                kind=_text(raw.kind),
-                severity="error" if raw.is_error else "warning",
-                message=_text(raw.message),
-                locations=tuple(map(_location, raw.locations[: raw.location_count])),
-                kernel=kernel,
-                cores=_text(raw.cores),
-                fix=_text(raw.fix),
-                is_fatal=bool(raw.is_fatal),
-            )
-            for raw in (lib.jumar_report_finding(self.handle, index).contents for index in range(count))
-        ]
+        return [_finding(lib.jumar_report_finding(self.handle, at).contents, kernel) for at in range(count)]
 
     def clear(self) -> None:
         lib.jumar_report_clear(self.handle)

@@ -26,6 +26,7 @@ import jumar
 MAX_RANK = 8
 MAX_LOCATIONS = 6
 SCHEDULES = ("program", "lazy", "random")  # in the order of jumar_schedule
+ROLES = ("input", "output", "workspace", "scalar", "addresses")  # and of jumar_role
 
 
 class Status(enum.IntEnum):
@@ -180,6 +181,48 @@ class LaunchOptions(Structure):
         ("poll_context", c_void_p),
         ("profile", c_void_p),
         ("no_values", c_int32),
+        ("dump", c_void_p),
+    )
+
+
+class DumpMemory(Structure):
+    _fields_ = (*_fields(c_int64, "bytes phase"), *_fields(c_void_p, "after before"))
+
+
+class DumpArg(Structure):
+    _fields_ = (
+        *_fields(c_char_p, "name dtype"),
+        *_fields(c_int32, "role memory"),
+        ("offset", c_int64),
+        ("arg", Arg),
+    )
+
+
+class DumpBuffer(Structure):
+    _fields_ = (
+        *_fields(c_char_p, "name dtype memory"),
+        *_fields(c_int32, "core versions rank"),
+        ("shape", c_int64 * MAX_RANK),
+        *_fields(c_int64, "address bytes"),
+        ("data", c_void_p),
+    )
+
+
+class DumpFinding(Structure):
+    _fields_ = (("finding", Finding), ("lines", c_char_p * MAX_LOCATIONS))
+
+
+class Dump(Structure):
+    _fields_ = (
+        *_fields(c_char_p, "writer name chip machine_ir"),
+        *_fields(c_int32, "no_check poison schedule"),
+        ("seed", c_uint64),
+        ("block", c_int64),
+        *_fields(c_int32, "fault memory_count arg_count buffer_count finding_count"),
+        ("memories", POINTER(DumpMemory)),
+        ("args", POINTER(DumpArg)),
+        ("buffers", POINTER(DumpBuffer)),
+        ("findings", POINTER(DumpFinding)),
     )
 
 
@@ -241,6 +284,10 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "jumar_program_for": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_launch": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_available_isas": (c_char_p,),
+    "jumar_dump_free": (None, c_void_p),
+    "jumar_dump_write": (c_int, c_void_p, c_char_p),
+    "jumar_dump_read": (c_int, c_void_p, c_size_t, c_void_p, c_void_p),
+    "jumar_dump_replay": (c_int, c_void_p, c_void_p, c_void_p),
     "jumar_cuda_emit": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "jumar_cuda_free": (None, c_void_p),
     "jumar_cuda_source": (c_char_p, c_void_p),

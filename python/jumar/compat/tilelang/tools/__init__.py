@@ -1,0 +1,1 @@
+"""Tools for what kernels leave behind."""
