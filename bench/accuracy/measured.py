@@ -136,7 +136,7 @@ ROWS = [
     mainline_attention("MHA", 26.8, FIT, "example_mha.py", "mha"),
     mainline_attention("GQA", 3030, FIT, "example_gqa.py", "gqa"),
     mainline_attention("GQA in fixed stages", 3125, HELD, "example_gqa.py", "gqa", manual_schedule=True),
-    mainline_attention("GQA backward", 6402.9, HELD, "core_bwd.py",
+    mainline_attention("GQA backward", 6402.9, FIT, "core_bwd.py",
                        "flash_attention_bwd_fused_dq_atomic_staged", 32 * 8192, 8192),
     flash_mla(4096, 848.7),
     flash_mla(8192, 851.2),

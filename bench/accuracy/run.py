@@ -33,6 +33,7 @@ def describe(param, given):
     if given is not None:
         shape = tuple(getattr(given, "shape", given))
         arg.rank, arg.shape[: len(shape)] = len(shape), shape
+        arg.strides[: len(shape)] = [math.prod(shape[i + 1 :]) for i in range(len(shape))]
         arg.bytes = math.prod(shape) * getattr(torch, param.dtype).itemsize
         arg.data = given.data_ptr() if torch.is_tensor(given) else None
     return arg

@@ -72,7 +72,9 @@ static const jm_rates a2 = {
     },
     .task = 22,             /* guessed: as an instruction's latency */
     .simt_step = 1,         /* guessed: these chips have no such functions */
+    .register_step = 1,     /* guessed: likewise */
     .register_access = 1,   /* guessed: likewise */
+    .unhidden = 0,          /* guessed: likewise */
 
     .launch_us = 2.7,            /* fitted: rope; an empty kernel is reported to take as long */
     .launch_us_per_group = 0.17, /* fitted: Task Duration less core time in the samples */
@@ -135,6 +137,8 @@ static const jm_rates a5 = {
     },
     .task = 30,             /* fitted: Vector time of the add sample */
     .simt_step = 1.25,      /* documented: TileLang, 51 elements a cycle */
+    .register_step = 0.5,   /* fitted: the vendor's simulator's cycles, which TileLang's attention quotes */
+    .unhidden = 0.2,        /* fitted: likewise */
     .register_access = 0.5, /* documented: TileLang, two loads or a load and a store in a cycle */
 
     .launch_us = 1.5,       /* guessed: the samples' Task Duration exceeds core time by 0.8 */

@@ -47,7 +47,9 @@ typedef struct jm_rates {
     double cube_float, cube_hf32; /* the rates for float32 inputs, as shares of that */
 
     jm_vector_rates vector;
-    double task, simt_step, register_access; /* starting a vector function; each 256 bytes that it handles */
+    double task;                                      /* starting a vector function */
+    double simt_step, register_step, register_access; /* for each 256 bytes that it handles */
+    double unhidden; /* the share of its other units' work that the busiest does not hide */
 
     double launch_us, launch_us_per_group; /* until the first Cube core starts, and from each to the next */
     double block_gap_us, mixed_gap_us;     /* between blocks on one core; more when both kinds of core work */

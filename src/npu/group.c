@@ -283,7 +283,8 @@ bool jm_core_yield(jm_core *core, jm_core_state state)
 
 bool jm_take_breath(jm_core *core)
 {
-    core->group->budget = WORK_PER_BREATH;
+    /* What a paced core records before it is held should stay in the host's cache. */
+    core->group->budget = WORK_PER_BREATH / (core->group->run->is_paced ? 4 : 1);
     if (jm_look_around(core->group))
         jm_core_yield(core, JM_PAUSED);
     hold_while_ahead(core);

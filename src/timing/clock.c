@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_WINDOW = 1024, TENSOR_ALIGNMENT = 512 };
+enum { FIRST_WINDOW = 256, TENSOR_ALIGNMENT = 512 };
 
 static bool is_ahead(void *state, int core_index)
 {

@@ -2,7 +2,7 @@
  *
  * While the groups run, on any threads, each core writes a record of each thing that it issues (record.c),
  * priced as far as that is possible alone (cost.c) and with the order that compilers add (implied.c), and is
- * held once it is about a thousand records ahead. Between rounds one thread replays the records of all cores
+ * held once it is some hundreds of records ahead. Between rounds one thread replays the records of all cores
  * in modelled time (replay.c), which is where they wait for each other and share L2 (cache.c) and its
  * bandwidth and HBM's (traffic.c). The figures thus depend on what each core issues and on nothing else, and
  * only a window of the run is ever in memory. Times are in cycles. */
@@ -18,6 +18,7 @@ enum {
     JM_BUFFER_SLOTS = 128, /* for the latest uses of buffers */
     JM_CACHE_LINES = 512,  /* of the scalar unit's cache */
     JM_KNOWN_TASKS = 256,
+    JM_PREFETCHED = 8, /* records: the cores take turns too often for the host to see that each goes on */
     JM_PARTNERS = 4
 };
 
@@ -100,13 +101,15 @@ typedef struct jm_pipe_clock {
     double free_at, done_at; /* when the next instruction may start, and when all earlier ones are over */
     double busy;
     int64_t issued, started;
+    /* Its next record need not be looked at again until that other pipe has started this many. */
+    const struct jm_pipe_clock *blocker;
+    int64_t blocked_until;
+    jm_copy copy;
     struct {
         int64_t record;
         double time; /* of its issue; once it has started, of that */
     } queue[JM_QUEUE_SLOTS];
     double finished[JM_RECENT];
-    jm_copy copy;
-    int64_t followed[JM_QUEUE_SLOTS][JM_PIPE_COUNT]; /* the positions that a record's `follows` stands for */
 } jm_pipe_clock;
 
 typedef struct jm_buffer_uses {
@@ -138,6 +141,8 @@ typedef struct jm_core_clock {
     unsigned waiting_pipes, pipes_at_memory, pipes_in_memory; /* a bit each; each is within the last */
     double now, cycles; /* of the scalar unit; spent in blocks that have ended */
     jm_pipe_clock pipes[JM_PIPE_COUNT];
+    /* For each queued record, the positions that its `follows` stands for. */
+    int64_t followed[JM_PIPE_COUNT][JM_QUEUE_SLOTS][JM_PIPE_COUNT];
 } jm_core_clock;
 
 /* A task that depends on nothing but the scalars that it was issued with. */

@@ -68,6 +68,14 @@ static void price_traffic(const jm_clock *clock, const jm_view *far, const jm_vi
     *(is_store ? &tally->written_bytes : &tally->read_bytes) += bytes;
 }
 
+/* By default, mainline's plain stores from UB ask for no place in L2. */
+static jm_passage passage_of_store(const jm_launch *launch, const jm_instruction *store)
+{
+    enum { COMBINE = 2 };
+    bool is_plain = store->op == JM_OP_STORE && store->operands[COMBINE].scalar.i == JM_REPLACE;
+    return is_plain && launch->is_mainline ? JM_STORE_PAST_L2 : JM_STORE_TO_L2;
+}
+
 static void price_copy(const jm_clock *clock, const jm_instruction *instruction, jm_record *record,
                        jm_tally *tally)
 {
@@ -75,8 +83,8 @@ static void price_copy(const jm_clock *clock, const jm_instruction *instruction,
     const jm_view *to = &instruction->operands[0].view, *from = &instruction->operands[1].view;
     jm_space source = from->buffer ? from->buffer->space : JM_L1, target = to->buffer->space;
     bool is_store = target == JM_GM;
-    if (is_store) /* mainline's stores from UB ask for no place in L2, by default */
-        record->passage = source == JM_UB && clock->launch->is_mainline ? JM_STORE_PAST_L2 : JM_STORE_TO_L2;
+    if (is_store)
+        record->passage = passage_of_store(clock->launch, instruction);
     if (source == JM_GM || target == JM_GM)
         price_traffic(clock, is_store ? to : from, is_store ? from : to, record, tally);
     else if (source == JM_L0C)
@@ -290,6 +298,13 @@ void jm_price_instruction(const jm_clock *clock, const jm_instruction *instructi
 
 /* ---- Tasks ---- */
 
+/* The units of a vector function work at once, but wait for each other's results now and then. */
+static double side_by_side(const jm_rates *rates, double fast, double slow, double ports)
+{
+    double longest = fmax(fmax(fast, slow), ports);
+    return longest + (fast + slow + ports - longest) * rates->unhidden;
+}
+
 double jm_price_task(const jm_rates *rates, const jm_effort *effort)
 {
     const jm_vector_rates *vector = &rates->vector;
@@ -300,8 +315,9 @@ double jm_price_task(const jm_rates *rates, const jm_effort *effort)
     }
     double accesses = (double)effort->bytes[JM_COST_TRANSFER] / REPEAT_BYTES;
     switch (effort->style) {
-    case JM_IN_REGISTERS: /* its units work side by side */
-        return rates->task + fmax(fmax(fast, slow), accesses * rates->register_access);
+    case JM_IN_REGISTERS:
+        return rates->task +
+               side_by_side(rates, fast * rates->register_step, slow, accesses * rates->register_access);
     case JM_IN_THREADS:
         return rates->task + (fast + slow + accesses) * rates->simt_step;
     case JM_IN_INSTRUCTIONS: /* one for each step, with sources in the same banks as a rule */

@@ -77,6 +77,7 @@ static inline jm_record *append(jm_seat *seat, jm_core_clock *core, jm_record_ki
     if (core->written - core->released == core->capacity && !grow_records(core))
         seat->out_of_memory = true;
     jm_record *record = jm_record_at(core, core->written++);
+    __builtin_prefetch(jm_record_at(core, core->written + JM_PREFETCHED), 1);
     *record = (jm_record){.kind = kind, .pipe = pipe, .line = line};
     core->positions[pipe]++;
     return record;

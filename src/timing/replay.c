@@ -55,17 +55,28 @@ static inline bool has_started(const jm_core_clock *core, jm_ticket ticket, doub
     return true;
 }
 
-static inline bool is_released(const jm_seat *seat, const jm_record *wait, double *time)
+static inline bool is_blocked(const jm_pipe_clock *pipe)
 {
+    return pipe->blocker && pipe->blocker->started < pipe->blocked_until;
+}
+
+static inline bool is_released(place at, const jm_record *wait, double *time)
+{
+    const jm_seat *seat = at.seat;
     const jm_clock *clock = seat->clock;
     int64_t meeting = wait->awaited.meeting;
     if (meeting > clock->meetings_over)
         return false;
     if (meeting && meeting > clock->meetings_over - JM_RECENT)
         *time = jm_later(*time, clock->meeting_times[meeting % JM_RECENT]);
-    for (int i = 0; i < JM_BLOCK_CORES; i++)
-        if (wait->awaited.tickets[i] && !has_started(&seat->cores[i], wait->awaited.tickets[i], time))
-            return false;
+    for (int i = 0; i < JM_BLOCK_CORES; i++) {
+        jm_ticket ticket = wait->awaited.tickets[i];
+        if (!ticket || has_started(&seat->cores[i], ticket, time))
+            continue;
+        at.core->pipes[wait->pipe].blocker = wait->is_implied ? NULL : &seat->cores[i].pipes[ticket & 7];
+        at.core->pipes[wait->pipe].blocked_until = ticket >> 3;
+        return false;
+    }
     return true;
 }
 
@@ -103,12 +114,13 @@ static inline bool start_next(place at, const jm_record *record, double issued)
     switch (record->kind) {
     case JM_TRAFFIC:
         at.core->pipes_at_memory |= JM_BIT(record->pipe);
+        pipe->copy.start = start;
         return false;
     case JM_SIGNAL:
         end += record->latency;
         break;
     case JM_WAIT:
-        if (!is_released(at.seat, record, &start))
+        if (!is_released(at, record, &start))
             return false;
         account(at, record, true, idle, start);
         pipe->free_at = start;
@@ -137,7 +149,7 @@ static inline jm_record *head_of(const jm_core_clock *core, const jm_pipe_clock 
 static bool catch_up(place at, jm_record *record, double issued)
 {
     jm_pipe_clock *pipe = &at.core->pipes[record->pipe];
-    const int64_t *positions = pipe->followed[pipe->started % JM_QUEUE_SLOTS];
+    const int64_t *positions = at.core->followed[record->pipe][pipe->started % JM_QUEUE_SLOTS];
     double time = 0, ready = start_of(pipe, record, issued);
     for (unsigned pipes = record->follows; pipes; pipes &= pipes - 1) {
         jm_pipe source = (jm_pipe)__builtin_ctz(pipes);
@@ -157,6 +169,7 @@ static inline bool run_pipe(place at, int index)
     while (pipe->started < pipe->issued) {
         double issued;
         jm_record *record = head_of(at.core, pipe, &issued);
+        __builtin_prefetch(jm_record_at(at.core, pipe->queue[(pipe->started + 3) % JM_QUEUE_SLOTS].record));
         if ((record->follows && !catch_up(at, record, issued)) || !start_next(at, record, issued))
             return pipe->started > before;
     }
@@ -205,7 +218,7 @@ static bool run_on_scalar_unit(place at, const jm_record *record)
     double start = core->now + record->issue, end = start + record->busy;
     bool drains = record->kind == JM_DRAIN || record->kind == JM_END;
     if (record->is_open || (drains && core->waiting_pipes) ||
-        (record->kind == JM_WAIT && !is_released(at.seat, record, &end)))
+        (record->kind == JM_WAIT && !is_released(at, record, &end)))
         return false;
     if (drains)
         end = jm_later(start, all_done_at(core)) + record->busy;
@@ -229,8 +242,11 @@ static inline bool issue(place at, const jm_record *record)
 {
     jm_core_clock *core = at.core;
     jm_pipe_clock *pipe = &core->pipes[record->pipe];
-    if (pipe->issued - pipe->started == JM_QUEUE_SLOTS)
+    if (pipe->issued - pipe->started == JM_QUEUE_SLOTS) {
+        core->pipes[JM_PIPE_S].blocker = pipe;
+        core->pipes[JM_PIPE_S].blocked_until = pipe->started + 1;
         return false;
+    }
     int slot = (int)(pipe->issued++ % JM_QUEUE_SLOTS);
     core->now = jm_later(core->now, pipe->queue[slot].time) + record->issue;
     core->pipes[JM_PIPE_S].busy += record->issue;
@@ -238,7 +254,7 @@ static inline bool issue(place at, const jm_record *record)
         start_next(at, record, core->now))
         return true;
     for (unsigned pipes = record->follows; pipes; pipes &= pipes - 1)
-        pipe->followed[slot][__builtin_ctz(pipes)] = core->pipes[__builtin_ctz(pipes)].issued;
+        core->followed[record->pipe][slot][__builtin_ctz(pipes)] = core->pipes[__builtin_ctz(pipes)].issued;
     pipe->queue[slot].record = core->taken;
     pipe->queue[slot].time = core->now;
     core->waiting_pipes |= JM_BIT(record->pipe);
@@ -250,9 +266,12 @@ static bool run_core(place at)
     jm_core_clock *core = at.core;
     bool has_moved = false;
     for (unsigned pipes = core->waiting_pipes & ~core->pipes_at_memory; pipes; pipes &= pipes - 1)
-        has_moved |= run_pipe(at, __builtin_ctz(pipes));
+        has_moved |= !is_blocked(&core->pipes[__builtin_ctz(pipes)]) && run_pipe(at, __builtin_ctz(pipes));
+    if (is_blocked(&core->pipes[JM_PIPE_S]))
+        return has_moved;
     for (; core->taken < core->written && !core->has_ended; core->taken++, has_moved = true) {
         const jm_record *record = jm_record_at(core, core->taken);
+        __builtin_prefetch(jm_record_at(core, core->taken + JM_PREFETCHED));
         if (!(record->pipe == JM_PIPE_S ? run_on_scalar_unit(at, record) : issue(at, record)))
             break;
     }
@@ -278,11 +297,8 @@ static need first_need(jm_seat *seat)
             first = (need){core->now, core, NULL};
         for (unsigned pipes = core->pipes_at_memory & ~core->pipes_in_memory; pipes; pipes &= pipes - 1) {
             jm_pipe_clock *pipe = &core->pipes[__builtin_ctz(pipes)];
-            double issued;
-            const jm_record *record = head_of(core, pipe, &issued);
-            double start = start_of(pipe, record, issued);
-            if (start < first.time)
-                first = (need){start, core, pipe};
+            if (pipe->copy.start < first.time)
+                first = (need){pipe->copy.start, core, pipe};
         }
     }
     return first;
