@@ -78,7 +78,8 @@ static const jm_ref *ub_side(const lowering *self, const jm_ref *region, const j
     const jm_expr *written_cols =
         region->kind == JM_REGION ? region->extent[region->buffer->rank - 1] : region->cols;
     if (!module->options[JM_TARGET_PTO] && !jm_equals(gm->rows, 1) && jm_is_const(written_cols, &cols) &&
-        jm_is_const(window->pitch, &pitch) && (uint64_t)(cols | pitch) <= INT32_MAX && jm_round_up(cols * size, 32) != pitch * size)
+        jm_is_const(window->pitch, &pitch) && (uint64_t)(cols | pitch) <= INT32_MAX &&
+        jm_round_up(cols * size, 32) != pitch * size)
         jm_fix(jm_warn(module, self->copy->loc,
                        "upstream would space these rows of `%s` %lld bytes apart instead of %lld",
                        region->buffer->name, (long long)jm_round_up(cols * size, 32),

@@ -70,7 +70,8 @@ static void test_sizes(void)
 {
     char *padded = malloc(JM_MAX_TEXT_BYTES + 1);
     if (padded) {
-        memcpy(memset(padded, '#', JM_MAX_TEXT_BYTES + 1), TILE, strlen(TILE));
+        memcpy(memset(padded, '#', JM_MAX_TEXT_BYTES + 1), TILE, sizeof TILE);
+        padded[sizeof TILE - 1] = '#';
         CHECK(is_clean(compile(padded, JM_MAX_TEXT_BYTES)));
         CHECK(is_refused(compile(padded, JM_MAX_TEXT_BYTES + 1), "32 MiB"));
     }

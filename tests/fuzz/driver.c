@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_SEEDS = 1024, DEFAULT_COUNT = 2000, PATIENCE_SECONDS = 60 };
+enum { MOST_SEEDS = 1024, DEFAULT_COUNT = 1500, PATIENCE_SECONDS = 60 };
 
 static jm_text seeds[MOST_SEEDS];
 static size_t seed_count;

@@ -1,4 +1,4 @@
-"""Threads, worker processes, long runs, Ctrl-C and faults. JUMAR_TEST_SCALE=20 makes the long runs full size."""
+"""Threads, workers, long runs, Ctrl-C and faults. JUMAR_TEST_SCALE=20 makes the long runs full size."""
 
 import gc
 import multiprocessing

@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md, as a script meets it. tests/c/test_limits.c holds the C API to their edges."""
+"""The limits of docs/limits.md, as a script meets them. tests/c/test_limits.c tries their edges."""
 
 import itertools
 
@@ -82,12 +82,14 @@ def test_a_grid_from_arguments_does_not_wrap():
 def test_tensor_size():
     assert "more than 2^46 bytes" in refusal(kernel_of(store, shape=(2**23, 2**22)))
 
-    @T.prim_func
-    def main(n: T.int32, Y: T.Tensor((n, n), "float32")):  # noqa: F821
-        with T.Kernel(1):
-            Y[0, 0] = 1.0
+    n = T.dynamic("n")
 
-    assert "more than any device holds" in refusal(main, 2**30, out_idx=-1)
+    @T.prim_func
+    def main(X: T.Tensor((n,), "float32"), Y: T.Tensor((n, n, n), "float32")):
+        with T.Kernel(1):
+            Y[0, 0, 0] = X[0]
+
+    assert "more than any device holds" in refusal(main, torch.zeros(2**16).npu(), out_idx=-1)
 
 
 def test_rank():
