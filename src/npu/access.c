@@ -136,7 +136,8 @@ void *jm_access_scratch(jm_access *access)
     return access->event->core->task_scratch[access->event->pipe == JM_PIPE_S].bytes;
 }
 
-void *jm_touch(jm_access *access, const jm_view *view, jm_effect effect, const jm_loc *loc)
+static inline void *touch(jm_access *access, const jm_view *view, jm_effect effect, const jm_loc *loc,
+                          bool may_borrow)
 {
     const jm_event *event = access->event;
     jm_core *core = event->core;
@@ -152,10 +153,22 @@ void *jm_touch(jm_access *access, const jm_view *view, jm_effect effect, const j
     }
     if (event->pipe == JM_PIPE_S && scalar_must_wait(core))
         jm_await_conflicts(core, &place);
-    jm_prepare(core->group, &place);
+    const uint8_t *lent = may_borrow ? jm_borrow(core->group, &place) : NULL;
+    if (!lent)
+        jm_prepare(core->group, &place);
     core->group->budget -= place.footprint.run;
     JM_OBSERVE(core->group, touch, event, JM_OWN(access->stamps), &place, loc);
-    return place.bytes + place.start;
+    return lent ? (void *)lent : place.bytes + place.start;
+}
+
+void *jm_touch(jm_access *access, const jm_view *view, jm_effect effect, const jm_loc *loc)
+{
+    return touch(access, view, effect, loc, false);
+}
+
+const void *jm_peek(jm_access *access, const jm_view *view, const jm_loc *loc)
+{
+    return touch(access, view, JM_READS, loc, true);
 }
 
 bool jm_read_origins(jm_access *access, const jm_view *view, const jm_loc *loc, jm_origin *origins)

@@ -27,9 +27,10 @@ static void run_dump(jm_core *core, const jm_instruction *instruction)
     }
     count = jm_min(count, (place.capacity - place.start) / size);
     place.end = place.start + count * size;
+    if (!core->running_tasks && !jm_await_conflicts(core, &place))
+        return;
     jm_prepare(core->group, &place);
-    if (core->running_tasks || jm_await_conflicts(core, &place))
-        jm_print_dump(&core->output, instruction, place.bytes + place.start, count);
+    jm_print_dump(&core->output, instruction, place.bytes + place.start, count);
 }
 
 bool jm_run_debug(jm_core *core, const jm_instruction *instruction)

@@ -190,8 +190,10 @@ void jm_begin_block(jm_group *group, int64_t turn)
     group->block = block_of_turn(group, turn);
     group->is_over = turn > group->run->last_turn;
     group->random = scramble(group->run->options.seed) + (uint64_t)turn * UINT64_C(0xd1342543de82ef95);
-    for (int i = 0; i < JM_BLOCK_MEMORIES; i++)
-        group->memories[i].ready = 0;
+    for (jm_memory *memory = group->memories; memory < group->memories + JM_BLOCK_MEMORIES; memory++) {
+        memory->ready = memory->lent = 0;
+        memory->loan_count = 0;
+    }
     for (int i = 0; i < JM_BLOCK_CORES; i++)
         reset_core(&group->cores[i]);
     JM_OBSERVE(group, begin_block, group->block);

@@ -170,12 +170,47 @@ static inline bool admit(const jm_event *event, int index, jm_place *place)
     return !event->core->group->is_over && has_sane_size(event, view) && is_aligned(event, index, place);
 }
 
+/* The usual operand of the Vector unit: one aligned run of UB. */
+static inline bool admit_quickly(jm_core *core, const jm_view *view, jm_place *place)
+{
+    place->view = view;
+    if (view->buffer->space != JM_UB)
+        return false;
+    jm_find_memory(core, view->buffer, place);
+    return jm_measure_quickly(place) && place->is_inside &&
+           !(place->start & (core->group->launch->chip->architecture->alignment[JM_UB] - 1));
+}
+
+/* A reduction or a comparison may be given more room than it has results. */
+static inline bool is_filled(const jm_op_info *op, const jm_place *place, int64_t bytes)
+{
+    return place->effect == JM_WRITES && bytes == place->footprint.run &&
+           bytes == place->end - place->footprint.begin && op->form != JM_FORM_REDUCE &&
+           op->form != JM_FORM_COMPARE;
+}
+
+/* Where the operand's buffer starts, or would if it were all in the place that it is lent from. Only the
+ * Vector unit borrows, since observers look at what a store moves. */
+static inline uint8_t *base_of(jm_group *group, const jm_op_info *op, const jm_place *place, bool is_whole)
+{
+    const jm_view *view = place->view;
+    int64_t bytes = view->rows * view->cols * jm_size_of(view->buffer->dtype);
+    group->budget -= bytes;
+    const uint8_t *lent = op->pipe == JM_PIPE_V && place->effect == JM_READS ? jm_borrow(group, place) : NULL;
+    if (lent)
+        return (uint8_t *)lent - (place->start - place->base);
+    jm_prepare_bytes(group, place->memory, place->footprint.begin, place->end,
+                     is_whole && is_filled(op, place, bytes));
+    return place->bytes + place->base;
+}
+
 void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
 {
     const jm_instruction *instruction = event->instruction;
+    const jm_op_info *op = &jm_ops[instruction->op];
     jm_group *group = event->core->group;
     jm_access access = {event, stamps};
-    if (jm_ops[instruction->op].form == JM_FORM_IRREGULAR) {
+    if (op->form == JM_FORM_IRREGULAR) {
         run_irregular(&access);
         return;
     }
@@ -183,7 +218,7 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
     uint8_t *bases[JM_MAX_OPERANDS];
     int clipped = -1;
     bool has_empty_operand = false, computes = !is_hollow(instruction);
-    /* Sources first, so that what the destination will overwrite is not left uncleared for them. */
+    /* Sources first, so that what the destination will overwrite is not left unprepared for them. */
     for (int i = instruction->operand_count - 1; i >= 0; i--) {
         jm_place *place = &places[i];
         const jm_view *view = &instruction->operands[i].view;
@@ -193,24 +228,19 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
             has_empty_operand |= view->buffer != NULL;
             continue;
         }
-        if (!admit(event, i, place))
+        if (op->pipe == JM_PIPE_V && admit_quickly(event->core, view, place))
+            place->effect = effect_of(instruction, i);
+        else if (!admit(event, i, place))
             return;
-        if (!computes)
-            continue;
-        if (!place->is_inside) {
+        if (computes && place->is_inside)
+            bases[i] = base_of(group, op, place, !has_empty_operand);
+        else if (computes)
             clipped = i;
-            continue;
-        }
-        int64_t bytes = view->rows * view->cols * jm_size_of(view->buffer->dtype);
-        jm_prepare_bytes(group, place->memory, place->footprint.begin, place->end,
-                         place->effect == JM_WRITES && !has_empty_operand && bytes == place->footprint.run &&
-                             bytes == place->end - place->footprint.begin);
-        bases[i] = place->bytes + place->base;
-        group->budget -= bytes;
     }
+    bool may_lend = instruction->op == JM_OP_LOAD && !has_empty_operand;
     if (clipped >= 0)
         execute_clipped(&access, &places[clipped], clipped, bases);
-    else if (computes)
+    else if (computes && !(may_lend && jm_try_lending(group, &places[0], &places[1])))
         jm_execute(&access, instruction, bases, group->launch->tiles, group->scratch.bytes);
     if (!group->is_over)
         JM_OBSERVE(group, execute, event, JM_OWN(stamps), places);

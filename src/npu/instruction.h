@@ -23,6 +23,12 @@ typedef struct jm_placement {
     jm_loc loc;
 } jm_placement;
 
+/* Whether it is so large that it has left the host's caches by the time that it is used again. */
+static inline bool jm_is_cold(const jm_placement *buffer)
+{
+    return buffer->bytes >= 16 << 20;
+}
+
 /* Element [r, c] is element offset + r * pitch + c * step of one version of the buffer, counting as if
  * it were row-major. Nothing is promised to be in bounds, and a view with no rows or columns is empty. */
 typedef struct jm_view {

@@ -28,7 +28,11 @@ bool jm_stop_group(jm_group *group, jumar_status status)
 static int64_t now_ms(void)
 {
     struct timespec now;
+#ifdef CLOCK_MONOTONIC_COARSE /* the exact one waits for all the stores in flight */
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
     clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
@@ -220,7 +224,7 @@ static void gather_results(jm_run *run, jumar_report *report)
 jumar_status jm_npu_run(const jm_launch *launch, jumar_report *report)
 {
     assert(launch->observer_count <= JM_MAX_OBSERVERS && launch->cubes <= 1 && launch->vectors <= 2);
-    jm_run run = {.launch = launch, .last_turn = INT64_MAX};
+    jm_run run = {.launch = launch, .lenders = jm_find_lenders(launch), .last_turn = INT64_MAX};
     if (launch->options)
         run.options = *launch->options;
     if (run.options.poison)

@@ -50,12 +50,23 @@ typedef struct jm_storage {
     size_t capacity;
 } jm_storage;
 
+/* Bytes of an on-chip memory that have been loaded, but still lie at `source`: see loan.c. */
+typedef struct jm_loan {
+    int64_t begin, end;
+    const uint8_t *source;
+    bool is_cold;
+} jm_loan;
+
+enum { JM_MAX_LOANS = 8 };
+
 /* An on-chip memory. Each 64th of it is cleared when a block first uses it, unless that use overwrites it. */
 typedef struct jm_memory {
     jm_storage storage;
     int64_t capacity;
     int granule_shift;
-    uint64_t ready;
+    uint64_t ready, lent; /* a bit for each 64th */
+    int loan_count;
+    jm_loan loans[JM_MAX_LOANS];
 } jm_memory;
 
 typedef enum jm_core_state {
@@ -121,6 +132,7 @@ struct jm_run {
     jumar_launch_options options;
     void *states[JM_MAX_OBSERVERS];
     jm_findings findings;      /* of no one block */
+    uint64_t lenders;          /* a bit for each tensor whose loads may be put off */
     bool is_paced;             /* an observer works between rounds */
     int group_count;           /* when blocks are resident */
     _Atomic int64_t next;      /* block or group to hand out */
@@ -215,6 +227,16 @@ bool jm_can_run(const jm_event *event);
 void jm_run_sync(const jm_event *event, const jm_stamp *stamps);
 /* The core whose full counter holds up this cross-core set, or NULL. */
 const jm_core *jm_overflowed_by(const jm_event *event);
+
+/* ---- loan.c ---- */
+
+uint64_t jm_find_lenders(const jm_launch *launch);
+/* Stands in for a load, whose destination has been prepared. False when it must be carried out. */
+bool jm_try_lending(jm_group *group, const jm_place *dst, const jm_place *src);
+/* Where the place's first element can be read, if one loan holds all of it. */
+const uint8_t *jm_find_lent(const jm_memory *memory, const jm_place *place);
+/* Makes the copies that reach into [begin, end), except those that are about to be overwritten whole. */
+void jm_settle_loans(jm_group *group, jm_memory *memory, int64_t begin, int64_t end, bool is_overwritten);
 
 /* ---- meet.c ---- */
 

@@ -82,23 +82,37 @@ static inline bool jm_locate(jm_core *core, const jm_view *view, jm_effect effec
     return addressed ? jm_is_in_allocation(addressed, place) : place->is_inside;
 }
 
+static inline uint64_t jm_granules_of(const jm_memory *memory, int64_t begin, int64_t end)
+{
+    return UINT64_MAX << (begin >> memory->granule_shift) &
+           UINT64_MAX >> (63 - ((end - 1) >> memory->granule_shift));
+}
+
 static inline void jm_prepare_bytes(jm_group *group, int index, int64_t begin, int64_t end,
                                     bool is_overwritten)
 {
     if (index == JM_GM)
         return;
     jm_memory *memory = &group->memories[index];
-    uint64_t from_first = UINT64_MAX << (begin >> memory->granule_shift);
-    uint64_t to_last = UINT64_MAX >> (63 - ((end - 1) >> memory->granule_shift));
-    uint64_t fresh = from_first & to_last & ~memory->ready;
-    if (fresh)
-        jm_clear_granules(group, memory, fresh, begin, is_overwritten ? end : begin);
+    uint64_t granules = jm_granules_of(memory, begin, end);
+    if (granules & ~memory->ready)
+        jm_clear_granules(group, memory, granules & ~memory->ready, begin, is_overwritten ? end : begin);
+    if (granules & memory->lent)
+        jm_settle_loans(group, memory, begin, end, is_overwritten);
 }
 
-/* Gives the bytes of a place that is inside their first contents, if the block has not used them yet. */
+/* Gives the bytes of a place that is inside their contents: their first, if the block has not used them yet,
+ * or those of a load that was put off. */
 static inline void jm_prepare(jm_group *group, const jm_place *place)
 {
     jm_prepare_bytes(group, place->memory, place->footprint.begin, place->end, false);
+}
+
+/* The first element of a place that is only to be read, if it is lent. It then needs no preparing. */
+static inline const uint8_t *jm_borrow(const jm_group *group, const jm_place *place)
+{
+    const jm_memory *memory = &group->memories[place->memory];
+    return memory->lent ? jm_find_lent(memory, place) : NULL;
 }
 
 #endif

@@ -59,6 +59,7 @@ typedef struct jm_launch {
     const jm_loc *omitted; /* the user's barriers and flags at these positions are left out */
     int omitted_count;
     jm_scene *scene; /* if not NULL, receives the fatal fault, or else the first; its owner frees the arena */
+    bool may_defer_loads; /* the program keeps no address from jm_touch, and `is_written` is exact */
 } jm_launch;
 
 /* Findings and printed text go to the report, in an order that does not depend on the host's threads. */
@@ -137,6 +138,9 @@ void *jm_access_scratch(jm_access *access);
  * having declared nothing, when some of it lies outside its memory or tensor. The caller then goes
  * element by element: for a single element NULL has been reported, and a read gives 0. */
 void *jm_touch(jm_access *access, const jm_view *view, jm_effect effect, const jm_loc *loc);
+
+/* The same for a read, but the address may be outside the chip, and serves for this view alone. */
+const void *jm_peek(jm_access *access, const jm_view *view, const jm_loc *loc);
 
 /* Undefined values in a task. After a read: whether any element of the view is undefined, and if so the
  * origin of each, row by row. After a write, which makes its elements defined: the origin of each, which

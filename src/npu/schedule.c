@@ -290,6 +290,9 @@ bool jm_core_issue(jm_core *core, const jm_instruction *instruction)
         return false;
     assert(op->form != JM_FORM_SURFACE && op->form != JM_FORM_SIMD && op->form != JM_FORM_LANEWISE);
     jm_event event = {core, core->index, op->pipe, ++core->issued, instruction->loc, instruction, NULL};
+    if (instruction->op == JM_OP_BARRIER && !core->queued && !core->group->observer_count &&
+        core->group->schedule == JUMAR_SCHEDULE_PROGRAM)
+        return true; /* there is nothing to wait for, and nobody to tell */
     switch (op->form) {
     case JM_FORM_SYNC:
         return jm_issue_sync(&event);

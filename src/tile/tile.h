@@ -31,6 +31,12 @@ typedef struct jm_rows {
     int64_t count, bytes, dst_pitch, src_pitch;
 } jm_rows;
 
+/* Elements of one size, with strides in elements. */
+typedef struct jm_strided {
+    uint8_t *data;
+    int64_t pitch, step;
+} jm_strided;
+
 /* A cold side is part of a tensor that is too large to stay in the host's caches. */
 typedef enum jm_warmth { JM_WARM, JM_COLD_SRC, JM_COLD_DST } jm_warmth;
 
@@ -48,10 +54,22 @@ typedef struct jm_tile_library {
     void (*select)(void *dst, const jm_input *inputs, int size, int64_t count);
     /* The ADD, MAX or MIN of float32s. Element i joins partial result i % 32; those then fold in halves. */
     float (*reduce)(jm_fn fn, const void *src, int64_t count);
+    /* *total = fn(*total, the same of `count` float32s), which fold in halves from the start: the later half
+     * joins the earlier, and an odd middle waits. `room` has space for half of them, rounded up. */
+    void (*fold)(jm_fn fn, void *total, const void *src, int64_t count, void *room);
+    /* dst[i] = fn(src[2 * i], src[2 * i + 1]), likewise on float32s. `dst` may be `src`. */
+    void (*combine_pairs)(jm_fn fn, void *dst, const void *src, int64_t count);
+    /* Float32s, with subnormal numbers as zeros of the same sign. */
+    jm_map_kernel *flush;
     /* Between matrices of one element size that do not overlap. */
     void (*copy)(const jm_matrix *dst, const jm_matrix *src, int64_t rows, int64_t cols);
     /* Likewise, and quicker where it serves. */
     void (*copy_rows)(const jm_rows *rows, jm_warmth warmth);
+    /* Row by row, so that the last of several elements for one place stays. The sides may overlap only when
+     * each is one dense row. */
+    void (*copy_strided)(jm_strided to, jm_strided from, int size, int64_t rows, int64_t cols);
+    /* to[i * step + part] = from[i], with zeros between. */
+    void (*space_out)(uint8_t *to, const uint8_t *from, int size, int step, int part, int64_t count);
     /* `scratch` has JM_GEMM_SCRATCH_BYTES, aligned to 64. */
     void (*gemm)(const jm_gemm *gemm, void *scratch);
 } jm_tile_library;

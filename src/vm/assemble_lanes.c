@@ -150,25 +150,6 @@ static int array_for(jm_task_assembler *ta, const jm_buffer *buffer)
     return ta->task->arrays.count - 1;
 }
 
-static void place_registers(jm_task_assembler *ta, jm_place *place)
-{
-    const jm_buffer *storage = place->buffer->storage;
-    place->register_bytes = jm_register_bytes(storage);
-    int64_t bytes = jm_private_bytes(ta->as, storage);
-    if (bytes == 0 || bytes % place->register_bytes)
-        jm_refuse(ta->module, storage->loc, "`%s` must be made of whole registers of %d bytes", storage->name,
-                  JM_REGISTER_BYTES);
-    place->register_count = (int)(bytes / place->register_bytes);
-    JM_EACH (file, ta->registers)
-        if (file->storage == storage) {
-            place->first_register = file->first;
-            return;
-        }
-    place->first_register = ta->task->register_count;
-    JM_PUSH(ta->arena, ta->registers, (jm_register_file){storage, place->first_register});
-    ta->task->register_count += place->register_count;
-}
-
 static int lane_number(jm_task_assembler *ta, jm_dtype dtype)
 {
     return derive(ta, (jm_step){.kind = JM_STEP_LANE}, dtype);
@@ -232,7 +213,7 @@ jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
                       .is_stable = !(effects & JM_WRITES),
                       .is_watched = (effects & JM_MODIFIES) == JM_MODIFIES && ref->buffer->space == JM_UB};
     if (ref->buffer->space == JM_REGISTERS && ta->task->kind == JM_TASK_SIMD)
-        place_registers(ta, &place);
+        jm_place_registers(ta, &place);
     else if (jm_is_private(ref->buffer))
         place.array = array_for(ta, ref->buffer);
     else

@@ -2,7 +2,7 @@
 #include "vm/simd.h"
 #include "vm/task_assembler.h"
 
-enum { FEW_TRIPS = 16, CACHED_REGISTERS = 1024 };
+enum { FEW_TRIPS = 16, SHORTEST_THREAD_ROW = 8 };
 
 static void assemble_block(jm_task_assembler *ta, const jm_block *block, jm_steps *steps);
 
@@ -73,9 +73,11 @@ static bool is_simt_op(jm_op op)
 static bool stores_fresh_map(const jm_task_assembler *ta, const jm_stmt *stmt)
 {
     const jm_stmt *map = stmt->prev;
-    return stmt->op == JM_OP_VST && map && map->kind == JM_OP && jm_ops[map->op].form == JM_FORM_LANEWISE &&
-           jm_same_ref(map->args[0].ref, stmt->args[1].ref) &&
-           jm_equals(map->args[map->arg_count - 1].expr, 0) &&
+    if (stmt->op != JM_OP_VST || !map || map->kind != JM_OP)
+        return false;
+    bool is_fresh = map->op == JM_OP_VFLUSH || (jm_ops[map->op].form == JM_FORM_LANEWISE &&
+                                                jm_equals(map->args[map->arg_count - 1].expr, 0));
+    return is_fresh && jm_same_ref(map->args[0].ref, stmt->args[1].ref) &&
            ta->as->buffers[map->args[0].ref->buffer->storage->id].references == 2;
 }
 
@@ -90,7 +92,7 @@ static void take_last_step(jm_task_assembler *ta, jm_steps *into)
     ta->steps->count--;
 }
 
-static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
+static void assemble_op(jm_task_assembler *ta, jm_stmt *stmt)
 {
     bool is_simd = jm_is_simd_op(stmt->op);
     if (is_simd ? ta->task->kind != JM_TASK_SIMD : !is_simt_op(stmt->op))
@@ -99,8 +101,10 @@ static void assemble_op(jm_task_assembler *ta, const jm_stmt *stmt)
     if (stmt->arg_count > JM_MAX_PRINTED)
         jm_refuse(ta->module, stmt->loc, "vector code can print at most %d values at a time",
                   JM_MAX_PRINTED - 1);
-    if (is_simd)
+    if (is_simd) {
         jm_check_simd_op(ta->module, stmt);
+        jm_claim_registers(ta, stmt);
+    }
     jm_steps map = {0};
     if (stores_fresh_map(ta, stmt))
         take_last_step(ta, &map);
@@ -330,8 +334,8 @@ static void assemble_for(jm_task_assembler *ta, jm_stmt *loop)
 {
     int held = ta->held.count, simd_ops = ta->task->kind == JM_TASK_SIMD ? contents_of(ta, loop).simd_ops : 0;
     if (!ta->is_spread && simd_ops && is_worth_batching(ta, loop)) {
-        int width = (int)jm_max(jm_min(CACHED_REGISTERS / simd_ops, JM_MAX_REGISTER_LANES), 4);
-        assemble_nest(ta, (const jm_stmt *[]){loop}, 1, (jm_step){JM_STEP_BATCHES, .width = width});
+        assemble_nest(ta, (const jm_stmt *[]){loop}, 1,
+                      (jm_step){JM_STEP_BATCHES, .width = JM_MAX_REGISTER_LANES});
     } else if (!ta->is_spread && !simd_ops && is_parallel(loop)) {
         assemble_parallel(ta, loop);
     } else {
@@ -376,13 +380,35 @@ static void assemble_block(jm_task_assembler *ta, const jm_block *block, jm_step
     jm_steps *outer = ta->steps;
     int held = ta->held.count;
     ta->steps = steps;
-    for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
+    for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
         assemble_stmt(ta, stmt);
+        jm_release_registers(ta, stmt);
+    }
     release_held(ta, held);
     ta->steps = outer;
 }
 
 /* ---- The task as a whole ---- */
+
+/* Threads that find a row and a column by dividing their number are arranged so, which keeps both linear. */
+static void note_thread_row(void *context, const jm_expr *expr)
+{
+    jm_task_assembler *ta = context;
+    int64_t operand;
+    if (expr->kind != JM_EXPR_CALL || expr->arg_count != 2 || !jm_is_const(expr->args[1], &operand) ||
+        operand < 1 || operand > JM_MAX_LANES)
+        return;
+    int64_t row = expr->fn == JM_FN_FLOORDIV || expr->fn == JM_FN_FLOORMOD ? operand
+                  : expr->fn == JM_FN_AND                                  ? operand + 1
+                  : expr->fn == JM_FN_SHR                                  ? INT64_C(1) << jm_min(operand, 32)
+                                                                           : 1;
+    if (row < SHORTEST_THREAD_ROW || row >= ta->task->thread_row || ta->task->threads % row)
+        return;
+    jm_linear form = jm_linear_of(&ta->as->facts, expr->args[0]);
+    for (const struct jm_term *term = form.terms; term < form.terms + form.count; term++)
+        if (term->factor == 1 && term->atom->kind == JM_EXPR_BUILTIN && term->atom->builtin == JM_THREAD_ID)
+            ta->task->thread_row = (int)row;
+}
 
 static void reserve_tables(jm_task_assembler *ta)
 {
@@ -436,6 +462,8 @@ void jm_assemble_task(jm_assembler *as, jm_stmt *stmt)
         jm_refuse(as->module, stmt->loc, "T.SimtVF can start from 1 to %d threads, not %d", JM_MAX_LANES,
                   task->threads);
     jm_task_assembler ta = {as, as->module, as->arena, stmt, task, .has_lanes = task->threads > 1};
+    task->thread_row = task->threads;
+    jm_visit_block(&(jm_visitor){&ta, .expr = note_thread_row}, &stmt->body);
     jm_reserve_scratch(&ta, (size_t)JM_SPARE_AREAS * JM_VALUE_AREA);
     jm_new_value(&ta, JM_I64, false); /* the first value is 0, and stands for what a step leaves out */
     assemble_block(&ta, &stmt->body, &task->body);

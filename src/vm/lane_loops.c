@@ -8,12 +8,13 @@ enum { FULL_ENOUGH = 256 }; /* lanes; a batch this large is not worth giving up 
 typedef struct nest {
     const jm_bounds *ranges;
     int depth;
+    bool is_shared; /* among the present lanes, whose rows then mean nothing to it */
     int64_t start[JUMAR_MAX_RANK], extent[JUMAR_MAX_RANK], total;
 } nest;
 
 static nest measure(jm_batch *batch, const jm_step *step)
 {
-    nest loops = {step->ranges, step->count, .total = 1};
+    nest loops = {step->ranges, step->count, step->kind == JM_STEP_SHARE, .total = 1};
     int lane = jm_first_active(batch);
     assert(loops.depth > 0 && loops.depth <= JUMAR_MAX_RANK);
     for (int d = 0; d < loops.depth; d++) {
@@ -73,13 +74,16 @@ static bool set_linear_indices(jm_batch *batch, const nest *loops, int64_t first
     int64_t position[JUMAR_MAX_RANK];
     int last = loops->depth - 1;
     locate(loops, first, position);
-    if (position[last] + (int64_t)(batch->cols - 1) * stride >= loops->extent[last] ||
-        (last > 0 && position[last - 1] + batch->rows > loops->extent[last - 1]))
+    int rows = loops->is_shared ? 1 : batch->rows, cols = batch->lanes / rows;
+    if (position[last] + (int64_t)(cols - 1) * stride >= loops->extent[last] ||
+        (last > 0 && position[last - 1] + rows > loops->extent[last - 1]))
         return false;
-    for (int d = 0; d <= last; d++)
+    for (int d = 0; d <= last; d++) {
+        int step = d == last ? stride : 0, pitch = loops->is_shared ? step * batch->cols : d == last - 1;
         if (!jm_set_linear(batch, &batch->values[loops->ranges[d].index], loops->start[d] + position[d],
-                           d == last - 1, d == last ? stride : 0))
+                           pitch, step))
             return false;
+    }
     return true;
 }
 

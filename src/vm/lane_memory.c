@@ -41,7 +41,10 @@ static bool take_span(jm_walk *walk, int rows, int cols, int64_t offset, int64_t
     } else {
         span->view.buffer = &batch->run->placements[place->placement];
         span->view.slot = jm_lane_value(batch, &batch->values[place->version], span->lane).i;
-        span->memory.data = jm_touch(batch->access, &span->view, walk->effect, walk->loc);
+        /* A gather goes on from its first span's address to the others. */
+        span->memory.data = walk->effect == JM_READS && !walk->offsets
+                                ? (uint8_t *)jm_peek(batch->access, &span->view, walk->loc)
+                                : jm_touch(batch->access, &span->view, walk->effect, walk->loc);
     }
     if (!span->memory.data && span->view.rows * span->view.cols > 1)
         return false;
@@ -279,7 +282,8 @@ static void load_varying(jm_walk *walk, jm_lanes *result, bool copies)
             result->pitch = span->memory.pitch;
             result->step = span->memory.step;
         } else {
-            jm_copy_strided((jm_strided){to, span->cols, 1}, span->memory, size, span->rows, span->cols);
+            walk->batch->tiles->copy_strided((jm_strided){to, span->cols, 1}, span->memory, size, span->rows,
+                                             span->cols);
         }
         load_origins(walk, result);
     }
@@ -326,7 +330,8 @@ static void store_span(const jm_walk *walk, const jm_lanes *value, jm_strided fr
 {
     const jm_span *span = &walk->span;
     if (span->memory.data)
-        jm_copy_strided(span->memory, from, jm_size_of(value->dtype), span->rows, span->cols);
+        walk->batch->tiles->copy_strided(span->memory, from, jm_size_of(value->dtype), span->rows,
+                                         span->cols);
     jm_write_span_origins(walk, value);
 }
 

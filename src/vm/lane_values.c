@@ -5,32 +5,6 @@
 /* Linear values stay this small, so that sums of a few cannot overflow. */
 #define LINEAR_LIMIT (INT64_C(1) << 48)
 
-static void copy_row(uint8_t *to, int64_t to_step, const uint8_t *from, int64_t from_step, int size,
-                     int count)
-{
-    if (to_step == 1 && from_step == 1) {
-        memmove(to, from, (size_t)count * size);
-    } else if (to_step == 1 && from_step == 0) {
-        jm_scalar value = {0};
-        JM_FOR_SIZE(size, value.bits = JM_AT(from, 0))
-        JM_FOR_ELEMENTS(size, count, JM_AT(to, i) = (element)value.bits)
-    } else {
-        JM_FOR_ELEMENTS(size, count, JM_AT(to, i * to_step) = JM_AT(from, i * from_step))
-    }
-}
-
-void jm_copy_strided(jm_strided to, jm_strided from, int size, int rows, int cols)
-{
-    if (cols == 1)
-        copy_row(to.data, to.pitch, from.data, from.pitch, size, rows);
-    else if (to.pitch == to.step * cols && from.pitch == from.step * cols)
-        copy_row(to.data, to.step, from.data, from.step, size, rows * cols);
-    else
-        for (int r = 0; r < rows; r++)
-            copy_row(to.data + r * to.pitch * size, to.step, from.data + r * from.pitch * size, from.step,
-                     size, cols);
-}
-
 void jm_gather(uint8_t *to, const uint8_t *from, const int64_t *offsets, int64_t least, int size, int count)
 {
     JM_FOR_ELEMENTS(size, count, JM_AT(to, i) = JM_AT(from, offsets[i] - least))
@@ -94,8 +68,8 @@ const uint8_t *jm_dense(const jm_batch *batch, const jm_lanes *value, uint8_t *r
     if (value->spread == JM_VARYING && (value->step == 1 || cols == 1) && (value->pitch == cols || rows == 1))
         return value->data;
     const void *from = value->spread == JM_UNIFORM ? (const void *)&value->first : value->data;
-    jm_copy_strided((jm_strided){room, cols, 1}, (jm_strided){(uint8_t *)from, value->pitch, value->step},
-                    size, rows, cols);
+    batch->tiles->copy_strided((jm_strided){room, cols, 1},
+                               (jm_strided){(uint8_t *)from, value->pitch, value->step}, size, rows, cols);
     return room;
 }
 

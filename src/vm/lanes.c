@@ -244,7 +244,7 @@ void jm_interpret_task(jm_access *access, const void *captured)
                       .scratch = scratch,
                       .values = (jm_lanes *)(scratch + task->value_table),
                       .active = {.count = task->threads}};
-    jm_shape_batch(&batch, 1, task->threads);
+    jm_shape_batch(&batch, task->threads / task->thread_row, task->thread_row);
     memcpy(batch.values, task->values.items, (size_t)task->values.count * sizeof *batch.values);
     const jm_scalar *words = (const jm_scalar *)captured + JM_HEADER_WORDS;
     JM_EACH (capture, task->captures) {

@@ -105,13 +105,6 @@ void jm_decide_by(jm_batch *batch, const jm_lanes *value, const jm_loc *loc);
 
 /* ---- Values (lane_values.c) ---- */
 
-/* Elements of `size` bytes, with strides in elements. */
-typedef struct jm_strided {
-    uint8_t *data;
-    int64_t pitch, step;
-} jm_strided;
-
-void jm_copy_strided(jm_strided to, jm_strided from, int size, int rows, int cols);
 /* to[i] = from[offsets[i] - least] */
 void jm_gather(uint8_t *to, const uint8_t *from, const int64_t *offsets, int64_t least, int size, int count);
 

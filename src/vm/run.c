@@ -129,7 +129,8 @@ jumar_status jm_vm_run(const jm_bytecode *bytecode, int kernel, int64_t blocks, 
                         .observer_count = call->observer_count,
                         .omitted = call->omitted,
                         .omitted_count = call->omitted_count,
-                        .scene = call->scene};
+                        .scene = call->scene,
+                        .may_defer_loads = true};
     jm_arena arena = {0};
     jumar_status status =
         prepare(&arena, &run, &launch, call) ? jm_npu_run(&launch, report) : JUMAR_NO_MEMORY;

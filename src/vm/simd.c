@@ -167,11 +167,17 @@ static uint8_t *room_for(const job *work, int operand)
     return jm_spare(work->batch, 2) + (size_t)operand * JM_REGISTER_SIDE;
 }
 
-static bool needs_zeroing(const job *work)
+/* Whether the operand is the operation's mask, and leaves every lane active. */
+static bool masks_nothing(const job *work, int operand)
 {
     const jm_simd_info *info = &work->info;
-    return info->zeroing_mask &&
-           !jm_is_full(work->registers[info->zeroing_mask], jm_operand_width(work->step, info->width_from));
+    return operand && (operand == info->zeroing_mask || operand == info->own_mask) &&
+           jm_is_full(work->registers[operand], jm_operand_width(work->step, info->width_from));
+}
+
+static bool needs_zeroing(const job *work)
+{
+    return work->info.zeroing_mask && !masks_nothing(work, work->info.zeroing_mask);
 }
 
 static jm_simd_call make_call(const job *work, bool is_shadow)
@@ -197,7 +203,7 @@ static jm_simd_call make_call(const job *work, bool is_shadow)
         else if (i < work->outputs)
             operand->data =
                 jm_next_value(work->batch, work->registers[i]) + (is_shadow ? JM_REGISTER_SIDE : 0);
-        else if (place->buffer && (i != work->info.zeroing_mask || needs_zeroing(work)))
+        else if (place->buffer && !masks_nothing(work, i))
             operand->data =
                 in_a_row(work->registers[i], is_shadow && !steers, work->count, room_for(work, i));
     }
@@ -330,7 +336,7 @@ void jm_run_simd_op(jm_batch *batch, const jm_step *step)
         uint8_t *memory =
             jm_find_plain_map(batch, step->body.items, &map) ? jm_open_plain_store(batch, step) : NULL;
         if (memory) {
-            jm_compute_plain_map(batch, &map, memory, batch->lanes);
+            jm_compute_plain_map(&map, memory, batch->lanes);
             return;
         }
         jm_run_simd_op(batch, step->body.items);

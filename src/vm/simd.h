@@ -53,6 +53,7 @@ void jm_set_register(jm_register *target, jm_register value);
 
 typedef struct jm_plain_map {
     const jm_step *step;
+    jm_map_kernel *kernel;
     jm_register *target;
     const jm_register *registers[3]; /* NULL for a scalar */
     jm_input inputs[3];
@@ -61,7 +62,7 @@ typedef struct jm_plain_map {
 } jm_plain_map;
 
 bool jm_find_plain_map(jm_batch *batch, const jm_step *step, jm_plain_map *map);
-void jm_compute_plain_map(const jm_batch *batch, jm_plain_map *map, uint8_t *to, int count);
+void jm_compute_plain_map(jm_plain_map *map, uint8_t *to, int count);
 void jm_run_plain_map(const jm_batch *batch, jm_plain_map *map);
 
 /* ---- Arithmetic (simd_ops.c) ---- */
@@ -95,6 +96,7 @@ typedef struct jm_simd_info {
     jm_shadow_rule shadow;
     int zeroing_mask; /* the operand whose inactive lanes are cleared afterwards, or 0 */
     int width_from;   /* the operand whose lanes those are */
+    int own_mask;     /* or the one that the function applies itself; it has no data when all are active */
 } jm_simd_info;
 
 /* With no function for an operation on memory. */

@@ -5,20 +5,20 @@
 #include <math.h>
 
 enum { DST, SRC, MASK, PART, ROUNDING, SATURATES };
+enum { AT_A_TIME = 1024 }; /* lanes */
 
 static float largest_of(jm_dtype dtype)
 {
     return (float)jm_scalar_to_double(dtype, jm_scalar_from_double(dtype, 1e300, JM_ROUND_TRUNC));
 }
 
-/* Of up to a register's lanes. */
 static void convert(const jm_simd_call *call, uint8_t *to, const uint8_t *from, int count)
 {
     const jm_tile_library *tiles = call->tiles;
     jm_dtype target = call->at[DST].dtype, source = call->at[SRC].dtype;
     jm_rounding rounding = (jm_rounding)call->at[ROUNDING].scalar.i;
     bool saturates = call->at[SATURATES].scalar.bits;
-    int64_t wide[JM_REGISTER_BYTES];
+    int64_t wide[AT_A_TIME];
     if (!saturates && !jm_is_float(target)) {
         tiles->convert(wide, JM_I64, from, source, count, rounding);
         tiles->cast(to, target, wide, JM_I64, count);
@@ -34,9 +34,9 @@ static void convert_all(const jm_simd_call *call, uint8_t *to, const uint8_t *fr
     const jm_simd_operand *target = &call->at[DST], *source = &call->at[SRC];
     bool clamps = call->at[SATURATES].scalar.bits && jm_is_float(target->dtype) &&
                   jm_is_float(source->dtype) && target->width <= 2;
-    float most = clamps ? largest_of(target->dtype) : 0, least = -most, clamped[JM_REGISTER_BYTES];
-    for (int done = 0; done < count; done += JM_REGISTER_BYTES) {
-        int lanes = (int)jm_min(count - done, JM_REGISTER_BYTES);
+    float most = clamps ? largest_of(target->dtype) : 0, least = -most, clamped[AT_A_TIME];
+    for (int done = 0; done < count; done += AT_A_TIME) {
+        int lanes = (int)jm_min(count - done, AT_A_TIME);
         uint8_t *next = to + (size_t)done * target->width;
         const void *values = from + (size_t)done * source->width;
         if (!clamps) {
@@ -69,10 +69,13 @@ void jm_convert_lanes(const jm_simd_call *call)
     uint8_t *source = call->spare, *converted = call->spare + JM_VALUE_AREA;
 
     /* An inactive lane is converted as a zero, whose bits are 0 in every dtype. */
-    jm_select_lanes(source, call->at[MASK].data, from->data, NULL, from->width, call->count);
+    if (call->at[MASK].data)
+        jm_select_lanes(source, call->at[MASK].data, from->data, NULL, from->width, call->count);
+    else
+        source = from->data;
     if (from->width < wide) {
-        jm_copy_strided((jm_strided){converted, 0, 1}, (jm_strided){source + part * narrow, 0, ratio}, narrow,
-                        1, count);
+        call->tiles->copy_strided((jm_strided){converted, 0, 1},
+                                  (jm_strided){source + part * narrow, 0, ratio}, narrow, 1, count);
         source = converted;
     }
     converted = to->width < wide ? converted : to->data;
@@ -80,11 +83,8 @@ void jm_convert_lanes(const jm_simd_call *call)
         convert_shadow(converted, to->width, source, from->width, count);
     else
         convert_all(call, converted, source, count);
-    if (to->width < wide) {
-        memset(to->data, 0, (size_t)call->count * JM_REGISTER_BYTES);
-        jm_copy_strided((jm_strided){to->data + part * narrow, 0, ratio}, (jm_strided){converted, 0, 1},
-                        narrow, 1, count);
-    }
+    if (to->width < wide)
+        call->tiles->space_out(to->data, converted, narrow, ratio, part, count);
 }
 
 /* ---- float4_e2m1: a sign and one of eight magnitudes, the earlier lane in the low half of a byte ---- */

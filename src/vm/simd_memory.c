@@ -107,8 +107,8 @@ static void spread(const jm_port *port, uint8_t *to, const uint8_t *from)
     if (has_gaps)
         memset(to, 0, JM_REGISTER_BYTES);
     if (width <= 8) {
-        jm_copy_strided((jm_strided){to, repeat, 1}, (jm_strided){(uint8_t *)from, step, 0}, width,
-                        lanes / repeat, has_gaps ? 1 : repeat);
+        port->batch->tiles->copy_strided((jm_strided){to, repeat, 1}, (jm_strided){(uint8_t *)from, step, 0},
+                                         width, lanes / repeat, has_gaps ? 1 : repeat);
         return;
     }
     for (int i = 0; i < lanes; i += has_gaps ? repeat : 1)
@@ -247,8 +247,8 @@ static void pack_lanes(jm_port *port, int width, int keep, int count)
     uint8_t **sides[] = {&port->data, &port->shadow};
     for (int i = 0; i < 1 + port->has_shadow; i++) {
         uint8_t *packed = jm_spare(port->batch, DATA_SPARE + i);
-        jm_copy_strided((jm_strided){packed, 0, 1}, (jm_strided){*sides[i], 0, width / keep}, keep, 1,
-                        count * JM_REGISTER_BYTES / width);
+        port->batch->tiles->copy_strided((jm_strided){packed, 0, 1}, (jm_strided){*sides[i], 0, width / keep},
+                                         keep, 1, count * JM_REGISTER_BYTES / width);
         *sides[i] = packed;
     }
 }

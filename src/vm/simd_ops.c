@@ -44,10 +44,7 @@ static void map(const jm_simd_call *call)
 
 static void flush(const jm_simd_call *call)
 {
-    uint8_t *to = call->at[0].data;
-    const uint8_t *from = call->at[1].data;
-    JM_FOR_ELEMENTS(4, bytes_of(call) / 4,
-                    JM_AT(to, i) = JM_AT(from, i) & (JM_AT(from, i) & 0x7f800000 ? UINT32_MAX : 0x80000000))
+    call->tiles->flush(call->at[0].data, (jm_input[]){input_of(&call->at[1])}, bytes_of(call) / 4);
 }
 
 static void compare(const jm_simd_call *call)
@@ -142,8 +139,8 @@ static void spread_lane(const jm_simd_call *call)
 {
     int width = call->at[0].width, lane = call->at[3].scalar.bits ? JM_REGISTER_BYTES - width : 0;
     int lanes = JM_REGISTER_BYTES / width;
-    jm_copy_strided((jm_strided){call->at[0].data, lanes, 1}, (jm_strided){call->at[1].data + lane, lanes, 0},
-                    width, call->count, lanes);
+    call->tiles->copy_strided((jm_strided){call->at[0].data, lanes, 1},
+                              (jm_strided){call->at[1].data + lane, lanes, 0}, width, call->count, lanes);
 }
 
 static void zip(uint8_t *restrict to, const uint8_t *a, const uint8_t *b, int width, int count)
@@ -249,19 +246,34 @@ static jm_scalar identity_of(jm_fn fn, jm_dtype dtype)
                                  JM_ROUND_EVEN);
 }
 
-/* Puts each register's first active lane that equals its result, as a number, in its second lane. */
+/* The first active lane that has the bits of `wanted`, or 0. Whole blocks are passed over without a branch
+ * for each lane. */
+static int position_of(const uint8_t *from, const uint8_t *mask, const uint8_t *wanted, int width)
+{
+    enum { STRIDE = 64 };
+    for (int byte = 0; byte < JM_REGISTER_BYTES; byte += STRIDE) {
+        unsigned found = 0;
+        JM_FOR_ELEMENTS(width, STRIDE / (int)sizeof(element),
+                        found |= JM_AT(from + byte, i) == JM_AT(wanted, 0))
+        JM_FOR_ELEMENTS(
+            width, found ? STRIDE / width : 0,
+            if (JM_AT(from + byte, i) == JM_AT(wanted, 0) && (!mask || mask[byte + i * width])) return byte /
+                    width +
+                (int)i)
+    }
+    return 0;
+}
+
+/* Puts the position of each register's result in its second lane. */
 static void note_positions(const jm_simd_call *call)
 {
-    int width = call->at[1].width, lanes = JM_REGISTER_BYTES / width;
+    int width = call->at[1].width;
     EACH_REGISTER(first, call)
     {
         uint8_t *to = call->at[0].data + first;
-        const uint8_t *from = call->at[1].data + first, *mask = call->at[2].data + first;
-        JM_FOR_ELEMENTS(
-            width, lanes, if (JM_AT(from, i) == JM_AT(to, 0) && JM_AT(mask, i) & 1) {
-                JM_AT(to, 1) = (element)i;
-                break;
-            })
+        const uint8_t *mask = call->at[2].data ? call->at[2].data + first : NULL;
+        int position = position_of(call->at[1].data + first, mask, to, width);
+        JM_FOR_SIZE(width, JM_AT(to, 1) = (element)position)
     }
 }
 
@@ -278,21 +290,32 @@ static void fold(const jm_simd_call *call)
     int width = jm_size_of(dtype);
 
     uint8_t *values = call->spare, *even = call->spare + JM_VALUE_AREA, *odd = even + JM_ELEMENT_AREA / 2;
-    jm_scalar identity = call->is_shadow ? (jm_scalar){0} : identity_of(fn, from->dtype);
-    jm_copy_strided((jm_strided){odd, 0, 1}, (jm_strided){(uint8_t *)&identity, 0, 0}, from->width, 1, count);
-    jm_select_lanes(widens ? even : values, call->at[2].data, from->data, odd, from->width, call->count);
-    if (widens)
-        call->tiles->cast(values, dtype, even, from->dtype, count);
-    for (jm_map_kernel *combine = call->tiles->find_map(fn, dtype);
-         combine && count > call->count * groups;) {
+    uint8_t *active = from->data;
+    if (call->at[2].data) {
+        jm_scalar identity = call->is_shadow ? (jm_scalar){0} : identity_of(fn, from->dtype);
+        call->tiles->copy_strided((jm_strided){odd, 0, 1}, (jm_strided){(uint8_t *)&identity, 0, 0},
+                                  from->width, 1, count);
+        active = widens ? even : values;
+        jm_select_lanes(active, call->at[2].data, from->data, odd, from->width, call->count);
+    }
+    if (widens) {
+        call->tiles->cast(values, dtype, active, from->dtype, count);
+        active = values;
+    }
+    for (jm_map_kernel *combine = call->tiles->find_map(fn, dtype); combine && count > call->count * groups;
+         active = values) {
         count /= 2;
-        unzip(even, odd, values, width, count);
-        combine(values, (jm_input[]){{even, false}, {odd, false}}, count);
+        if (dtype == JM_F32) {
+            call->tiles->combine_pairs(fn, values, active, count);
+        } else {
+            unzip(even, odd, active, width, count);
+            combine(values, (jm_input[]){{even, false}, {odd, false}}, count);
+        }
     }
 
     memset(to->data, 0, (size_t)bytes_of(call));
-    jm_copy_strided((jm_strided){to->data, JM_REGISTER_BYTES / width, 1}, (jm_strided){values, groups, 1},
-                    width, call->count, groups);
+    call->tiles->copy_strided((jm_strided){to->data, JM_REGISTER_BYTES / width, 1},
+                              (jm_strided){active, groups, 1}, width, call->count, groups);
     if (groups == 1 && call->fn != JM_FN_ADD && !call->is_shadow)
         note_positions(call);
 }
@@ -300,39 +323,39 @@ static void fold(const jm_simd_call *call)
 jm_simd_info jm_simd_info_of(jm_op op, int operand_count)
 {
     static const jm_simd_info infos[JM_OP_COUNT] = {
-        [JM_OP_VCOPY] = {map, JM_SHADOW_MIXES, 0, 0},
-        [JM_OP_VFLUSH] = {flush, JM_SHADOW_MIXES, 0, 0},
-        [JM_OP_VCMP_EQ] = {compare, JM_SHADOW_NONE, 3, 1},
-        [JM_OP_VCMP_NE] = {compare, JM_SHADOW_NONE, 3, 1},
-        [JM_OP_VCMP_LT] = {compare, JM_SHADOW_NONE, 3, 1},
-        [JM_OP_VCMP_LE] = {compare, JM_SHADOW_NONE, 3, 1},
-        [JM_OP_VCMP_GT] = {compare, JM_SHADOW_NONE, 3, 1},
-        [JM_OP_VCMP_GE] = {compare, JM_SHADOW_NONE, 3, 1},
-        [JM_OP_VSEL] = {select_lanes, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VSELR] = {pick_lanes, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VLANE] = {spread_lane, JM_SHADOW_FOLLOWS, 2, 0},
-        [JM_OP_VCI] = {count_lanes, JM_SHADOW_MIXES, 0, 0},
-        [JM_OP_VINTLV] = {interleave, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VDINTLV] = {deinterleave, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VPACK] = {pack, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VUNPACK] = {unpack, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VSQZ] = {squeeze, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VUSQZ] = {count_active, JM_SHADOW_NONE, 0, 0},
-        [JM_OP_VCADD] = {fold, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VCMAX] = {fold, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VCMIN] = {fold, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VADDC] = {add_with_carry, JM_SHADOW_MIXES, 4, 0},
-        [JM_OP_VMULL] = {multiply_long, JM_SHADOW_MIXES, 4, 0},
-        [JM_OP_VHIST] = {histogram, JM_SHADOW_NONE, 0, 0},
-        [JM_OP_VCVT] = {jm_convert_lanes, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VCVT_TO_FP4] = {jm_convert_to_fp4, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_VCVT_FROM_FP4] = {jm_convert_from_fp4, JM_SHADOW_FOLLOWS, 0, 0},
-        [JM_OP_PSET] = {first_lanes, JM_SHADOW_NONE, 0, 0},
-        [JM_OP_PEVERY] = {every_lane, JM_SHADOW_NONE, 0, 0},
-        [JM_OP_PAND] = {map, JM_SHADOW_NONE, 3, 0},
-        [JM_OP_POR] = {map, JM_SHADOW_NONE, 3, 0},
-        [JM_OP_PXOR] = {map, JM_SHADOW_NONE, 3, 0},
+        [JM_OP_VCOPY] = {map, JM_SHADOW_MIXES, 0, 0, 0},
+        [JM_OP_VFLUSH] = {flush, JM_SHADOW_MIXES, 0, 0, 0},
+        [JM_OP_VCMP_EQ] = {compare, JM_SHADOW_NONE, 3, 1, 0},
+        [JM_OP_VCMP_NE] = {compare, JM_SHADOW_NONE, 3, 1, 0},
+        [JM_OP_VCMP_LT] = {compare, JM_SHADOW_NONE, 3, 1, 0},
+        [JM_OP_VCMP_LE] = {compare, JM_SHADOW_NONE, 3, 1, 0},
+        [JM_OP_VCMP_GT] = {compare, JM_SHADOW_NONE, 3, 1, 0},
+        [JM_OP_VCMP_GE] = {compare, JM_SHADOW_NONE, 3, 1, 0},
+        [JM_OP_VSEL] = {select_lanes, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_VSELR] = {pick_lanes, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_VLANE] = {spread_lane, JM_SHADOW_FOLLOWS, 2, 0, 0},
+        [JM_OP_VCI] = {count_lanes, JM_SHADOW_MIXES, 0, 0, 0},
+        [JM_OP_VINTLV] = {interleave, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_VDINTLV] = {deinterleave, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_VPACK] = {pack, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_VUNPACK] = {unpack, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_VSQZ] = {squeeze, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_VUSQZ] = {count_active, JM_SHADOW_NONE, 0, 0, 0},
+        [JM_OP_VCADD] = {fold, JM_SHADOW_FOLLOWS, 0, 1, 2},
+        [JM_OP_VCMAX] = {fold, JM_SHADOW_FOLLOWS, 0, 1, 2},
+        [JM_OP_VCMIN] = {fold, JM_SHADOW_FOLLOWS, 0, 1, 2},
+        [JM_OP_VADDC] = {add_with_carry, JM_SHADOW_MIXES, 4, 0, 0},
+        [JM_OP_VMULL] = {multiply_long, JM_SHADOW_MIXES, 4, 0, 0},
+        [JM_OP_VHIST] = {histogram, JM_SHADOW_NONE, 0, 0, 0},
+        [JM_OP_VCVT] = {jm_convert_lanes, JM_SHADOW_FOLLOWS, 0, 1, 2},
+        [JM_OP_VCVT_TO_FP4] = {jm_convert_to_fp4, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_VCVT_FROM_FP4] = {jm_convert_from_fp4, JM_SHADOW_FOLLOWS, 0, 0, 0},
+        [JM_OP_PSET] = {first_lanes, JM_SHADOW_NONE, 0, 0, 0},
+        [JM_OP_PEVERY] = {every_lane, JM_SHADOW_NONE, 0, 0, 0},
+        [JM_OP_PAND] = {map, JM_SHADOW_NONE, 3, 0, 0},
+        [JM_OP_POR] = {map, JM_SHADOW_NONE, 3, 0, 0},
+        [JM_OP_PXOR] = {map, JM_SHADOW_NONE, 3, 0, 0},
     };
-    return jm_ops[op].form == JM_FORM_LANEWISE ? (jm_simd_info){map, JM_SHADOW_MIXES, operand_count - 2, 0}
+    return jm_ops[op].form == JM_FORM_LANEWISE ? (jm_simd_info){map, JM_SHADOW_MIXES, operand_count - 2, 0, 0}
                                                : infos[op];
 }

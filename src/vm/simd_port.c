@@ -175,8 +175,8 @@ static bool move_whole(jm_port *port, jm_transfer transfer)
                     ((skew + transfer.bytes - 1) >> shift) + 1,
                     transfer.pitch >> shift,
                     1};
-    uint8_t *memory =
-        jm_touch(port->batch->access, &view, port->stores ? JM_WRITES : JM_READS, port->step->loc);
+    uint8_t *memory = port->stores ? jm_touch(port->batch->access, &view, JM_WRITES, port->step->loc)
+                                   : (uint8_t *)jm_peek(port->batch->access, &view, port->step->loc);
     if (!memory)
         return false;
     copy_rows(port, transfer, memory + skew);

@@ -9,13 +9,18 @@ static const jm_lanes *operand(const jm_batch *batch, const jm_step *step, int i
     return &batch->values[step->operands[index].value];
 }
 
-static jm_map_kernel *combination(const jm_batch *batch, const jm_step *step)
+static jm_fn function_of(const jm_batch *batch, const jm_step *step)
 {
     static const jm_fn fns[] = {[JM_REPLACE] = JM_FN_COPY,
                                 [JM_COMBINE_ADD] = JM_FN_ADD,
                                 [JM_COMBINE_MAX] = JM_FN_MAX,
                                 [JM_COMBINE_MIN] = JM_FN_MIN};
-    return batch->tiles->find_map(fns[operand(batch, step, 2)->first.i], operand(batch, step, 1)->dtype);
+    return fns[operand(batch, step, 2)->first.i];
+}
+
+static jm_map_kernel *combination(const jm_batch *batch, const jm_step *step)
+{
+    return batch->tiles->find_map(function_of(batch, step), operand(batch, step, 1)->dtype);
 }
 
 static void combine(jm_map_kernel *kernel, uint8_t *into, const uint8_t *values, int count)
@@ -43,6 +48,7 @@ typedef struct accumulation {
     const uint8_t *values;
     uint8_t *previous; /* NULL when no one asks */
     int size;
+    jm_fn fn;
 } accumulation;
 
 static void accumulate_singly(const accumulation *job, uint8_t *element, int64_t step, int lane, int count)
@@ -61,6 +67,15 @@ static void accumulate_singly(const accumulation *job, uint8_t *element, int64_t
     }
 }
 
+static void accumulate_into_one(const accumulation *job, uint8_t *total, const uint8_t *values, int count)
+{
+    const jm_batch *batch = job->walk.batch;
+    if (job->walk.place->buffer->dtype == JM_F32 && job->fn != JM_FN_COPY)
+        batch->tiles->fold(job->fn, total, values, count, jm_spare(batch, 1));
+    else
+        combine(job->kernel, total, fold(job->kernel, values, count, job->size, jm_spare(batch, 1)), 1);
+}
+
 static void accumulate_span(const accumulation *job)
 {
     const jm_span *span = &job->walk.span;
@@ -72,8 +87,7 @@ static void accumulate_span(const accumulation *job)
         uint8_t *first = memory.data + r * memory.pitch * job->size;
         const uint8_t *values = job->values + (size_t)lane * job->size;
         if (is_plain && memory.step == 0)
-            combine(job->kernel, first,
-                    fold(job->kernel, values, cols, job->size, jm_spare(job->walk.batch, 1)), 1);
+            accumulate_into_one(job, first, values, cols);
         else if (is_plain && memory.step == 1)
             combine(job->kernel, first, values, cols);
         else
@@ -108,7 +122,8 @@ static void accumulate(jm_batch *batch, const jm_step *step, jm_lanes *result)
         {batch, place, place->buffer->space == JM_GM ? JM_ATOMIC : JM_MODIFIES, .loc = step->loc},
         combination(batch, step),
         jm_dense(batch, value, jm_spare(batch, 0)),
-        .size = jm_size_of(value->dtype)};
+        .size = jm_size_of(value->dtype),
+        .fn = function_of(batch, step)};
     if (step->op == JM_OP_FETCH_ACCUMULATE)
         job.previous = memset(jm_set_varying(batch, result), 0, (size_t)batch->lanes * job.size);
     while (jm_next_span(&job.walk)) {

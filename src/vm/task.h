@@ -129,7 +129,7 @@ enum { JM_HEADER_WORDS = sizeof(jm_task_header) / sizeof(jm_scalar) };
 
 typedef struct jm_task_code {
     jm_task_kind kind;
-    int threads;
+    int threads, thread_row; /* as a batch, in rows of that many */
     jm_steps body;
     JM_LIST(jm_lanes) values; /* as they start */
     JM_LIST(int) captures;

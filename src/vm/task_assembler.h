@@ -8,6 +8,7 @@
 typedef struct jm_register_file {
     const jm_buffer *storage;
     int first;
+    const jm_stmt *last_use; /* after which its place is free again; NULL if it keeps it */
 } jm_register_file;
 
 typedef struct jm_task_assembler {
@@ -27,6 +28,7 @@ typedef struct jm_task_assembler {
     JM_LIST(int) held;                 /* values that last to the end of their block */
     JM_LIST(const jm_expr *) captured; /* what the core computes for each capture */
     JM_LIST(jm_register_file) registers;
+    JM_LIST(int) free_registers;
 } jm_task_assembler;
 
 /* The value of each variable that a task declares is kept in its jm_word, with no level. */
@@ -58,5 +60,11 @@ int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr);
 /* A value that later stores and assignments do not change. */
 int jm_lasting_expr(jm_task_assembler *ta, const jm_expr *expr);
 jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref);
+
+void jm_place_registers(jm_task_assembler *ta, jm_place *place);
+/* Before a simd operation: gives its short-lived results places, which may be those of its inputs. */
+void jm_claim_registers(jm_task_assembler *ta, jm_stmt *stmt);
+/* After any statement. */
+void jm_release_registers(jm_task_assembler *ta, const jm_stmt *stmt);
 
 #endif

@@ -82,12 +82,13 @@ static inline void reset(void)
 }
 
 /* A new buffer of zeros, whole. */
-static inline jm_operand tiles_in(jm_layout layout, jm_dtype dtype, int tiles, int rows, int cols)
+static inline jm_operand tiles_in(jm_space space, jm_layout layout, jm_dtype dtype, int tiles, int rows,
+                                  int cols)
 {
     jm_tiling tiling = jm_tiling_of(layout, dtype, rows, cols);
     jm_placement *placement = &placements[placement_count++];
     *placement = (jm_placement){.name = "b",
-                                .space = JM_UB,
+                                .space = space,
                                 .dtype = dtype,
                                 .address = memory_used,
                                 .bytes = tiles * tiling.rows * tiling.cols * jm_size_of(dtype),
@@ -100,7 +101,7 @@ static inline jm_operand tiles_in(jm_layout layout, jm_dtype dtype, int tiles, i
 
 static inline jm_operand buffer(jm_dtype dtype, int rows, int cols)
 {
-    return tiles_in(JM_ROW_MAJOR, dtype, 1, rows, cols);
+    return tiles_in(JM_UB, JM_ROW_MAJOR, dtype, 1, rows, cols);
 }
 
 static inline jm_operand window(jm_operand whole, int64_t offset, int64_t rows, int64_t cols, int64_t pitch,

@@ -147,10 +147,10 @@ static void test_cube(jm_dtype dtype, jm_dtype sum, jm_dtype out)
     reset();
     jm_operand a = scrambled(buffer(dtype, M, K)), b = scrambled(buffer(dtype, N, K)),
                c = series(buffer(out, M, N), 1, 0);
-    jm_operand l1 = tiles_in(JM_NZ, dtype, 2, M, K), a1 = window(l1, M * K, M, K, K, 1),
-               b1 = tiles_in(JM_NZ, dtype, 1, N, K);
-    jm_operand a0 = tiles_in(JM_ZZ, dtype, 1, M, K), b0 = tiles_in(JM_ZN, dtype, 1, K, N),
-               c0 = tiles_in(JM_ACC, sum, 1, M, N);
+    jm_operand l1 = tiles_in(JM_L1, JM_NZ, dtype, 2, M, K), a1 = window(l1, M * K, M, K, K, 1),
+               b1 = tiles_in(JM_L1, JM_NZ, dtype, 1, N, K);
+    jm_operand a0 = tiles_in(JM_L0A, JM_ZZ, dtype, 1, M, K), b0 = tiles_in(JM_L0B, JM_ZN, dtype, 1, K, N),
+               c0 = tiles_in(JM_L0C, JM_ACC, sum, 1, M, N);
     RUN(FILL_L1, window(l1, 0, M, K, K, 1), value(dtype, 5));
     CHECK(FINDING(FILL_L1, window(l1, 0, 2, K, M * K, 1), value(dtype, 0)) == JM_INVALID);
     RUN(LOAD_L1, window(l1, M * K, 3, K, K, 1), window(a, 0, 3, K, K, 1), integer(false));
@@ -176,7 +176,8 @@ static void test_cube(jm_dtype dtype, jm_dtype sum, jm_dtype out)
 static void test_vector_work_on_fractals(void)
 {
     reset();
-    jm_operand a = series(tiles_in(JM_NZ, JM_F16, 1, 20, 40), 0, 1), b = series(buffer(JM_F16, 20, 40), 0, 1);
+    jm_operand a = series(tiles_in(JM_UB, JM_NZ, JM_F16, 1, 20, 40), 0, 1),
+               b = series(buffer(JM_F16, 20, 40), 0, 1);
     RUN(MUL_ADD, a, b, value(JM_F16, -2));
     EXPECT(a, 800, -i);
     RUN(REDUCE_MAX, window(b, 0, 1, 20, 0, 1), a, integer(1), integer(false));
@@ -213,9 +214,7 @@ static void test_atomics(jm_dtype dtype)
 static void test_refusals(void)
 {
     reset();
-    jm_operand a = buffer(JM_F32, 4, 8), endless = window(a, 0, INT64_C(1) << 40, 8, 0, 1),
-               whole = buffer(JM_I32, 4, 8);
-    CHECK(FINDING(ABS, endless, endless) == JM_INVALID);
+    jm_operand a = buffer(JM_F32, 4, 8), whole = buffer(JM_I32, 4, 8);
     CHECK(FINDING(ABS, a, window(a, 0, 4, 7, 8, 1)) == JM_INVALID);
     CHECK(FINDING(ABS, a, whole) == JM_INVALID);
     CHECK(FINDING(EXP, whole, whole) == JM_INVALID);

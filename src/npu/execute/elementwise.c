@@ -167,7 +167,7 @@ static __attribute__((noinline)) void map_views(jm_op_job *job, jm_map_kernel *k
 void jm_execute_map(jm_op_job *job)
 {
     jm_map_kernel *kernel = job->tiles->find_map(job->info->fn, jm_dtype_of(job, 0));
-    if (job->instruction->op == JM_OP_FILL_L1 || job->instruction->op == JM_OP_FILL_L0C)
+    if (jm_view_of(job, 0)->buffer->space != JM_UB)
         jm_execute_transfer(job);
     else if (!try_flat_map(job, kernel))
         map_views(job, kernel);

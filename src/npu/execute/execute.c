@@ -70,22 +70,6 @@ jm_dtype jm_working_dtype(jm_dtype dtype)
     return jm_is_float(dtype) && dtype != JM_F64 ? JM_F32 : dtype;
 }
 
-/* Strides of 0 let a view be in bounds however many elements it has. */
-static bool has_sane_sizes(const jm_op_job *job)
-{
-    for (int i = 0; i < job->instruction->operand_count; i++) {
-        const jm_view *view = jm_view_of(job, i);
-        if (!view->buffer || jm_is_empty(view))
-            continue;
-        if (view->rows > JM_MAX_WINDOW_BYTES || view->cols > JM_MAX_WINDOW_BYTES ||
-            view->rows * view->cols * jm_size_of(view->buffer->dtype) > JM_MAX_WINDOW_BYTES)
-            return jm_reject(
-                job, "takes %" PRId64 " by %" PRId64 " elements of `%s`, more than any on-chip memory holds",
-                view->rows, view->cols, view->buffer->name);
-    }
-    return true;
-}
-
 /* Irregular instructions count in storage order, whatever the layout. */
 static bool needs_rows(const jm_op_job *job)
 {
@@ -119,7 +103,7 @@ void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *c
         access, instruction, info, bases, tiles, scratch, (uint8_t *)scratch + JM_EXECUTE_SCRATCH_BYTES};
     if (!(info->dtypes & JM_BIT(jm_dtype_of(&job, 0))))
         jm_reject(&job, "does not work on %s", jm_dtype_name(jm_dtype_of(&job, 0)));
-    else if (jm_is_empty(jm_view_of(&job, 0)) || !has_sane_sizes(&job))
+    else if (jm_is_empty(jm_view_of(&job, 0)))
         return;
     else if (needs_rows(&job))
         jm_execute_in_rows(&job, forms[info->form]);

@@ -10,6 +10,7 @@ enum { JM_EXECUTE_SCRATCH_BYTES = 12 << 20 };
 
 /* bases[i] is the first byte of the version of the buffer that memory operand i names.
  *
+ * No view holds more bytes than the largest on-chip memory, which bounds the scratch that is needed.
  * For every form but IRREGULAR, the caller has checked that each view lies inside its memory or tensor,
  * and has declared the accesses. Views may be empty, and may overlap: the sources are then read before
  * anything is written. An IRREGULAR instruction ignores `bases`: it reaches memory through jm_touch, and

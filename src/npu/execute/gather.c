@@ -21,10 +21,10 @@ static int64_t *byte_addresses(jm_op_job *job, const jm_elements *offsets, int64
     jm_origin undefined = jm_any_origin(offsets);
     if (undefined)
         jm_core_depends_on(core, undefined, job->instruction->loc);
-    for (int64_t i = 0; i < offsets->count; i++) {
-        int64_t address =
-            jm_origin_at(offsets, i) ? 0 : within_reach(addresses[i]) * scale + within_reach(base);
-        if (!misaligned && address & (unit - 1))
+    base = within_reach(base);
+    for (int64_t i = 0, count = offsets->count; i < count; i++) {
+        int64_t address = undefined && offsets->origins[i] ? 0 : within_reach(addresses[i]) * scale + base;
+        if (__builtin_expect(address & (unit - 1), 0) && !misaligned)
             misaligned = address;
         addresses[i] = address & -unit;
     }
@@ -61,6 +61,16 @@ static void take_unit(const jm_elements *results, int64_t index, const span *fro
     }
 }
 
+/* Built for each usual size, which makes the copy of a unit one move. */
+static inline __attribute__((always_inline)) void
+take_units(const jm_elements *results, const span *from, const int64_t *addresses, int64_t count, int unit)
+{
+    uint8_t *to = results->data;
+    const uint8_t *data = from->elements.data;
+    for (int64_t i = 0, start = from->start; i < count; i++)
+        memcpy(to + i * unit, data + (addresses[i] - start), (size_t)unit);
+}
+
 /* Reads `unit` bytes of operand 1 for each of the offsets, as elements of the first operand's dtype. */
 static jm_elements gather_units(jm_op_job *job, const jm_elements *offsets, int64_t scale, int64_t base,
                                 int unit)
@@ -78,6 +88,13 @@ static jm_elements gather_units(jm_op_job *job, const jm_elements *offsets, int6
     jm_dtype dtype = jm_dtype_of(job, 0);
     jm_elements results =
         jm_new_elements(job, dtype, count * unit / jm_size_of(dtype), !at_once || from.elements.origins);
+    if (!results.origins && (unit == 2 || unit == 4)) {
+        if (unit == 2)
+            take_units(&results, &from, addresses, count, 2);
+        else
+            take_units(&results, &from, addresses, count, 4);
+        return results;
+    }
     uint8_t *mark = job->free;
     for (int64_t i = 0; i < count; i++, job->free = mark) {
         if (!at_once)

@@ -4,9 +4,6 @@
 
 #include "npu/execute/execute.h"
 
-/* No on-chip memory is larger, so a window of more bytes only repeats itself. */
-enum { JM_MAX_WINDOW_BYTES = 512 << 10 };
-
 typedef struct jm_op_job {
     jm_access *access;
     const jm_instruction *instruction;

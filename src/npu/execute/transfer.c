@@ -2,9 +2,6 @@
 #include "npu/execute/job.h"
 #include "npu/execute/narrow.h"
 
-/* A tensor of this size has left the host's caches by the time that it is used again. */
-enum { COLD_BYTES = 16 << 20 };
-
 static int64_t extent_from_end(const jm_placement *buffer, int back)
 {
     return buffer->rank >= back ? jm_max(1, buffer->shape[buffer->rank - back]) : 1;
@@ -131,7 +128,7 @@ static bool try_rows(const jm_op_job *job)
                     joined * dst->cols * size,
                     dst->rows > 1 ? dst->pitch * size : 0,
                     dst->rows > 1 ? src->pitch * size : 0};
-    bool is_cold = (op == JM_OP_LOAD ? src : dst)->buffer->bytes >= COLD_BYTES;
+    bool is_cold = jm_is_cold((op == JM_OP_LOAD ? src : dst)->buffer);
     job->tiles->copy_rows(&rows, !is_cold ? JM_WARM : op == JM_OP_LOAD ? JM_COLD_SRC : JM_COLD_DST);
     return true;
 }

@@ -87,6 +87,17 @@ static void narrow_to_integers(uint8_t *dst, jm_dtype to, const uint8_t *src, in
     }
 }
 
+/* Adding 1.5 * 2^23 rounds a small number to even, and leaves it in the sum's low bits. */
+INLINE void round_to_small_integers(uint8_t *dst, jm_dtype to, int size, const uint8_t *src, int64_t count)
+{
+    float span = (float)(1 << 8 * size), least = jm_dtypes[to].is_signed ? -span / 2 : 0;
+    for (int64_t i = 0; i < count; i += LANES) {
+        vf32 x = load_f32(src + i * 4);
+        x = smaller(larger((vf32)((vi32)x & ~is_nan(x)), splat(least)), splat(least + span - 1));
+        store_lanes(dst + i * size, (vi32)(x + 0x1.8p23f), size);
+    }
+}
+
 static void narrow(uint8_t *dst, jm_dtype to, const uint8_t *src, int64_t count, jm_rounding rounding)
 {
     if (to == JM_F16 && rounding == JM_ROUND_EVEN) {
@@ -98,6 +109,10 @@ static void narrow(uint8_t *dst, jm_dtype to, const uint8_t *src, int64_t count,
     } else if (to == JM_F32) {
         for (int64_t i = 0; i < count; i += LANES)
             store_f32(dst + i * 4, round_to_whole(load_f32(src + i * 4), rounding));
+    } else if (jm_is_float(to) && rounding == JM_ROUND_EVEN) {
+        small_float format = small_float_of(to);
+        for (int64_t i = 0; i < count; i += LANES)
+            store_lanes(dst + i, encode_nearest(load_f32(src + i * 4), format), 1);
     } else if (jm_is_float(to)) {
         small_float format = small_float_of(to);
         for (int64_t i = 0; i < count; i += LANES)
@@ -106,6 +121,10 @@ static void narrow(uint8_t *dst, jm_dtype to, const uint8_t *src, int64_t count,
     } else if (to == JM_BOOL) {
         for (int64_t i = 0; i < count; i += LANES)
             store_lanes(dst + i, (load_f32(src + i * 4) != 0) & 1, 1);
+    } else if (jm_size_of(to) == 1 && rounding == JM_ROUND_EVEN) {
+        round_to_small_integers(dst, to, 1, src, count);
+    } else if (jm_size_of(to) == 2 && rounding == JM_ROUND_EVEN) {
+        round_to_small_integers(dst, to, 2, src, count);
     } else {
         narrow_to_integers(dst, to, src, count, rounding);
     }

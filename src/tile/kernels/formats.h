@@ -102,6 +102,22 @@ INLINE vi32 encode(vf32 x, small_float format, jm_rounding rounding)
     return code | (negative & 1 << (8 * format.bytes - 1));
 }
 
+/* As that with JM_ROUND_EVEN, in half the steps. Not for bfloat16. */
+INLINE vi32 encode_nearest(vf32 x, small_float format)
+{
+    int dropped = 23 - format.mantissa_bits, least_normal = (128 - format.bias) << 23;
+    vi32 size = (vi32)magnitude(x);
+    vu32 rebiased = (vu32)size - (uint32_t)(least_normal - (1 << 23));
+    vi32 code = (vi32)((rebiased + ((1u << (dropped - 1)) - 1) + (rebiased >> dropped & 1)) >> dropped);
+    /* A sum whose last place is the least subnormal number does the rounding down there. */
+    vi32 rounder = SPLAT(vi32, least_normal + (dropped << 23));
+    vi32 subnormal = (vi32)((vf32)size + (vf32)rounder) - rounder;
+    code = (vi32)choose(size < least_normal, (vf32)subnormal, (vf32)code);
+    code = (vi32)choose(code > format.overflow, (vf32)SPLAT(vi32, format.overflow), (vf32)code);
+    code |= is_nan(x) & 1 << (format.mantissa_bits - 1);
+    return code | (((vi32)x < 0) & 1 << (8 * format.bytes - 1));
+}
+
 INLINE vf32 load_f32(const void *src)
 {
     return AT(vf32, src);
@@ -143,7 +159,7 @@ INLINE void store_f16(void *dst, vf32 x)
 #elif defined(NEON)
     AT(float16x4_t, dst) = vcvt_f16_f32(x);
 #else
-    store_lanes(dst, encode(x, small_float_of(JM_F16), JM_ROUND_EVEN), 2);
+    store_lanes(dst, encode_nearest(x, small_float_of(JM_F16)), 2);
 #endif
 }
 

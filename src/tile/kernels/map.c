@@ -1,7 +1,7 @@
 #include "tile/kernels/map.h"
 
-static __attribute__((noinline)) void map_tail(const map_shape *shape, const map_inputs *prepared,
-                                               uint8_t *dst, int64_t first, int64_t count)
+void jm_map_tail(const map_shape *shape, const map_inputs *prepared, uint8_t *dst, int64_t first,
+                 int64_t count)
 {
     vu8 padded[MAX_ARITY], result;
     jm_input inputs[MAX_ARITY];
@@ -14,23 +14,6 @@ static __attribute__((noinline)) void map_tail(const map_shape *shape, const map
     }
     shape->kernel(&result, inputs, shape->lanes);
     memcpy(dst + first * shape->dst_size, &result, (size_t)(count * shape->dst_size));
-}
-
-void jm_begin_map(const map_shape *shape, map_inputs *prepared, void *dst, const jm_input *inputs,
-                  int64_t count)
-{
-    for (int i = 0; i < shape->arity; i++) {
-        prepared->data[i] = inputs[i].data;
-        prepared->strides[i] = shape->lanes * shape->sizes[i];
-        if (inputs[i].is_uniform) {
-            prepared->held[i] = splat_element(inputs[i].data, shape->sizes[i]);
-            prepared->data[i] = (const uint8_t *)&prepared->held[i];
-            prepared->strides[i] = 0;
-        }
-    }
-    int64_t left = count & (shape->lanes - 1);
-    if (left && count > 0)
-        map_tail(shape, prepared, dst, count - left, left);
 }
 
 #define SELECT(name, type, size, conditions)                  \

@@ -20,9 +20,26 @@ typedef struct map_inputs {
     ptrdiff_t strides[MAX_ARITY];
 } map_inputs;
 
-/* Prepares the inputs, and runs the kernel on a padded copy of the elements that do not fill a step. */
-void jm_begin_map(const map_shape *shape, map_inputs *prepared, void *dst, const jm_input *inputs,
-                  int64_t count);
+/* Runs the kernel on a padded copy of the `count` elements from `first` on, which do not fill a step. */
+__attribute__((noinline)) void jm_map_tail(const map_shape *shape, const map_inputs *prepared, uint8_t *dst,
+                                           int64_t first, int64_t count);
+
+INLINE void begin_map(const map_shape *shape, map_inputs *prepared, void *dst, const jm_input *inputs,
+                      int64_t count)
+{
+    for (int i = 0; i < shape->arity; i++) {
+        prepared->data[i] = inputs[i].data;
+        prepared->strides[i] = shape->lanes * shape->sizes[i];
+        if (inputs[i].is_uniform) {
+            prepared->held[i] = splat_element(inputs[i].data, shape->sizes[i]);
+            prepared->data[i] = (const uint8_t *)&prepared->held[i];
+            prepared->strides[i] = 0;
+        }
+    }
+    int64_t left = count & (shape->lanes - 1);
+    if (left && count > 0)
+        jm_map_tail(shape, prepared, dst, count - left, left);
+}
 
 /* Defines a kernel from a statement that reads one step's elements at x, y and z, and writes them at out. */
 #define MIXED_MAP(name, arity, lanes, dst_size, first_size, size, ...)                                       \
@@ -30,7 +47,7 @@ void jm_begin_map(const map_shape *shape, map_inputs *prepared, void *dst, const
     {                                                                                                        \
         static const map_shape shape = {name, arity, lanes, dst_size, {first_size, size, size}};             \
         map_inputs in;                                                                                       \
-        jm_begin_map(&shape, &in, dst, inputs, count);                                                       \
+        begin_map(&shape, &in, dst, inputs, count);                                                          \
         const uint8_t *x = in.data[0], *y = in.data[(arity) > 1], *z = in.data[(arity) - 1];                 \
         ptrdiff_t dx = in.strides[0], dy = in.strides[(arity) > 1], dz = in.strides[(arity) - 1];            \
         uint8_t *out = dst;                                                                                  \

@@ -89,6 +89,14 @@ static void map_widened(jm_map_kernel *kernel, jm_fn fn, jm_dtype dtype, uint8_t
 #undef OTHER
 #undef TEST
 
+MAP(flush_f32, 1, LANES, 4, 4, vi32 bits = AT(vi32, x);
+    AT(vi32, out) = bits & ~(((bits & 0x7f800000) == 0) & INT32_MAX))
+
+void jm_flush(void *dst, const jm_input *inputs, int64_t count)
+{
+    flush_f32(dst, inputs, count);
+}
+
 jm_map_kernel *jm_float_map(jm_fn fn, jm_dtype dtype)
 {
     static jm_map_kernel *const kernels[JM_FN_COUNT][JM_DTYPE_COUNT - JM_F16] = {

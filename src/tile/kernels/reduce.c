@@ -58,3 +58,64 @@ float jm_reduce(jm_fn fn, const void *src, int64_t count)
     return fn == JM_FN_MAX ? reduce_with(JM_FN_MAX, -INFINITY, src, count)
                            : reduce_with(JM_FN_MIN, INFINITY, src, count);
 }
+
+/* ---- The orders of the 950's threads and registers ---- */
+
+INLINE void combine_one(jm_fn fn, uint8_t *dst, const uint8_t *a, const uint8_t *b)
+{
+    AT(float, dst) = combine(fn, splat(AT(float, a)), splat(AT(float, b)))[0];
+}
+
+INLINE void fold_with(jm_fn fn, uint8_t *total, const uint8_t *src, int64_t count, uint8_t *room)
+{
+    for (; count > 1; count -= count / 2, src = room) {
+        int64_t half = count / 2 * 4, kept = count * 4 - half, i = 0;
+        for (; i + JM_VECTOR_BYTES <= half; i += JM_VECTOR_BYTES)
+            store_f32(room + i, combine(fn, load_f32(src + i), load_f32(src + kept + i)));
+        for (; i < half; i += 4)
+            combine_one(fn, room + i, src + i, src + kept + i);
+        if (kept > half)
+            AT(float, room + half) = AT(float, src + half);
+    }
+    combine_one(fn, total, total, src);
+}
+
+void jm_fold_halves(jm_fn fn, void *total, const void *src, int64_t count, void *room)
+{
+    if (fn == JM_FN_ADD)
+        fold_with(JM_FN_ADD, total, src, count, room);
+    else if (fn == JM_FN_MAX)
+        fold_with(JM_FN_MAX, total, src, count, room);
+    else
+        fold_with(JM_FN_MIN, total, src, count, room);
+}
+
+/* The even (0) or odd (1) lanes of a and then b. */
+INLINE vf32 alternate_lanes(vf32 a, vf32 b, int first)
+{
+    vf32 lanes = a;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        lanes[i] = (i < LANES / 2 ? a : b)[(2 * i + first) % LANES];
+    return lanes;
+}
+
+INLINE void combine_pairs_with(jm_fn fn, uint8_t *dst, const uint8_t *src, int64_t count)
+{
+    for (; count >= LANES; count -= LANES, dst += JM_VECTOR_BYTES, src += 2 * JM_VECTOR_BYTES) {
+        vf32 a = load_f32(src), b = load_f32(src + JM_VECTOR_BYTES);
+        store_f32(dst, combine(fn, alternate_lanes(a, b, 0), alternate_lanes(a, b, 1)));
+    }
+    for (; count > 0; count--, dst += 4, src += 8)
+        combine_one(fn, dst, src, src + 4);
+}
+
+void jm_combine_pairs(jm_fn fn, void *dst, const void *src, int64_t count)
+{
+    if (fn == JM_FN_ADD)
+        combine_pairs_with(JM_FN_ADD, dst, src, count);
+    else if (fn == JM_FN_MAX)
+        combine_pairs_with(JM_FN_MAX, dst, src, count);
+    else
+        combine_pairs_with(JM_FN_MIN, dst, src, count);
+}
