@@ -111,15 +111,16 @@ def by_rows(compute, rows, cols, tile_rows=4):
 def gemm(m, n, k, dtype="float16", relu=False, tile_m=128, tile_n=256, tile_k=64):
     wide = "int32" if dtype == "int8" else "float32"
     result = "int32" if dtype == "int8" else dtype
+    across = -(-n // tile_n)
 
     @T.prim_func
     def main(A: T.Tensor((m, k), dtype), B: T.Tensor((k, n), dtype), C: T.Tensor((m, n), result)):
-        with T.Kernel(m // tile_m * (n // tile_n), is_npu=True) as (cid, _), T.Scope("C"):
-            row, col = cid // (n // tile_n) * tile_m, cid % (n // tile_n) * tile_n
+        with T.Kernel(T.ceildiv(m, tile_m) * across, is_npu=True) as (cid, _), T.Scope("C"):
+            row, col = cid // across * tile_m, cid % across * tile_n
             a = T.alloc_L1((tile_m, tile_k), dtype)
             b = T.alloc_L1((tile_k, tile_n), dtype)
             c = T.alloc_L0C((tile_m, tile_n), wide)
-            for step in T.serial(k // tile_k):
+            for step in T.serial(T.ceildiv(k, tile_k)):
                 T.copy(A[row, step * tile_k], a)
                 T.copy(B[step * tile_k, col], b)
                 T.gemm_v0(a, b, c, init=(step == 0))

@@ -1,9 +1,12 @@
 """Pieces of work: a kernel's call, and torch doing the same on the same memory."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
+import assorted
 import kernels
+import mainline
 import torch
 from jumar.device import backing
 from torch.nn import functional
@@ -33,31 +36,86 @@ def add(style, n=2**26, peer_allocates=False):
     return checked(adder(style, n), (a, b), lambda: torch.add(x, y, out=out))
 
 
-def by_rows(name, rows=4096, cols=4096):
-    peer = {
-        "softmax": lambda x: torch.softmax(x, -1),
-        "rmsnorm": lambda x: functional.rms_norm(x, (cols,), eps=1e-6),
-        "gelu": lambda x: functional.gelu(x, approximate="tanh"),
-    }[name]
+def turned(x):
+    even, odd = x[:, ::2], x[:, 1::2]
+    return torch.stack((even * 0.8 - odd * 0.6, even * 0.6 + odd * 0.8), -1).flatten(1)
+
+
+BY_ROWS = {
+    "softmax": lambda x: torch.softmax(x, -1),
+    "rmsnorm": lambda x: functional.rms_norm(x, x.shape[1:], eps=1e-6),
+    "gelu": lambda x: functional.gelu(x, approximate="tanh"),
+    "layernorm": lambda x: functional.layer_norm(x, x.shape[1:], eps=1e-6),
+    "rope": turned,
+}
+
+
+def row_kernel(name, style, rows, cols):
+    if style in ("simt", "simd"):
+        return mainline.by_rows(getattr(mainline, f"{style}_{name}"), rows, cols, tile_rows=8192 // cols)
+    if name == "rope":
+        return assorted.rope(rows, cols)
+    macro = name if style == "adapter" else f"{style}_{name}"
+    compute = getattr(kernels, macro, None) or getattr(assorted, macro)
+    return kernels.by_rows(compute, rows, cols, tile_rows=16384 // cols)
+
+
+def by_rows(name, rows=4096, cols=4096, style="adapter"):
+    x = torch.randn(rows, cols, device="npu")
+    return checked(row_kernel(name, style, rows, cols), (x,), partial(BY_ROWS[name], backing(x)))
+
+
+def tiled_add(dtype, side=4096):
+    a, b = (torch.rand(side, side, dtype=getattr(torch, dtype), device="npu") for _ in range(2))
+    x, y = backing(a), backing(b)
+    return checked(assorted.tiled_add(side, side, dtype), (a, b), lambda: x + y)
+
+
+def transpose(dialect, side=4096):
+    x = torch.randn(side, side).half().npu()
+    kernel = (mainline if dialect == "mainline" else assorted).transpose(side, side)
+    return checked(kernel, (x,), backing(x).T.contiguous)
+
+
+def quantise(dialect, rows=2**17, cols=128):
+    """Roundings differ, so the two sides need only agree to within a step."""
     x = torch.randn(rows, cols, device="npu")
     plain = backing(x)
-    kernel = kernels.by_rows(getattr(kernels, name), rows, cols, tile_rows=16384 // cols)
-    return checked(kernel, (x,), lambda: peer(plain))
+
+    def peer():
+        unit = plain / plain.abs().amax(-1, keepdim=True)
+        return (unit * 448).to(torch.float8_e4m3fn) if dialect == "mainline" else (unit * 127).round().char()
+
+    kernel = (mainline if dialect == "mainline" else assorted).quantise(rows, cols)
+    torch.testing.assert_close(backing(kernel(x)).float(), peer().float(), rtol=1 / 8, atol=1)
+    return Work(lambda: kernel(x), peer)
 
 
-def gemm(dtype="float16", shape=(2048, 2048, 2048), relu=False, peer_dtype=torch.float32):
+def gemm(
+    dtype="float16",
+    shape=(2048, 2048, 2048),
+    relu=False,
+    peer_dtype=torch.float32,
+    dialect="adapter",
+    **tiles,
+):
     m, n, k = shape
     scale = 8 if dtype == "int8" else k**-0.25
-    a, b = ((scale * torch.randn(size)).to(getattr(torch, dtype)).npu() for size in ((m, k), (k, n)))
+    sizes = (m, k), (n, k) if dialect == "mainline" else (k, n)
+    a, b = ((scale * torch.randn(size)).to(getattr(torch, dtype)).npu() for size in sizes)
     x, y = backing(a).to(peer_dtype), backing(b).to(peer_dtype)
+    if dialect == "mainline":
+        kernel, y = mainline.gemm(m, n, k, dtype, **tiles), y.T
+    else:
+        kernel = kernels.gemm(m, n, k, dtype, relu, **tiles)
     peer = (lambda: torch.matmul(x, y).relu_()) if relu else (lambda: torch.matmul(x, y))
-    return checked(kernels.gemm(m, n, k, dtype, relu), (a, b), peer, tolerance=2e-2)
+    return checked(kernel, (a, b), peer, tolerance=2e-2)
 
 
-def attention(heads=8, length=2048, depth=128, peer_dtype=torch.float32):
+def attention(heads=8, length=2048, depth=128, peer_dtype=torch.float32, dialect="adapter"):
     inputs = [torch.randn(heads, length, depth).half().npu() for _ in range(3)]
     wide = [backing(tensor).to(peer_dtype)[None] for tensor in inputs]
-    kernel = kernels.attention(heads, length, depth)
+    kernel = (mainline if dialect == "mainline" else kernels).attention(heads, length, depth)
     return checked(kernel, inputs, lambda: functional.scaled_dot_product_attention(*wide)[0], tolerance=1e-2)
 
 
