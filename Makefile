@@ -1,14 +1,15 @@
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
+# Tools are named by their path, since make 3.81 (macOS) ignores the PATH below when it starts one itself.
+BIN := .venv/bin
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
-export PATH := $(BIN):$(PATH)
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 C_FILES := $(shell find $(wildcard include src runtime tests examples) -name '*.[ch]' -o -name '*.cuh')
 BUILD_INPUTS := CMakeLists.txt $(shell find $(wildcard cmake include src runtime)) \
                 $(shell find python -type d -not -name __pycache__)
 TIDY = xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/sanitize
 
-CONFIGURE = cmake -S . -B $(@D) -G Ninja --log-level=WARNING -DJUMAR_TESTS=ON -DJUMAR_WERROR=ON
+CONFIGURE = $(BIN)/cmake -S . -B $(@D) -G Ninja --log-level=WARNING -DJUMAR_TESTS=ON -DJUMAR_WERROR=ON
 DEBUG := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-g -O1'
 FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 60
@@ -45,25 +46,25 @@ build/fuzz/build.ninja: .venv/tools
 	$(CONFIGURE) $(DEBUG) -DCMAKE_C_COMPILER=clang -DJUMAR_SANITIZE=address,undefined -DJUMAR_LIBFUZZER=ON
 
 demo: setup
-	jumar run examples/04_gemm.py
+	$(BIN)/jumar run examples/04_gemm.py
 
 test: lint test-c test-python
 
 test-c: build/sanitize/build.ninja
-	cmake --build build/sanitize
-	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
+	$(BIN)/cmake --build build/sanitize
+	$(BIN)/ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
 
 test-threads: build/threads/build.ninja
-	cmake --build build/threads --target test_threads test_npu
-	ctest --test-dir build/threads --output-on-failure -R 'test_(threads|npu)'
+	$(BIN)/cmake --build build/threads --target test_threads test_npu
+	$(BIN)/ctest --test-dir build/threads --output-on-failure -R 'test_(threads|npu)'
 
 test-clang test-aarch64: test-%: build/%/build.ninja
-	cmake --build build/$*
-	ctest --test-dir build/$* --output-on-failure -j $(JOBS)
+	$(BIN)/cmake --build build/$*
+	$(BIN)/ctest --test-dir build/$* --output-on-failure -j $(JOBS)
 
 # What a search learns stays in build/fuzz/corpus, and an input that fails is written to build/fuzz.
 fuzz: build/fuzz/build.ninja
-	cmake --build build/fuzz --target $(FUZZ:%=fuzz_%)
+	$(BIN)/cmake --build build/fuzz --target $(FUZZ:%=fuzz_%)
 	mkdir -p $(FUZZ:%=build/fuzz/corpus/%)
 	cd tests && for name in $(FUZZ); do \
 	    ../build/fuzz/tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=4096 \
@@ -74,11 +75,11 @@ test-python: setup
 	$(BIN)/python -m pytest -q
 
 lint: setup build/sanitize/build.ninja
-	clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python -m ruff check --quiet
 	$(BIN)/python -m ruff format --check --quiet
 	$(BIN)/python -m mypy
-	cmake --build build/sanitize --target build.ninja
+	$(BIN)/cmake --build build/sanitize --target build.ninja
 	echo $(filter src/%.c tests/%.c,$(C_FILES)) | $(TIDY)
 
 # The quick form: only what differs from the branch that this one tracks.
@@ -86,11 +87,11 @@ lint-changed: CHANGED = $(wildcard $(shell git diff --name-only @{upstream}; git
 lint-changed: build/sanitize/build.ninja
 	$(BIN)/python -m ruff check --quiet
 	$(if $(filter python/%.py,$(CHANGED)),$(BIN)/python -m mypy)
-	cmake --build build/sanitize --target build.ninja
+	$(BIN)/cmake --build build/sanitize --target build.ninja
 	$(if $(filter %.c,$(CHANGED)),echo $(filter %.c,$(CHANGED)) | $(TIDY))
 
 format: .venv/tools
-	clang-format -i $(C_FILES)
+	$(BIN)/clang-format -i $(C_FILES)
 	$(BIN)/python -m ruff check --quiet --select I --fix
 	$(BIN)/python -m ruff format --quiet
 
@@ -98,7 +99,7 @@ bench: setup
 	$(BIN)/python bench/run.py
 
 docs/timeline.png: setup
-	jumar profile --plot $@ examples/08_msprof_benchmark.py
+	$(BIN)/jumar profile --plot $@ examples/08_msprof_benchmark.py
 
 clean:
 	rm -rf .venv build

@@ -1,4 +1,4 @@
-"""Finding a bottleneck: run `jumar profile examples/08_msprof_benchmark.py`.
+"""A benchmark as msprof would take it, and how to read it. `jumar profile` on this file says more.
 
 Both kernels compute Y = X * sigmoid(X). The first one's profile says that its pipes wait for one another,
 and names the barriers that they wait at. The second one takes that advice.
@@ -49,13 +49,20 @@ def double_buffered(X: Tiles, Y: Tiles):
                 T.set_flag("mte3", "mte2", side)
 
 
-def milliseconds(function, x):
+def report(function, x):
     kernel = tilelang.compile(function, out_idx=-1)
     torch.testing.assert_close(kernel(x).cpu(), torch.nn.functional.silu(x.cpu()))
-    return do_bench(lambda: kernel(x))
+    profile = do_bench(lambda: kernel(x), backend="msprof_detail")
+    # Each is the share of a core's time in which that pipe works. A sum near 100% means that they take turns,
+    # and a larger one that they overlap. The kernel is at its limit when the largest nears 100%.
+    shares = {"V": profile.aiv_vec, "MTE2": profile.aiv_mte2, "MTE3": profile.aiv_mte3}
+    print(f"{function.name}: {profile.dur_us:.1f} us, {profile.gbps(2 * x.nbytes):.0f} GB/s")
+    print(
+        " ", *(f"{pipe} {share:.0%}," for pipe, share in shares.items()), f"{sum(shares.values()):.0%} in all"
+    )
 
 
 if __name__ == "__main__":
     x = torch.randn(BLOCKS, 2, STEPS, TILE).npu()
-    before, after = milliseconds(with_barriers, x), milliseconds(double_buffered, x)
-    print(f"modelled: {before * 1e3:.1f} us with barriers, and {after * 1e3:.1f} us double-buffered")
+    report(with_barriers, x)
+    report(double_buffered, x)

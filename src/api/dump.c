@@ -138,7 +138,6 @@ static void describe_launch(jumar_dump *dump, const jumar_program *program, cons
 jumar_status jm_launch_dumping(const jumar_program *program, const jumar_arg *args, size_t count,
                                jm_trial trial, jumar_report *report)
 {
-    *trial.options.dump = NULL;
     if (trial.options.no_values || count != jumar_program_param_count(program))
         return jm_launch_whole(program, args, count, &trial, report);
     jm_dump *whole = calloc(1, sizeof *whole);

@@ -175,11 +175,13 @@ jumar_status jm_launch_whole(const jumar_program *program, const jumar_arg *args
 jumar_status jumar_launch(const jumar_program *program, const jumar_arg *args, size_t count,
                           const jumar_launch_options *options, jumar_report *report)
 {
+    jm_trial whole = {0};
+    jm_read_options(&whole.options, sizeof whole.options, options);
+    if (whole.options.dump)
+        *whole.options.dump = NULL;
     jumar_status status = jumar_program_for(program, args, count, &program, report);
     if (status != JUMAR_OK)
         return status;
-    jm_trial whole = {0};
-    jm_read_options(&whole.options, sizeof whole.options, options);
     whole.options.poison = whole.options.poison && !whole.options.no_values;
     if (whole.options.dump)
         return jm_launch_dumping(program, args, count, whole, report);

@@ -69,7 +69,9 @@ static void *pass_list(stream *self, void *items, int32_t *count, size_t size)
 {
     int64_t most = self->file ? INT32_MAX : jm_min(INT32_MAX, (int64_t)(self->length / WORD / 3));
     *count = (int32_t)pass_number(self, *count, 0, most);
-    if (self->file || (items = jm_alloc(self->arena, (size_t)*count, size)))
+    if (!self->file)
+        items = jm_alloc(self->arena, (size_t)*count, size);
+    if (items || self->file)
         return items;
     self->out_of_memory = true;
     require(self, false, "memory ran out");

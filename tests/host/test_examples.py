@@ -2,13 +2,18 @@
 
 import importlib
 import runpy
+import shutil
 from pathlib import Path
 
 import jumar
 import pytest
+from jumar import dumps
 
 ROOT = Path(__file__).parents[2]
 BROKEN = ROOT / "examples/missing_flag.py"
+DUMPING = ROOT / "examples/11_exception_dump.py"
+# The last two are run with the profiler's tests and the tuner's.
+OTHERS = {BROKEN, DUMPING, ROOT / "examples/08_msprof_benchmark.py", ROOT / "examples/12_tuning_sweep.py"}
 
 
 def run(path):
@@ -17,10 +22,19 @@ def run(path):
     return found
 
 
-@pytest.mark.parametrize("name", ["02_elementwise", "03_double_buffering", "04_gemm", "07_simt_and_simd"])
-def test_an_example_matches_torch_and_is_clean(name, capsys):
-    assert run(ROOT / f"examples/{name}.py") == []
+@pytest.mark.parametrize("path", sorted({*ROOT.glob("examples/*.py")} - OTHERS), ids=lambda path: path.stem)
+def test_an_example_copied_by_itself_matches_torch_and_is_clean(path, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run(shutil.copy(path, tmp_path)) == []
     assert "matches torch" in capsys.readouterr().out
+
+
+def test_the_exception_dump_example_recovers_the_wild_index(capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCEND_DUMP_PATH", str(tmp_path))
+    monkeypatch.setenv("ASCEND_DUMP_SCENE", "")
+    (finding,) = run(shutil.copy(DUMPING, tmp_path))
+    assert "the indices were [3, 0, 70000, 1]" in capsys.readouterr().out
+    assert dumps.read(tmp_path).replay()[0] == [finding]
 
 
 def test_the_broken_example_is_caught_although_its_result_is_right(capsys):

@@ -136,8 +136,9 @@ def test_text_stays_text():
     assert "\x1b" not in as_text(results)
 
 
-def test_the_example_finds_that_two_stages_beat_one():
-    example = runpy.run_path(str(FACTORIES.parents[2] / "examples/12_tuning_sweep.py"))
+def test_the_example_finds_that_two_stages_beat_one(capsys):
+    example = runpy.run_path(str(FACTORIES.parents[2] / "examples/12_tuning_sweep.py"), run_name="__main__")
+    assert "20 of 24 configurations are sound" in capsys.readouterr().out
     results = sweep(example["gemm"], example["GRID"] | {"size": 1024, "tile_m": 256, "tile_k": 128})
     assert results[0].config["stages"] == 2
     assert [result.config["tile_n"] for result in results if not result.rank] == [512, 512]

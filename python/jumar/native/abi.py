@@ -7,6 +7,7 @@ import enum
 import functools
 import os
 import sys
+import sysconfig
 from ctypes import (
     POINTER,
     Structure,
@@ -301,7 +302,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 def library_path() -> str:
     """Where the C library is. An editable install keeps it apart from the sources."""
     name = "libjumar.dylib" if sys.platform == "darwin" else "libjumar.so"
-    for folder in jumar.__path__:
+    # pytest's import hook can leave that folder out of the package's path.
+    for folder in (*jumar.__path__, os.path.join(sysconfig.get_path("platlib"), "jumar")):
         if os.path.exists(path := os.path.join(folder, name)):
             return path
     raise ImportError(f"Jumar's C library, {name}, is not built: run `make setup` or `pip install .`")
