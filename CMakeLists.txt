@@ -72,9 +72,9 @@ if(JUMAR_TESTS)
         add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
     endforeach()
     if(NOT CMAKE_CROSSCOMPILING)
+        get_directory_property(link_options LINK_OPTIONS)
         add_test(NAME installed COMMAND sh ${PROJECT_SOURCE_DIR}/tests/c/installed.sh ${CMAKE_COMMAND}
-                 ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR} ${CMAKE_C_COMPILER}
-                 $<$<BOOL:${JUMAR_SANITIZE}>:-fsanitize=${JUMAR_SANITIZE}> COMMAND_EXPAND_LISTS)
+                 ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR} ${CMAKE_C_COMPILER} ${link_options})
         set_tests_properties(installed PROPERTIES SKIP_RETURN_CODE 77)
     endif()
     add_subdirectory(tests/fuzz)
