@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from jumar import native
@@ -62,6 +63,13 @@ class Settings:
             if text := environment.get(variable(field.name), "").strip():
                 values[field.name] = _parse(field.name, text, field.default)
         return cls(**values)
+
+
+def cache_folder(part: str) -> Path:
+    """Where compiled code of one kind is kept."""
+    chosen = os.environ.get("JUMAR_CACHE_DIR")
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return (Path(chosen) if chosen else Path(home, "jumar")) / part
 
 
 def variable(setting: str) -> str:

@@ -74,7 +74,8 @@ static bool equip(jm_group *group)
     for (int i = JM_UB; i < JM_BLOCK_MEMORIES; i++) {
         jm_memory *memory = &group->memories[i];
         memory->capacity =
-            jm_address_limit(group->launch->chip->architecture, i == JM_SECOND_UB ? JM_UB : (jm_space)i);
+            jm_address_limit(group->launch->chip->architecture, i == JM_SECOND_UB ? JM_UB : (jm_space)i) +
+            (i == JM_L0C ? group->launch->bias_bytes : 0);
         memory->granule_shift = 58 - __builtin_clzll((uint64_t)memory->capacity - 1);
         if (!reserve(&memory->storage, (size_t)64 << memory->granule_shift))
             return false;
@@ -205,14 +206,24 @@ void jm_begin_block(jm_group *group, int64_t turn)
     }
 }
 
+static _Thread_local jm_core *running;
+
+/* A core may move to another thread between two calls, so no caller may keep the variable's address. */
+__attribute__((noinline)) jm_core *jm_running_core(void)
+{
+    return running;
+}
+
 static void resume(jm_core *core)
 {
-    if (!core->is_on_own_stack) {
+    jm_core *outer = running;
+    running = core;
+    if (!core->is_on_own_stack)
         run_core(core);
-        return;
-    }
-    while (jm_coroutine_resume(core->coroutine) && core->state == JM_PAUSED)
-        jm_poll_caller(core->group->run);
+    else
+        while (jm_coroutine_resume(core->coroutine) && core->state == JM_PAUSED)
+            jm_poll_caller(core->group->run);
+    running = outer;
 }
 
 /* The lazy schedule starts with the Vector cores, which mostly consume what the Cube core makes. */

@@ -59,6 +59,10 @@ typedef struct jm_instruction {
     int operand_count;
     const jm_operand *operands;
     const jm_loc *loc; /* outlives the launch; its address identifies the site */
+    /* For Ascend C, where one call may need several operations, or one on a pipe that no kernel of ours uses.
+     */
+    bool continues; /* it and the instruction before it are one to the chip */
+    jm_pipe pipe;   /* unless S, runs it in place of the operation's own */
 } jm_instruction;
 
 #endif

@@ -43,6 +43,8 @@ typedef struct jm_launch {
     bool syncs_as_upstream; /* for the clock: upstream's automatic sync would have gone over it */
     bool meets_blocks;      /* the program may wait for other blocks, so they must be resident together */
     bool is_mainline;       /* a suggested fix is spelt in that dialect */
+    bool is_ascendc;        /* or in that language */
+    int64_t bias_bytes;     /* of the bias table, which is addressed after the end of L0C */
     const jm_tensor *tensors;
     int tensor_count;
     const jm_placement *buffers; /* every buffer that an instruction may name */
@@ -67,6 +69,8 @@ jumar_status jm_npu_run(const jm_launch *launch, jumar_report *report);
 
 /* ---- For a core's program. False means that the launch is over. ---- */
 
+/* The core whose program has called this, or NULL. */
+jm_core *jm_running_core(void);
 int64_t jm_core_block(const jm_core *core);
 int jm_core_vector_id(const jm_core *core);
 /* The launch's frame_bytes, aligned to 64, for this core alone and not cleared. */
@@ -80,6 +84,8 @@ bool jm_core_load(jm_core *core, const jm_view *element, const jm_loc *loc, jm_s
                   jm_origin *origin);
 bool jm_core_store(jm_core *core, const jm_view *element, const jm_loc *loc, jm_scalar value,
                    jm_origin origin);
+/* The address of an on-chip view, for accesses that no observer will see. Its bytes count as defined. */
+void *jm_core_expose(jm_core *core, const jm_view *view, const jm_loc *loc);
 /* For the clock: the scalar unit has done this many steps of arithmetic. */
 void jm_core_compute(jm_core *core, int64_t steps);
 /* For the clock: upstream's code has a barrier on all pipes here. It orders nothing in ours. */
@@ -133,6 +139,8 @@ void jm_report_effort(jm_access *access, const jm_effort *effort);
 jm_core *jm_access_core(jm_access *access);
 /* The launch's task_bytes, aligned to 64 and not cleared. */
 void *jm_access_scratch(jm_access *access);
+/* For a task on V that works as an instruction does: the scratch of jm_execute. */
+void *jm_access_workspace(jm_access *access);
 
 /* Declares an access to a row-major view, and returns the address of its first element. Returns NULL,
  * having declared nothing, when some of it lies outside its memory or tensor. The caller then goes

@@ -289,7 +289,9 @@ bool jm_core_issue(jm_core *core, const jm_instruction *instruction)
     if (core->group->is_over)
         return false;
     assert(op->form != JM_FORM_SURFACE && op->form != JM_FORM_SIMD && op->form != JM_FORM_LANEWISE);
-    jm_event event = {core, core->index, op->pipe, ++core->issued, instruction->loc, instruction, NULL};
+    jm_pipe pipe = instruction->pipe == JM_PIPE_S ? op->pipe : instruction->pipe;
+    core->issued += !instruction->continues;
+    jm_event event = {core, core->index, pipe, core->issued, instruction->loc, instruction, NULL};
     if (instruction->op == JM_OP_BARRIER && !core->queued && !core->group->observer_count &&
         core->group->schedule == JUMAR_SCHEDULE_PROGRAM)
         return true; /* there is nothing to wait for, and nobody to tell */
@@ -302,8 +304,8 @@ bool jm_core_issue(jm_core *core, const jm_instruction *instruction)
         return true;
     default:
         assert(instruction->operand_count <= JM_MAX_OPERANDS);
-        return jm_has_pipe(core, op->pipe) ? jm_submit(&event, NULL)
-                                           : refuse_core(core, op->text, instruction->loc);
+        return jm_has_pipe(core, pipe) ? jm_submit(&event, NULL)
+                                       : refuse_core(core, op->text, instruction->loc);
     }
 }
 

@@ -246,6 +246,14 @@ static bool is_second_half(jm_core_clock *core, const jm_instruction *copy)
     return is_second;
 }
 
+static void waive_overheads(const jm_clock *clock, jm_record *record)
+{
+    record->issue = record->least = 0;
+    record->is_serial = false;
+    if (record->pipe == JM_PIPE_V)
+        record->busy -= (float)clock->rates->vector.overhead;
+}
+
 static void on_issue(void *state, const jm_event *event, jm_stamp *keep)
 {
     jm_seat *seat = state;
@@ -261,6 +269,8 @@ static void on_issue(void *state, const jm_event *event, jm_stamp *keep)
             record->busy = 0;
         if (event->core_index != JM_CUBE_CORE || clock->launch->syncs_as_upstream)
             jm_imply_order(clock->launch, core, instruction, record);
+        if (instruction->continues)
+            waive_overheads(clock, record);
     } else if (event->pipe != JM_PIPE_S) {
         jm_record *record = add_record(seat, event, JM_WORK, clock->rates->issue);
         record->is_open = record->is_serial = true;

@@ -15,21 +15,16 @@ from pathlib import Path
 
 from jumar.cuda.bindings import call, module
 from jumar.errors import JumarRuntimeError
+from jumar.settings import cache_folder
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("JUMAR_CACHE_DIR")
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return (Path(chosen) if chosen else Path(home, "jumar")) / "cuda"
 
 
 def cubin_of(source: str, architecture: str) -> bytes:
     # Like the CPU engine, the GPU fuses a multiplication and an addition only where the kernel says so.
     options = ["--std=c++17", "--fmad=false", "-default-device", f"--gpu-architecture={architecture}"]
     version = call(module("nvrtc").nvrtcVersion)
-    path = cache_folder() / hashlib.sha256(f"{version} {options}\n{source}".encode()).hexdigest()
+    path = cache_folder("cuda") / hashlib.sha256(f"{version} {options}\n{source}".encode()).hexdigest()
     cubin = _read(path)
     if cubin is None:
         cubin = _compile(source, options)

@@ -51,7 +51,7 @@ def _watch(caught: list[BaseException]) -> Generator[int, object, None]:
             caught.append(error)
 
 
-class _Launcher:
+class Launcher:
     """A thread's report and launch options, kept from one launch to the next."""
 
     def __init__(self, chosen: settings.Settings) -> None:
@@ -74,7 +74,7 @@ class _Launcher:
 
 
 class _Idle(threading.local):
-    launcher: _Launcher | None = None
+    launcher: Launcher | None = None
 
 
 _idle = _Idle()
@@ -91,7 +91,7 @@ class CpuEngine:
     ) -> None:
         chosen, launcher, program = settings.current(), _idle.launcher, self.program
         if launcher is None or launcher.settings is not chosen:
-            launcher = _Launcher(chosen)
+            launcher = Launcher(chosen)
         _idle.launcher = None  # one that an exception leaves half used is not used again
         launcher.options.profile, launcher.options.no_values = profile, no_values
         launcher.options.dump = dump

@@ -284,6 +284,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "jumar_infer_shapes": (c_int, c_void_p, c_void_p, c_size_t, c_void_p),
     "jumar_program_for": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_launch": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
+    "jumar_ac_launch": (c_int, c_void_p, c_void_p, c_void_p),
     "jumar_available_isas": (c_char_p,),
     "jumar_dump_free": (None, c_void_p),
     "jumar_dump_write": (c_int, c_void_p, c_char_p),

@@ -9,11 +9,19 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from jumar import report, settings
-from jumar.native import Args, Program
+from jumar.native import Args, Param
 from jumar.native.profile import Profile, Request, Timing
+
+
+class Program(Protocol):
+    """What is launched: a compiled TileLang program, or an Ascend C kernel."""
+
+    name: str
+    chip: str
+    params: tuple[Param, ...]
 
 
 class Launch(NamedTuple):

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jumar.findings import Location
-from jumar.native import Program
 from jumar.native.profile import Detail, Request, Timing
-from jumar.profiling.clock import Launch, Listener, Task
+from jumar.profiling.clock import Launch, Listener, Program, Task
 
 MOST_SPANS = 50_000  # for each kernel
 

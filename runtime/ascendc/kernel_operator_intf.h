@@ -1,0 +1,2 @@
+// Another name under which kernels include the API.
+#include "kernel_operator.h"
