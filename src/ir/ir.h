@@ -329,6 +329,7 @@ typedef bool jm_editor(void *context, jm_block *block, jm_stmt *stmt);
 void jm_edit_block(jm_block *block, jm_editor *edit, void *context);
 
 const jm_expr *jm_substitute(jm_module *module, const jm_expr *expr, const jm_var *var, const jm_expr *value);
+void jm_substitute_in_block(jm_module *module, jm_block *block, const jm_var *var, const jm_expr *value);
 bool jm_mentions(const jm_expr *expr, const jm_var *var);
 /* Whether it reads neither memory nor a cell, and so has one value wherever it is in scope. */
 bool jm_is_pure(const jm_expr *expr);

@@ -180,6 +180,11 @@ const jm_expr *jm_substitute(jm_module *module, const jm_expr *expr, const jm_va
     return jm_rewrite_expr(&(jm_rewriter){module, &(substitution){var, value}, .expr = substitute_use}, expr);
 }
 
+void jm_substitute_in_block(jm_module *module, jm_block *block, const jm_var *var, const jm_expr *value)
+{
+    jm_rewrite_block(&(jm_rewriter){module, &(substitution){var, value}, .expr = substitute_use}, block);
+}
+
 typedef struct census {
     const jm_var *var;
     bool has_var, has_cell, has_load;

@@ -19,6 +19,7 @@ typedef struct versioner {
     bool is_requested; /* the script chose the count */
     bool has_slots;
     const jm_expr *slot;
+    int single_trips; /* loops of one trip that have taken it: each has the next version */
 } versioner;
 
 static void find_slot(void *context, const jm_ref *ref, jm_effect effect)
@@ -124,6 +125,13 @@ static int versions_for(const versioner *self, const jm_stmt *loop)
     return 0;
 }
 
+/* Scripts write such loops to give one step a version of its own. */
+static bool has_one_trip(const jm_stmt *stmt)
+{
+    return stmt->kind == JM_FOR && jm_equals(stmt->start, 0) && jm_equals(stmt->value, 1) &&
+           !jm_block_may_jump(&stmt->body);
+}
+
 /* Returns whether a loop in the block took the storage; the deepest that can does. */
 static bool version_in(versioner *self, const jm_block *block)
 {
@@ -139,7 +147,9 @@ static bool version_in(versioner *self, const jm_block *block)
         if (!versions)
             continue;
         self->storage->versions = versions;
-        self->slot = jm_with(module, JM_FN_FLOORMOD, jm_use(module, stmt->var), versions);
+        self->slot = has_one_trip(stmt)
+                         ? jm_int(module, self->single_trips++ % versions)
+                         : jm_with(module, JM_FN_FLOORMOD, jm_use(module, stmt->var), versions);
         jm_rewrite_block(&(jm_rewriter){module, self, .ref = set_slot}, &stmt->body);
     }
     return taken;
@@ -194,7 +204,20 @@ void jm_version_shared_buffers(jm_module *module, jm_kernel *kernel)
     version_buffers(module, kernel, true);
 }
 
+/* Syncs go round a loop as a whole, so its steps overlap more without it. */
+static bool open_single_trip(void *module, jm_block *block, jm_stmt *stmt)
+{
+    if (!has_one_trip(stmt))
+        return stmt->kind != JM_TASK;
+    jm_edit_block(&stmt->body, open_single_trip, module);
+    jm_substitute_in_block(module, &stmt->body, stmt->var, jm_cast(module, stmt->var->dtype, stmt->start));
+    jm_replace(block, stmt, &stmt->body);
+    return false;
+}
+
 void jm_pass_multi_buffer(jm_module *module, jm_kernel *kernel)
 {
     version_buffers(module, kernel, false);
+    if (module->dialect == JM_MAINLINE)
+        jm_edit_block(&kernel->body, open_single_trip, module);
 }

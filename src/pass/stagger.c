@@ -105,17 +105,6 @@ jm_stmt *jm_plan_stagger(const jm_dependences *dependences, jm_stmt *loop)
 
 /* ---- Writing it out ---- */
 
-typedef struct renumbering {
-    const jm_var *var;
-    const jm_expr *trip;
-} renumbering;
-
-static const jm_expr *renumber(void *context, const jm_expr *expr)
-{
-    const renumbering *self = context;
-    return expr->kind == JM_EXPR_VAR && expr->var == self->var ? self->trip : expr;
-}
-
 static void emit_part(jm_builder out, const jm_stmt *loop, const jm_stmt *cut, bool is_second,
                       const jm_expr *trip)
 {
@@ -129,8 +118,7 @@ static void emit_part(jm_builder out, const jm_stmt *loop, const jm_stmt *cut, b
             jm_remove(&part, copy);
         copy = next;
     }
-    renumbering index = {loop->var, jm_cast(out.module, loop->var->dtype, trip)};
-    jm_rewrite_block(&(jm_rewriter){out.module, &index, .expr = renumber}, &part);
+    jm_substitute_in_block(out.module, &part, loop->var, jm_cast(out.module, loop->var->dtype, trip));
     jm_splice_before(out.block, NULL, &part);
 }
 
