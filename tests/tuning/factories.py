@@ -17,6 +17,9 @@ def misbehave(how):
         sys.exit(7)
     if how == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
+    if how == "deaf":
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+        signal.pause()
     while how == "hang" or (how == "hang once" and not pathlib.Path("mended").exists()):
         pathlib.Path("hanging").touch()
 
@@ -36,6 +39,20 @@ def double(n=1 << 16, tile=1024, synced=True, factor=2.0, how=""):
             T.tile.mul(x, x, factor)
             T.barrier_all()
             T.copy(x, Y[cid * tile])
+
+    return main
+
+
+@tilelang.jit(out_idx=[-1], pass_configs={tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True})
+def gather(blocks, stride):
+    """Every block stores to the same place: the same row if `stride` is 0, and otherwise its own."""
+
+    @T.prim_func
+    def main(X: T.Tensor((64, 64), "float32"), Y: T.Tensor((64,), "float32")):
+        with T.Kernel(blocks, threads=1, is_npu=True) as cid, T.Scope("V"):
+            x = T.alloc_ub((64,), "float32")
+            T.copy(X[cid * stride, :], x)
+            T.copy(x, Y)
 
     return main
 

@@ -57,6 +57,15 @@ def test_a_sweep_survives_a_crash_and_resumes_after_ctrl_c():
     assert not list(Path("jumar").iterdir())
 
 
+def test_a_hang_that_ignores_signals_is_killed_and_a_sweep_needs_no_cache():
+    Path("jumar").touch()
+    command = start(DOUBLE, "how=deaf,fine", "--jobs", "1", "--timeout", "3")
+    output, errors = command.communicate(timeout=300)
+    assert "cannot resume" in errors
+    assert output.startswith("1 of 2 configurations are sound")
+    assert "timeout: 1\n  how=deaf  it had not stopped after 5 s" in output
+
+
 def test_a_dask_cluster_does_the_work(capsys):
     Path("configs.json").write_text('[{"tile": 64}, {"tile": 4096}, {"tile": 65536}]')
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}

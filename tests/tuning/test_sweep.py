@@ -9,12 +9,13 @@ from pathlib import Path
 
 import jumar
 import pytest
+import tilelang
 from jumar import settings
 from jumar.tuning import Named, Result, Status, as_csv, as_json, as_text, grid, sweep
 
 FACTORIES = Path(__file__).with_name("factories.py")
-double, twice, repeat, counts = (
-    Named.parse(f"{FACTORIES}:{name}").load() for name in ("double", "twice", "repeat", "counts")
+double, twice, repeat, counts, gather = (
+    Named.parse(f"{FACTORIES}:{name}").load() for name in ("double", "twice", "repeat", "counts", "gather")
 )
 
 
@@ -43,6 +44,16 @@ def test_a_reference_drops_what_is_wrong():
     right, wrong = sweep(double, {"factor": [3.0, 2.0]}, reference=twice)
     assert (right.config, right.rank) == ({"factor": 2.0}, 1)
     assert wrong.status == "wrong" and "elements differ" in wrong.reason
+
+
+def test_stores_to_one_place_are_judged_by_their_values():
+    configs = [{"blocks": 2, "stride": 1}, {"blocks": 24, "stride": 0}]
+    alike, racy = sweep(gather, configs)
+    assert (alike.rank, alike.config) == (1, configs[1])
+    assert ["the same bytes" in finding.message for finding in alike.findings] == [True]
+    assert (racy.status, racy.dur_us < alike.dur_us) == ("hazard", True)
+    with jumar.collect():
+        assert tilelang.autotune(configs=configs)(gather)().config == configs[1]
 
 
 def test_lengths_are_not_made_up():
@@ -95,6 +106,14 @@ def test_an_interrupted_sweep_resumes_unless_it_has_changed():
     assert resumed == sweep(factory, tiles)
     with jumar.override(chip="910b4"):
         assert sweep(factory, tiles, journal="journal")[0].chip == "910b4"
+
+
+@pytest.mark.parametrize("damage", [{"dur_us": "1"}, {"dur_us": None}, {"findings": [3]}, {"chip": 2}])
+def test_a_damaged_result_is_made_again(damage):
+    results = sweep(double, {"tile": 4096}, journal="journal")
+    identity, key, fields = json.loads(Path("journal").read_text())
+    Path("journal").write_bytes(b"\xff\n" + json.dumps([identity, key, fields | damage]).encode())
+    assert sweep(double, {"tile": 4096}, journal="journal") == results
 
 
 @pytest.mark.parametrize(

@@ -77,11 +77,17 @@ def _configs(options: argparse.Namespace) -> list[grid.Config]:
     return [config | more for config in grid.expand(listed) for more in combinations]
 
 
-def _journal(factory: tuning.Named, configs: list[grid.Config]) -> pathlib.Path:
-    """The same command finds the same file."""
+def _journal(factory: tuning.Named, configs: list[grid.Config]) -> pathlib.Path | None:
+    """The same command finds the same file. A sweep can do without one."""
     cache = os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache"
     digest = hashlib.sha256(ascii([str(factory), configs]).encode()).hexdigest()[:16]
-    return pathlib.Path(cache, "jumar", f"sweep-{digest}.jsonl")
+    path = pathlib.Path(cache, "jumar", f"sweep-{digest}.jsonl")
+    try:
+        formats.check_writable(str(path))
+    except UsageError as error:
+        report.write(sys.stderr, f"jumar: {error}, so this sweep cannot resume; set XDG_CACHE_HOME\n")
+        return None
+    return path
 
 
 @contextlib.contextmanager
@@ -107,7 +113,7 @@ def _sweep(options: argparse.Namespace) -> list[tuning.Result]:
         for name in (options.inputs, options.reference)
     )
     journal = _journal(factory, configs)
-    if options.restart:
+    if journal and options.restart:
         journal.unlink(missing_ok=True)
     with _cluster(options.dask) if options.dask else tuning.Workers(options.jobs) as executor:
         results = tuning.sweep(
@@ -122,7 +128,8 @@ def _sweep(options: argparse.Namespace) -> list[tuning.Result]:
     report.write(sys.stdout, tuning.as_text(results, options.top))
     if options.out:
         formats.write_file(options.out, _FORMATS[_ending(options.out)](results))
-    journal.unlink(missing_ok=True)
+    if journal:
+        journal.unlink(missing_ok=True)
     return results
 
 

@@ -139,9 +139,8 @@ class _Search:
         """Milliseconds. The clock needs no values, which saves most of a launch's work."""
         if not clock.is_modelled():
             return self._bench(profiler, profiler.func, inputs)
-        with clock.tasks(values=False) as tasks:
-            profiler(*inputs)
-        return sum(task.dur_us for task in tasks) / 1e3
+        launch = functools.partial(profiler, *inputs)
+        return sum(task.dur_us for task in clock.time_without_values(launch, launch)) / 1e3
 
     def _bench(self, profiler: Profiler, timed: Function, inputs: Sequence[Any]) -> float:
         return float(profiler.do_bench(timed, self._plan.warmup, self._plan.rep, input_tensors=inputs))

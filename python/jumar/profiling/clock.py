@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 from jumar import report, settings
+from jumar.findings import Finding
 from jumar.native import Args, Param
 from jumar.native.profile import Profile, Request, Timing
 
@@ -113,6 +114,22 @@ def tasks(values: bool = True, warm_l2: bool = False) -> Iterator[list[Task]]:
         yield tape.tasks
     finally:
         attach(tape, -1)
+
+
+def time_without_values(launch: Callable[[], object], with_values: Callable[[], object]) -> list[Task]:
+    """What `launch` runs, with values off. Whether two stores to one place are a race depends on their bytes,
+    so if there are such, `with_values` is called too, for the checker to judge them.
+    """
+    found: list[Finding] = []
+    try:
+        with report.collect() as found, tasks(values=False) as timed:
+            launch()
+    finally:
+        sure = [finding for finding in found if finding.kind != "race" or finding.is_error]
+        report.record(sure)
+    if len(sure) < len(found):
+        with_values()
+    return timed
 
 
 def is_modelled() -> bool:

@@ -17,6 +17,8 @@ from jumar.tuning.trial import Function, Trial, one_line
 
 Outcomes = Generator[tuple[str, Result], None, None]
 
+_WORTH_RETRYING = (Status.TIMEOUT, Status.CRASHED)  # these may be the host's fault
+
 
 def sweep(
     factory: Function,
@@ -54,10 +56,7 @@ def sweep(
     with contextlib.closing(outcomes), bar:
         for key, result in outcomes:
             done[key] = result
-            if book and result.status not in (
-                Status.TIMEOUT,
-                Status.CRASHED,
-            ):  # these may be the host's fault
+            if book and result.status not in _WORTH_RETRYING:
                 book.add(key, result)
             bar.update()
     return ranked([dataclasses.replace(done[key], config=config) for key, config in configs.items()])
@@ -79,7 +78,9 @@ def _spread(executor: Executor, trial: Trial, configs: dict[str, Config]) -> Out
             except (BrokenExecutor, CancelledError):  # the executor is gone, not one task
                 raise
             except Exception as error:
-                result = Result(Status.CRASHED, one_line(error))
+                result = Result(
+                    Status.TIMEOUT if isinstance(error, TimeoutError) else Status.CRASHED, one_line(error)
+                )
             yield keys[future], result
     finally:
         for future in keys:

@@ -18,6 +18,7 @@ from jumar.errors import JumarError, JumarTypeError, JumarValueError
 from jumar.findings import Finding, KernelError
 from jumar.host.limit import time_limit
 from jumar.profiling import clock
+from jumar.tuning import workers
 from jumar.tuning.grid import Config
 from jumar.tuning.result import Result, Status
 from jumar.tuning.source import Named
@@ -27,6 +28,7 @@ if TYPE_CHECKING:  # the process that only hands out work does not load torch
 
 Function = Callable[..., Any] | Named
 
+GRACE_SECONDS = 2  # for a trial that has timed out to stop by itself
 _REFUSALS = {"capacity": Status.DOES_NOT_FIT, "invalid": Status.REFUSED}
 
 
@@ -155,6 +157,8 @@ class Trial:
     def run(self, config: Config) -> Result:
         with _using_chip(self.chip), report.collect() as findings:
             try:
+                _load(self.factory)  # a worker's first import is not this configuration's time
+                workers.kill_after(self.timeout + GRACE_SECONDS)
                 with time_limit(self.timeout):
                     result = self._time(config)
             except KernelError as error:
@@ -189,10 +193,14 @@ class Trial:
 
     def _time(self, config: Config) -> Result:
         kernel = self._build(config)
-        with_values = self.reference is not None
-        arguments = _load(self.inputs)(**config) if self.inputs else _made_up_inputs(kernel, with_values)
-        with clock.tasks(values=False) as tasks:
-            kernel(*arguments)
+        is_compared = self.reference is not None
+        arguments = _load(self.inputs)(**config) if self.inputs else _made_up_inputs(kernel, is_compared)
+
+        def with_values() -> None:
+            if not is_compared:  # or else they are computed below
+                kernel(*(arguments if self.inputs else _made_up_inputs(kernel, True)))
+
+        tasks = clock.time_without_values(lambda: kernel(*arguments), with_values)
         if self.reference is not None:
             try:
                 kernel.get_profiler().assert_allclose(_load(self.reference), arguments)

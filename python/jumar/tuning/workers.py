@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
+_LONGEST_POLL = 2e6  # seconds; the system counts milliseconds in 32 bits
+
 
 class WorkerLost(RuntimeError):
     """A process ended in the middle of a task."""
@@ -24,7 +26,18 @@ def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+_parent: Connection | None = None  # in a worker
+
+
+def kill_after(seconds: float) -> None:
+    """On one of `Workers`, gives the running task a limit that native code cannot ignore."""
+    if _parent is not None:
+        _parent.send(float(seconds))
+
+
 def _serve(connection: Connection) -> None:
+    global _parent
+    _parent = connection
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     os.dup2(2, 1)  # what kernels print must not get among the parent's results
     with contextlib.suppress(EOFError, ConnectionError):
@@ -50,15 +63,23 @@ class _Worker:
     def call(self, task: object) -> Any:
         try:
             self.connection.send(task)
-            value, error = self.connection.recv()
+            while isinstance(answer := self.connection.recv(), float):
+                self._allow(answer)
         except (EOFError, ConnectionError):
             self.process.join()
             code = self.process.exitcode or 0
             how = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
             raise WorkerLost(f"its process {how}") from None
+        value, error = answer
         if error is not None:
             raise error
         return value
+
+    def _allow(self, seconds: float) -> None:
+        if not self.connection.poll(min(seconds, _LONGEST_POLL)):
+            self.process.kill()
+            self.process.join()
+            raise TimeoutError(f"it had not stopped after {seconds:g} s, so its process was killed")
 
 
 class Workers(ThreadPoolExecutor):
