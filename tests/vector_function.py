@@ -33,3 +33,10 @@ def run(body, source, like=None):
 def findings(body, source, like=None):
     """The kind of each finding, with the text of its first line."""
     return _launch(body, source, like)[1]
+
+
+def run_ported(body, source, like=None):
+    """As `run`, for a kernel that must draw portability warnings and nothing else."""
+    result, found = _launch(body, source, like)
+    assert {kind for kind, _ in found} == {"portability"}
+    return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import linecache
 import os
 import sys
@@ -28,7 +29,9 @@ class Location(NamedTuple):
 
 
 def is_ours(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(_PACKAGE)
+    """`contextlib` stands between the user and some of our `with` blocks."""
+    file = frame.f_code.co_filename
+    return file.startswith(_PACKAGE) or file == contextlib.__file__
 
 
 def user_frame() -> FrameType | None:

@@ -63,7 +63,9 @@ static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jum
                 return take_extent(symbol, tensor, args[p].shape[d], values, report);
             if (d < args[p].rank && tensor->strides[d] && is_symbol(tensor->strides[d], symbol))
                 return take_extent(symbol, tensor, args[p].strides[d], values, report);
-            is_left_out |= !args[p].data && !args[p].rank && is_symbol(tensor->shape[d], symbol);
+            is_left_out |= !args[p].data && !args[p].rank &&
+                           (jm_mentions(tensor->shape[d], symbol) ||
+                            (tensor->strides[d] && jm_mentions(tensor->strides[d], symbol)));
             if (!user && jm_mentions(tensor->shape[d], symbol))
                 user = tensor;
         }

@@ -25,6 +25,7 @@ typedef enum jm_option {
     JM_NO_VENDOR_SYNC, /* --cce-auto-sync=off */
     JM_TARGET_PTO,     /* upstream's second back end, which refuses and miscomputes other things */
     JM_WIDE,           /* its tensors may be too large for int32 indices, whatever their shapes say */
+    JM_NO_THREAD_SYNC, /* threads get only the barriers that the script wrote */
     JM_OPTION_COUNT
 } jm_option;
 

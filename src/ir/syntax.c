@@ -2,9 +2,9 @@
 
 const char *const jm_stage_texts[] = {"tile", "core", "machine", NULL};
 const char *const jm_dialect_texts[] = {"adapter", "mainline", NULL};
-const char *const jm_option_texts[] = {"auto_sync",  "reuse_memory", "split_cores",
-                                       "cross_sync", "no_guards",    "no_vendor_sync",
-                                       "pto",        "wide",         NULL};
+const char *const jm_option_texts[] = {
+    "auto_sync",      "reuse_memory", "split_cores", "cross_sync",     "no_guards",
+    "no_vendor_sync", "pto",          "wide",        "no_thread_sync", NULL};
 const char *const jm_layout_texts[] = {"nd", "nz", "zz", "zn", "acc", "compact_nz", "scales", NULL};
 const char *const jm_builtin_texts[] = {"block_id", "vector_id", "thread_id", NULL};
 const char *const jm_task_texts[] = {"lanes", "scalar", "simt", "simd", NULL};

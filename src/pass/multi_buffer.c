@@ -155,6 +155,23 @@ static bool version_in(versioner *self, const jm_block *block)
     return taken;
 }
 
+/* What mainline fills outside the loop that owns it is filled in every version. */
+static bool fill_every_version(void *context, jm_block *block, jm_stmt *stmt)
+{
+    const versioner *self = context;
+    if (stmt->kind != JM_STORE || stmt->ref->buffer->storage != self->storage || stmt->ref->slot ||
+        jm_reads_memory(stmt->value))
+        return true;
+    for (int version = 1; version < self->storage->versions; version++) {
+        jm_stmt *twin = jm_clone(self->module, stmt);
+        jm_ref *ref = jm_copy_ref(self->module, stmt->ref);
+        ref->slot = jm_int(self->module, version);
+        twin->ref = ref;
+        jm_insert_before(block, stmt, twin);
+    }
+    return false;
+}
+
 static void version_buffers(jm_module *module, jm_kernel *kernel, bool shared)
 {
     if (module->dialect == JM_MAINLINE && !module->options[JM_AUTO_SYNC])
@@ -171,6 +188,8 @@ static void version_buffers(jm_module *module, jm_kernel *kernel, bool shared)
         jm_visit_block(&(jm_visitor){&self, .ref = find_slot}, &kernel->body);
         if (program && !self.has_slots && !version_in(&self, program))
             buffer->versions = 1;
+        if (module->dialect == JM_MAINLINE && !self.has_slots && buffer->versions > 1)
+            jm_edit_block(&kernel->body, fill_every_version, &self);
     }
 }
 

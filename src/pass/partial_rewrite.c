@@ -33,6 +33,11 @@ static void note_access(void *context, const jm_ref *ref, jm_effect effect)
     self->is_vague |= self->stmt->kind == JM_OP && jm_ops[self->stmt->op].form == JM_FORM_SIMD;
 }
 
+static bool is_constant(const jm_expr *value)
+{
+    return value->kind == JM_EXPR_CAST ? is_constant(value->args[0]) : value->kind == JM_EXPR_CONST;
+}
+
 static bool enter(void *context, jm_stmt *stmt)
 {
     survey *self = context;
@@ -47,7 +52,9 @@ static bool enter(void *context, jm_stmt *stmt)
         jm_effect_within(stmt, self->storage) & JM_WRITES)
         self->is_vague = true;
     /* A fill before the loop reaches every version. */
-    return self->is_inside || stmt->kind != JM_TASK || stmt->task != JM_TASK_SCALAR;
+    bool fills = stmt->kind == JM_TASK ? stmt->task == JM_TASK_SCALAR
+                                       : stmt->kind == JM_STORE && is_constant(stmt->value);
+    return self->is_inside || !fills;
 }
 
 void jm_warn_of_partial_rewrite(const jm_facts *facts, const jm_block *program, const jm_stmt *loop,

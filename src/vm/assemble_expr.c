@@ -143,6 +143,15 @@ static jm_word divide_by_constant(jm_assembler *as, const jm_expr *expr, int64_t
     return compute(as, code, args, 2, target);
 }
 
+bool jm_may_divide_by_zero(const jm_assembler *as, const jm_expr *expr)
+{
+    if (as->guesses || expr->kind != JM_EXPR_CALL || jm_is_float(expr->dtype) || expr->fn < JM_FN_DIV ||
+        expr->fn > JM_FN_FLOORMOD)
+        return false;
+    jm_range divisor = jm_range_of(&as->facts, expr->args[1]);
+    return divisor.least <= 0 && divisor.most >= 0;
+}
+
 static jm_word call(jm_assembler *as, const jm_expr *expr, int target)
 {
     jm_fn fn = expr->fn;
@@ -154,8 +163,14 @@ static jm_word call(jm_assembler *as, const jm_expr *expr, int target)
 
     bool swaps = fn == JM_FN_GT || fn == JM_FN_GE;
     jm_word args[3];
+    as->guesses += jm_may_guard(expr);
     for (int i = 0; i < expr->arg_count; i++)
         args[swaps ? 1 - i : i] = jm_assemble_expr(as, expr->args[i], JM_ANY_WORD);
+    as->guesses -= jm_may_guard(expr);
+    if (expr->arg_count == 2 && jm_may_divide_by_zero(as, expr))
+        jm_emit(as, as->level,
+                (jm_code){JM_BC_DIVISOR, .a = args[1].word, args[1].origin,
+                          jm_new_site(as, (jm_site){.first_word = 0})});
     if (swaps)
         fn = fn == JM_FN_GT ? JM_FN_LT : JM_FN_LE;
     jm_opcode opcode = JM_BC_CALL;
@@ -201,7 +216,9 @@ static jm_word selection(jm_assembler *as, const jm_expr *expr, int target)
     if (!jm_reads_memory(expr->args[1]) && !jm_reads_memory(expr->args[2])) {
         jm_word args[3] = {condition}, origins[3] = {condition};
         for (int i = 1; i < 3; i++) {
+            as->guesses++;
             args[i] = jm_assemble_expr(as, expr->args[i], JM_ANY_WORD);
+            as->guesses--;
             origins[i] = (jm_word){.word = args[i].origin, .level = args[i].level};
         }
         if (args[1].origin || args[2].origin) {

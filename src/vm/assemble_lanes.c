@@ -77,7 +77,7 @@ typedef struct capture_search {
 static void note_task_value(void *context, const jm_expr *expr)
 {
     capture_search *search = context;
-    search->needs_task |= expr->kind == JM_EXPR_LOAD ||
+    search->needs_task |= expr->kind == JM_EXPR_LOAD || jm_may_divide_by_zero(search->ta->as, expr) ||
                           (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID) ||
                           (expr->kind == JM_EXPR_VAR && jm_task_value_of(search->ta, expr->var));
 }
@@ -239,6 +239,7 @@ static int load(jm_task_assembler *ta, const jm_ref *element)
     if (step.place.register_count)
         jm_refuse(ta->module, ta->as->stmt->loc, "single lanes of `%s` cannot be read; store it to UB first",
                   element->buffer->name);
+    jm_assemble_watch(ta, &step.place, 0);
     step.result = jm_new_value(ta, element->buffer->dtype,
                                jm_varies(ta, step.place.offset) || jm_varies(ta, step.place.version));
     jm_release_place(ta, &step.place);
@@ -308,8 +309,12 @@ int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr)
     default:
         break;
     }
+    ta->as->guesses += jm_may_guard(expr);
     for (int i = 0; i < expr->arg_count; i++)
         step.args[i] = jm_lane_expr(ta, expr->args[i]);
+    ta->as->guesses -= jm_may_guard(expr);
+    if (jm_may_divide_by_zero(ta->as, expr))
+        jm_add_step(ta, (jm_step){JM_STEP_DIVISOR, .args = {step.args[1]}});
     return derive(ta, step, expr->dtype);
 }
 

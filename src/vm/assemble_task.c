@@ -57,7 +57,9 @@ static void assemble_store(jm_task_assembler *ta, const jm_stmt *stmt)
     int before = ta->steps->count;
     bool may_clobber = value->kind == JM_EXPR_LOAD && jm_may_overlap(value->ref->buffer, buffer);
     step.args[0] = may_clobber ? jm_lasting_expr(ta, value) : jm_lane_expr(ta, value);
-    if (ta->steps->count > before && (value->kind == JM_EXPR_CALL || value->kind == JM_EXPR_CAST))
+    bool is_watched = jm_assemble_watch(ta, &step.place, step.args[0]);
+    if (!is_watched && ta->steps->count > before &&
+        (value->kind == JM_EXPR_CALL || value->kind == JM_EXPR_CAST))
         JM_PUSH(ta->arena, step.body, ta->steps->items[--ta->steps->count]);
     jm_add_step(ta, step);
     jm_release(ta, step.args[0]);
@@ -95,6 +97,10 @@ static void take_last_step(jm_task_assembler *ta, jm_steps *into)
 static void assemble_op(jm_task_assembler *ta, jm_stmt *stmt)
 {
     bool is_simd = jm_is_simd_op(stmt->op);
+    if (stmt->op == JM_OP_SYNC_THREADS) {
+        jm_assemble_barrier(ta);
+        return;
+    }
     if (is_simd ? ta->task->kind != JM_TASK_SIMD : !is_simt_op(stmt->op))
         jm_refuse(ta->module, stmt->loc, "`%s` cannot stand in this kind of vector code",
                   jm_ops[stmt->op].text);
@@ -185,6 +191,7 @@ static void assemble_serial(jm_task_assembler *ta, const jm_stmt *stmt)
     int goes_on = hold(ta, jm_new_value(ta, JM_BOOL, jm_varies(ta, start) || jm_varies(ta, stop)));
     jm_add_step(ta, (jm_step){JM_STEP_BITCAST, .result = index, .args = {start}});
     jm_step step = {JM_STEP_LOOP, .args = {goes_on}};
+    jm_number_iterations(ta, stmt);
     JM_PUSH(ta->arena, step.head, (jm_step){JM_STEP_MAP, JM_FN_LT, .result = goes_on, 2, {index, stop}});
     JM_PUSH(ta->arena, step.otherwise, (jm_step){JM_STEP_MAP, JM_FN_ADD, .result = index, 2, {index, one}});
     finish_loop(ta, stmt, &step);
@@ -293,6 +300,8 @@ static void assemble_nest(jm_task_assembler *ta, const jm_stmt *const *nest, int
     ta->loop = nest[depth - 1];
     for (int d = 0; d < depth; d++)
         ranges[d].index = name(ta, nest[d]->var, jm_new_value(ta, nest[d]->var->dtype, ta->has_lanes));
+    for (int d = 0; d < depth; d++)
+        jm_number_iterations(ta, nest[d]);
     step.ranges = ranges;
     step.count = depth;
     finish_loop(ta, nest[depth - 1], &step);
@@ -381,7 +390,9 @@ static void assemble_block(jm_task_assembler *ta, const jm_block *block, jm_step
     int held = ta->held.count;
     ta->steps = steps;
     for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
+        jm_round_state before = jm_enter_statement(ta, stmt);
         assemble_stmt(ta, stmt);
+        jm_leave_statement(ta, before);
         jm_release_registers(ta, stmt);
     }
     release_held(ta, held);
@@ -466,6 +477,8 @@ void jm_assemble_task(jm_assembler *as, jm_stmt *stmt)
     jm_visit_block(&(jm_visitor){&ta, .expr = note_thread_row}, &stmt->body);
     jm_reserve_scratch(&ta, (size_t)JM_SPARE_AREAS * JM_VALUE_AREA);
     jm_new_value(&ta, JM_I64, false); /* the first value is 0, and stands for what a step leaves out */
+    ta.steps = &task->body;
+    jm_assemble_barrier(&ta);
     assemble_block(&ta, &stmt->body, &task->body);
     as->stmt = stmt;
     reserve_tables(&ta);

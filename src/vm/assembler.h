@@ -41,6 +41,7 @@ typedef struct jm_assembler {
     jm_core_code *core;
     jm_level *top, *level;
     const jm_stmt *stmt;
+    int guesses;            /* the expressions around this one that may have no use for it */
     jm_word *vars;          /* by id */
     bool *may_be_undefined; /* likewise */
     jm_buffer_use *buffers; /* by id, with room for a flat twin of each */
@@ -50,6 +51,14 @@ typedef struct jm_assembler {
 
 enum { JM_ANY_WORD = -1 };
 
+/* An `and` or an `or`, one side of which may be there to make the other safe. */
+static inline bool jm_may_guard(const jm_expr *expr)
+{
+    return expr->kind == JM_EXPR_CALL && expr->dtype == JM_BOOL &&
+           (expr->fn == JM_FN_AND || expr->fn == JM_FN_OR);
+}
+
+bool jm_may_divide_by_zero(const jm_assembler *as, const jm_expr *expr);
 int jm_new_words(jm_assembler *as, int64_t count);
 /* Returns the position in the level's code. */
 int jm_emit(jm_assembler *as, jm_level *level, jm_code code);

@@ -51,6 +51,7 @@ typedef enum jm_opcode {
     JM_BC_STORE_LOCAL, /* as a store, at element d */
     JM_BC_DEPEND,      /* on a value whose origin is a */
     JM_BC_PAUSE,       /* for the clock alone */
+    JM_BC_DIVISOR,     /* a, whose origin is b, must not be 0 */
     JM_BC_ISSUE,       /* with a as the origin of its values */
     JM_BC_TASK,
     JM_BC_END

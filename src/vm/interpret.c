@@ -189,6 +189,10 @@ static inline void interpret(jm_core *core, const jm_run *run, jm_core_kind kind
             if (is_timed)
                 jm_core_pause(core, sites[code->c].instruction.loc);
             break;
+        case JM_BC_DIVISOR:
+            if (!A.bits && !B.bits && run->is_checked)
+                jm_report_zero_divisor(core, sites[code->c].instruction.loc);
+            break;
         case JM_BC_ISSUE: {
             jm_instruction instruction = sites[code->c].instruction;
             instruction.origin = (jm_origin)A.bits;

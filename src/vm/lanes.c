@@ -205,6 +205,15 @@ static void run_step(jm_batch *batch, const jm_step *step)
     case JM_STEP_SIMT:
         jm_run_simt_op(batch, step);
         break;
+    case JM_STEP_WATCH:
+        jm_run_watch(batch, step);
+        break;
+    case JM_STEP_FENCE:
+        jm_run_fence(batch, step->count);
+        break;
+    case JM_STEP_DIVISOR:
+        jm_check_divisor(batch, step);
+        break;
     }
 }
 

@@ -158,6 +158,12 @@ void jm_load_lanes(jm_batch *batch, const jm_place *place, jm_lanes *result, boo
 void jm_store_lanes(jm_batch *batch, const jm_place *place, const jm_lanes *value, const jm_loc *loc);
 void jm_run_store(jm_batch *batch, const jm_step *step);
 
+/* ---- Checks (lane_checks.c) ---- */
+
+void jm_run_fence(const jm_batch *batch, bool forgets);
+void jm_run_watch(const jm_batch *batch, const jm_step *step);
+void jm_check_divisor(const jm_batch *batch, const jm_step *step);
+
 /* ---- For the clock (effort.c) ---- */
 
 jm_effort jm_start_effort(const jm_task_code *task);

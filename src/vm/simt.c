@@ -2,8 +2,6 @@
 #include "npu/execute/execute.h"
 #include "vm/lanes.h"
 
-enum { WARP = 32 };
-
 static const jm_lanes *operand(const jm_batch *batch, const jm_step *step, int index)
 {
     return &batch->values[step->operands[index].value];
@@ -139,7 +137,7 @@ static void accumulate(jm_batch *batch, const jm_step *step, jm_lanes *result)
 
 static int warp_end(const jm_batch *batch, int first)
 {
-    return (int)jm_min(first + WARP, batch->lanes);
+    return (int)jm_min(first + JM_WARP, batch->lanes);
 }
 
 static jm_origin *origins_for(const jm_batch *batch, jm_lanes *result, const jm_lanes *value)
@@ -153,10 +151,10 @@ static void reduce_warps(jm_batch *batch, const jm_step *step, jm_lanes *result)
 {
     const jm_lanes *value = operand(batch, step, 1);
     const uint8_t *values = jm_dense(batch, value, jm_spare(batch, 0));
-    uint8_t *to = jm_set_varying(batch, result), active[WARP * sizeof(jm_scalar)] = {0};
+    uint8_t *to = jm_set_varying(batch, result), active[JM_WARP * sizeof(jm_scalar)] = {0};
     jm_origin *origins = origins_for(batch, result, value);
     size_t size = (size_t)jm_size_of(value->dtype);
-    for (int first = 0; first < batch->lanes; first += WARP) {
+    for (int first = 0; first < batch->lanes; first += JM_WARP) {
         int count = 0;
         jm_origin origin = 0;
         for (int lane = first; lane < warp_end(batch, first); lane++)
@@ -178,7 +176,7 @@ static void ballot(jm_batch *batch, const jm_step *step, jm_lanes *result)
     jm_decide_by(batch, operand(batch, step, 1), step->loc);
     const uint8_t *holds = jm_dense(batch, operand(batch, step, 1), jm_spare(batch, 0));
     uint32_t *to = (uint32_t *)jm_set_varying(batch, result);
-    for (int first = 0; first < batch->lanes; first += WARP) {
+    for (int first = 0; first < batch->lanes; first += JM_WARP) {
         uint32_t votes = 0;
         for (int lane = first; lane < warp_end(batch, first); lane++)
             votes |= (uint32_t)(jm_is_active(batch, lane) && holds[lane]) << (lane - first);
@@ -197,7 +195,7 @@ static void shuffle(jm_batch *batch, const jm_step *step, jm_lanes *result)
     size_t size = (size_t)jm_size_of(value->dtype);
     for (int lane = 0; lane < batch->lanes; lane++) {
         int source =
-            lane - lane % WARP + (int)(jm_lane_value(batch, operand(batch, step, 2), lane).bits % WARP);
+            lane - lane % JM_WARP + (int)(jm_lane_value(batch, operand(batch, step, 2), lane).bits % JM_WARP);
         source = source < batch->lanes && jm_is_active(batch, source) ? source : lane;
         memcpy(to + lane * size, values + source * size, size);
         if (origins)

@@ -13,6 +13,7 @@ enum {
     JM_ELEMENT_AREA = JM_MAX_LANES * sizeof(jm_scalar),
     JM_VALUE_AREA = JM_ELEMENT_AREA + JM_MAX_LANES * sizeof(jm_origin) + 320,
     JM_SPARE_AREAS = 5,
+    JM_WARP = 32,
     JM_MAX_PRINTED = 64, /* operands */
 
     JM_REGISTER_BYTES = 256,
@@ -85,7 +86,11 @@ typedef enum jm_step_kind {
     JM_STEP_BATCHES, /* a nest of loops whose iterations become the lanes */
     JM_STEP_SHARE,   /* a nest of loops whose iterations are dealt out to the present lanes */
     JM_STEP_SIMD,    /* a store may have the map that makes its register as `body` */
-    JM_STEP_SIMT
+    JM_STEP_SIMT,
+    JM_STEP_WATCH,  /* agent args[0] is about to load the place, or to store args[1]; `width` agents keep step
+                     */
+    JM_STEP_FENCE,  /* starts a round of watching, after a barrier if `count` is set */
+    JM_STEP_DIVISOR /* args[0] must not be 0 */
 } jm_step_kind;
 
 typedef struct jm_step jm_step;
@@ -136,8 +141,11 @@ typedef struct jm_task_code {
     JM_LIST(jm_array) arrays;
     int register_count;
     /* Positions in the scratch, which starts with the spare areas. */
-    size_t value_table, array_taints, register_table, register_areas, store_log;
+    size_t value_table, array_taints, register_table, register_areas, store_log, watch_log;
 } jm_task_code;
+
+size_t jm_watch_log_bytes(void);
+void jm_report_zero_divisor(jm_core *core, const jm_loc *loc);
 
 void jm_interpret_task(jm_access *access, const void *captured);
 

@@ -17,11 +17,14 @@ typedef struct jm_task_assembler {
     jm_arena *arena;
     jm_stmt *stmt;
     jm_task_code *task;
-    jm_steps *steps;     /* being added to */
-    bool has_lanes;      /* a batch here may have more than one */
-    bool is_spread;      /* and they are a loop's iterations */
-    const jm_stmt *loop; /* that loop */
-    int jumps;           /* breaks and continues so far */
+    jm_steps *steps;      /* being added to */
+    bool has_lanes;       /* a batch here may have more than one */
+    bool is_spread;       /* and they are a loop's iterations */
+    const jm_stmt *loop;  /* that loop */
+    int jumps;            /* breaks and continues so far */
+    jm_stmt *round;       /* the parallel nest or the single statement that is being assembled */
+    const jm_expr *agent; /* the number of that nest's iteration */
+    bool is_round_watched;
     size_t scratch_bytes;
     JM_LIST(size_t) free_areas;
     JM_LIST(bool) is_temporary;        /* by value: one step reads it, and then its area is free */
@@ -66,5 +69,21 @@ void jm_place_registers(jm_task_assembler *ta, jm_place *place);
 void jm_claim_registers(jm_task_assembler *ta, jm_stmt *stmt);
 /* After any statement. */
 void jm_release_registers(jm_task_assembler *ta, const jm_stmt *stmt);
+
+/* ---- Races between threads (assemble_checks.c) ---- */
+
+typedef struct jm_round_state {
+    jm_stmt *round;
+    const jm_expr *agent;
+    int first_step;
+} jm_round_state;
+
+jm_round_state jm_enter_statement(jm_task_assembler *ta, jm_stmt *stmt);
+void jm_leave_statement(jm_task_assembler *ta, jm_round_state before);
+/* Once the loop's index has a value. */
+void jm_number_iterations(jm_task_assembler *ta, const jm_stmt *loop);
+void jm_assemble_barrier(jm_task_assembler *ta);
+/* Before a load, or a store of the value `stored`. Returns whether the access needs watching. */
+bool jm_assemble_watch(jm_task_assembler *ta, const jm_place *place, int stored);
 
 #endif

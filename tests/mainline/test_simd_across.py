@@ -56,10 +56,9 @@ def test_sums_of_groups(name, dtype):
 def test_extremes(extreme, dtype):
     a = whole_numbers(dtype)
     limits = (-np.inf, np.inf) if a.dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    empty, name, bits = limits[extreme is min], extreme.__name__, f"uint{8 * a.itemsize}"
-    whole, blocks = run(
-        lambda *x: (getattr(S, f"vc{name}")(*x), getattr(S, f"vcg{name}")(*x)), a, MASK, results=2
-    )
+    empty, bits = limits[extreme is min], f"uint{8 * a.itemsize}"
+    folds = (S.vcmin, S.vcgmin) if extreme is min else (S.vcmax, S.vcgmax)
+    whole, blocks = run(lambda *x: [fold(*x) for fold in folds], a, MASK, results=2)
 
     def position(x, on):
         best = extreme(chosen(x, on), default=empty)

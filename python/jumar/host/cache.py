@@ -7,32 +7,18 @@ from __future__ import annotations
 
 import os
 import pathlib
-import types
 
-_state = types.SimpleNamespace(
-    is_enabled=os.environ.get("TILELANG_DISABLE_CACHE", "0") in ("", "0"),
-    folder=os.environ.get("TILELANG_CACHE_DIR") or "~/.tilelang/cache",
-)
+from jumar.host.env import CacheState, env
 
-
-def enable_cache() -> None:
-    _state.is_enabled = True
-
-
-def disable_cache() -> None:
-    _state.is_enabled = False
-
-
-def is_cache_enabled() -> bool:
-    return bool(_state.is_enabled)
+enable_cache, disable_cache, is_cache_enabled = CacheState.enable, CacheState.disable, CacheState.is_enabled
 
 
 def set_cache_dir(cache_dir: str | os.PathLike[str]) -> None:
-    _state.folder = cache_dir
+    env.TILELANG_CACHE_DIR = os.fspath(cache_dir)
 
 
 def get_cache_dir() -> pathlib.Path:
-    return pathlib.Path(_state.folder).expanduser()
+    return pathlib.Path(env.TILELANG_CACHE_DIR).expanduser()
 
 
 def clear_cache() -> None:

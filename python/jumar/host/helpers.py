@@ -5,27 +5,22 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from jumar.trace.dtypes import as_dtype
+from jumar.trace.dtypes import TypeName
 
 
-class DataType(str):
+class _Size(int):
+    """The adapter's TVM has `itemsize()`, and mainline's has `itemsize`."""
+
+    def __call__(self) -> int:
+        return int(self)
+
+
+class DataType(TypeName):
     """A dtype's name, which also knows its size: `DataType("float16").bits` is 16."""
 
-    lanes = 1
-
-    def __new__(cls, dtype: object) -> DataType:
-        return super().__new__(cls, as_dtype(dtype).name)
-
     @property
-    def bits(self) -> int:
-        return as_dtype(self).bits
-
-    @property
-    def bytes(self) -> int:
-        return (self.bits + 7) // 8
-
-    def itemsize(self) -> int:
-        return self.bytes
+    def itemsize(self) -> _Size:
+        return _Size(self.bytes)
 
 
 def cdiv(a: Any, b: Any) -> Any:

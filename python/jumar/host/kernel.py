@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import pathlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -16,7 +16,7 @@ from jumar.findings import Finding, portability
 from jumar.host.arguments import Binder
 from jumar.host.dumping import Dumper, dump_folder
 from jumar.host.engine import CpuEngine, Engine, create_engine
-from jumar.host.options import Indices, Options, PassConfigKey, resolve_indices
+from jumar.host.options import Indices, Options, PassConfigKey, PassContext, resolve_indices
 from jumar.host.platform import choose_chip
 from jumar.host.sizes import ChipSizes
 from jumar.host.tensors import KernelParam, TensorSupplyType
@@ -197,6 +197,13 @@ def compile(
     return JITKernel(func, out_idx, workspace_idx, **options)
 
 
+def par_compile(
+    funcs: Iterable[PrimFunc], *args: Any, num_workers: int | None = None, **options: Any
+) -> list[JITKernel]:
+    """`compile` for each function."""
+    return [compile(func, *args, **options) for func in funcs]
+
+
 @dataclasses.dataclass(frozen=True)
 class CompiledArtifact:
     params: list[KernelParam]
@@ -206,5 +213,5 @@ class CompiledArtifact:
 def lower(func: PrimFunc, target: str | None = "auto", **options: Any) -> CompiledArtifact:
     """Compile a `@T.prim_func` for its source alone. Upstream's `enable_...` steps have no part here."""
     options = {name: value for name, value in options.items() if not name.startswith("enable_")}
-    kernel = compile(func, target=target, **options)
+    kernel = compile(func, target=target, **{"pass_configs": PassContext.configs.get(), **options})
     return CompiledArtifact(kernel.params, kernel.kernel_source)

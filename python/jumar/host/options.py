@@ -7,10 +7,11 @@ import difflib
 import enum
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, ClassVar
 
 from jumar import report
-from jumar.errors import JumarTypeError, JumarValueError
+from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.findings import Finding, portability
 from jumar.trace import PrimFunc
 
@@ -26,6 +27,7 @@ class PassConfigKey(str, enum.Enum):
     TL_ASCEND_EXCEPTION_DUMP = "tl.ascend_exception_dump"
     TL_ENABLE_AUTO_SCHEDULE = "tl.enable_auto_schedule"
     TL_DISABLE_SHARED_MEMORY_REUSE = "tl.disable_shared_memory_reuse"
+    TL_DISABLE_THREAD_STORAGE_SYNC = "tl.disable_thread_storage_sync"
     TL_DISABLE_SAFE_MEMORY_ACCESS = "tl.disable_safe_memory_legalize"
 
     # The rest steer upstream's own passes or its GPU back ends, and change nothing here.
@@ -37,8 +39,44 @@ class PassConfigKey(str, enum.Enum):
     TL_DISABLE_TMA_LOWER = "tl.disable_tma_lower"
     TL_DEBUG_MERGE_SHARED_MEMORY_ALLOCATIONS = "tl.debug_merge_shared_memory_allocations"
     TL_ENABLE_FAST_MATH = "tl.enable_fast_math"
-    TL_DISABLE_THREAD_STORAGE_SYNC = "tl.disable_thread_storage_sync"
     TL_DISABLE_DATA_RACE_CHECK = "tl.disable_data_race_check"
+    TL_SIMPLIFY_TRANSITIVELY_PROVE_INEQUALITIES = "transitively_prove_inequalities"
+    TL_SIMPLIFY_CONVERT_BOOLEAN_TO_AND_OF_ORS = "convert_boolean_to_and_of_ors"
+    TL_SIMPLIFY_APPLY_CONSTRAINTS_TO_BOOLEAN_BRANCHES = "apply_constraints_to_boolean_branches"
+    TL_SIMPLIFY_PROPAGATE_KNOWNS_TO_PROVE_CONDITIONAL = "propagate_knowns_to_prove_conditional"
+    TL_SIMPLIFY_PROPAGATE_KNOWNS_TO_SIMPLIFY_EXPRESSIONS = "propagate_knowns_to_simplify_expressions"
+    TL_SIMPLIFY_ENABLE_LET_INLINE = "enable_simplify_let_inline"
+    TL_DISABLE_BUFFER_INIT_CHECK = "tl.disable_buffer_init_check"
+    TL_DISABLE_PRELOWER_SEMANTIC_CHECK = "tl.disable_prelower_semantic_check"
+    TL_ENABLE_AUTO_WARP_SPECIALIZATION = "tl.enable_auto_warp_specialization"
+    TL_PTXAS_REGISTER_USAGE_LEVEL = "tl.ptxas_register_usage_level"
+    TL_DEVICE_COMPILE_FLAGS = "tl.device_compile_flags"
+    TL_EMIT_LINE_DIRECTIVES = "tl.emit_line_directives"
+    TL_ENABLE_REDUCER_PLAN_VERBOSE = "tl.enable_reducer_plan_verbose"
+    TL_LAYOUT_COST_MODEL = "tl.layout_cost_model"
+    TL_REDUCER_FORCE_BASELINE = "tl.reducer_force_baseline"
+    TL_DISABLE_VECTORIZE_256 = "tl.disable_vectorize_256"
+    TL_ENABLE_FP32X2_REDUCTION = "tl.enable_fp32x2_reduction"
+    TL_ENABLE_ASYNC_COPY = "tl.enable_async_copy"
+    TL_ENABLE_LOWER_LDGSTG = "tl.enable_lower_ldgstg"
+    TL_ENABLE_LOWER_LDGSTG_PREDICATED = "tl.enable_lower_ldgstg_predicated"
+    TL_ENABLE_VECTORIZE_PLANNER_VERBOSE = "tl.enable_vectorize_planner_verbose"
+    TL_DISABLE_WGMMA = "tl.disable_wgmma"
+    TL_ENABLE_AGGRESSIVE_SHARED_MEMORY_MERGE = "tl.enable_aggressive_shared_memory_merge"
+    TL_DISABLE_SHUFFLE_ELECT = "tl.disable_shuffle_elect"
+    TL_DISABLE_LOOP_UNSWITCHING = "tl.disable_loop_unswitching"
+    TL_LOOP_UNSWITCHING_ALLOW_NON_TRIVIAL_ELSE = "tl.loop_unswitching_allow_non_trivial_else"
+    TL_IF_STMT_BINDING_INLINE_REPLAYABLE_BINDS = "tl.if_stmt_binding_inline_replayable_binds"
+    TL_FORCE_LET_INLINE = "tl.force_let_inline"
+    TL_AST_PRINT_ENABLE = "tl.ast_print_enable"
+    TL_LAYOUT_VISUALIZATION_ENABLE = "tl.layout_visualization_enable"
+    TL_LAYOUT_VISUALIZATION_FORMATS = "tl.layout_visualization_formats"
+    TL_STORAGE_REWRITE_DETECT_INPLACE = "tl.storage_rewrite_detect_inplace"
+    TL_DISABLE_OUT_OF_BOUND_WARNING = "tl.disable_out_of_bound_warning"
+    TL_ENABLE_DUMP_IR = "tl.enable_dump_ir"
+    TL_DUMP_IR_DIR = "tl.dump_ir_path"
+    TL_PASS_PROFILE = "tl.pass_profile"
+    TL_PASS_PROFILE_THRESHOLD_MS = "tl.pass_profile_threshold_ms"
     TIR_ENABLE_EQUIV_TERMS_IN_CSE = "tir.enable_equiv_terms_in_cse_tir"
     TIR_DISABLE_CSE = "tir.disable_cse_tir"
     TIR_SIMPLIFY = "tir.Simplify"
@@ -104,6 +142,7 @@ class Options:
         if dialect == "mainline":
             scheduled = on(PassConfigKey.TL_ENABLE_AUTO_SCHEDULE, default=True)
             words = dict.fromkeys(("auto_sync", "split_cores", "cross_sync"), scheduled)
+            words["no_thread_sync"] = on(PassConfigKey.TL_DISABLE_THREAD_STORAGE_SYNC)
             words["reuse_memory"] = not on(PassConfigKey.TL_DISABLE_SHARED_MEMORY_REUSE)
         else:
             combined = on(PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE)
@@ -141,6 +180,26 @@ class Options:
                 message = f"upstream refuses a tuple for `{name}`"
                 found.append(portability(message, f"write {name}={list(indices)}", func.name, func.location))
         return found
+
+
+class PassContext:
+    """In `with PassContext(config={...}):`, `tilelang.lower` takes these as its `pass_configs`."""
+
+    configs: ClassVar[ContextVar[Mapping[Any, Any] | None]] = ContextVar("configs", default=None)
+
+    def __init__(self, opt_level: int = 2, config: Mapping[Any, Any] | None = None, **others: Any) -> None:
+        if others.get("instruments"):
+            raise NotBuiltError(
+                "Jumar has none of TVM's passes to instrument", "set JUMAR_DUMP=all to see its own"
+            )
+        self.config = config
+
+    def __enter__(self) -> PassContext:
+        self._token = self.configs.set(self.config)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.configs.reset(self._token)
 
 
 def known_keywords(record: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from jumar.mainline import simd as simd
 from jumar.mainline.copies import *
 from jumar.mainline.cube import *
 from jumar.mainline.debug import *
+from jumar.mainline.gpu import *
 from jumar.mainline.hints import *
 from jumar.mainline.launch import *
 from jumar.mainline.launch import RAW_C as _RAW_C
@@ -13,8 +14,9 @@ from jumar.mainline.schedulers import *
 from jumar.mainline.sync import *
 from jumar.mainline.tasks import *
 from jumar.mainline.threads import *
+from jumar.mainline.types import *
+from jumar.mainline.types import MORE_DTYPES as _MORE_DTYPES
 from jumar.mainline.variables import *
-from jumar.mainline.variables import SHORT_DTYPES as _SHORT_DTYPES
 from jumar.trace.builder import MAINLINE as _MAINLINE
 from jumar.trace.control import *
 from jumar.trace.entry import macro as macro
@@ -32,26 +34,31 @@ from jumar.mainline.scalars import *
 from jumar.mainline.tensors import *  # type: ignore[assignment]
 
 prim_func = _prim_func_of(_MAINLINE)
-globals().update(_SHORT_DTYPES)
+globals().update(_MORE_DTYPES)
+
+_LOOP = "upstream has no Ascend code for it either: "
+_BY_HAND = "this builds TVM's IR by hand: write the statement in Python, with TileLang's own operations"
 
 __getattr__ = _explain_missing(
     "T",
     globals(),
     unbuilt={
-        "import_source call_extern call_pure_extern call_intrin address_of": _RAW_C,
-        "acos asin atan atan2 nextafter dp4a": "compute it from the other functions",
-        "all_of any_of cummax cumsum transpose im2col c2d_im2col gemm_sp": "write it as a loop in T.SimtVF",
-        "atomic_addx2 atomic_addx4 atomic_load atomic_or atomic_store syncthreads_and syncthreads_count "
-        "syncthreads_or warp_reduce_bitand warp_reduce_bitor": "use T.atomic_add, T.ballot or T.shfl_xor",
-        "sync_grid": "use T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait",
-        "async_copy ascend_nd2nz_post_copy": "use T.copy",
-        "BaseTileScheduler PersistentTileScheduler": "use T.AscendTileScheduler or T.Persistent",
-        "float8_e8m0fnu": "hold the exponents in uint8",
-        "annotate_safe_value annotate_host_mapped_buffers vmi": "write the kernel without it",
-        "Assert While alloc_buffer allocate attr buffer_store decl_buffer match_buffer sblock sblock_attr "
-        "launch_thread thread_binding parallel tvm_access_ptr Ramp Broadcast Var": (
-            "this builds TVM's IR by hand: write the statement in Python, with TileLang's own operations"
+        "import_source call_extern call_pure_extern call_intrin call_llvm_intrin call_llvm_pure_intrin "
+        "address_of isnullptr handle_add_byte_offset": _RAW_C,
+        "im2col c2d_im2col gemm_sp dp4a atomic_or q_multiply_shift q_multiply_shift_per_axis": (
+            _LOOP + "write it as a loop in T.SimtVF"
         ),
+        "sync_grid": _LOOP + "use T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait",
+        "ptx_* WS* ws_op annotate_ws_* get_cluster_* alloc_barrier create_barriers PartialFragment "
+        "validate_gemm_ab_dtypes": "it is for NVIDIA's GPUs: write the kernel without it",
+        "annotate_safe_value": "choose the value with T.if_then_else",
+        "annotate_host_mapped_buffers vmi": "write the kernel without it",
+        "tvm_* TVM* call_* anylist_* sblock* buffer* vector* *_profile_intrinsic *_let_value While "
+        "alloc_buffer allocate attr match_buffer launch_thread env_thread thread_binding thread_return "
+        "parallel arg axis init where reads writes func_name func_ret block_name_suffix_context void var "
+        "iter_var comm_reducer index_map target lookup_param ret undef llvm_lookup_intrinsic_id "
+        "type_annotation let vscale get_active_lane_mask ignore_loop_partition Any Ptr SizeVar Reduce "
+        "StringImm ProducerLoad Shuffle Call CallEffectKind Let IterVar CommReducer Range": _BY_HAND,
     },
     elsewhere={"alloc_ub": "T.alloc_shared", "Scope": "T.SimtVF or T.SimdVF"},
 )

@@ -10,16 +10,27 @@ from jumar.errors import JumarValueError, NotBuiltError
 from jumar.mainline.cube import unit_flag
 from jumar.mainline.lanes import copy_in_lanes, element_at, fill_in_lanes
 from jumar.mainline.launch import vector_index
+from jumar.mainline.memory import flat_view
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Element, Memory, Region, as_area, as_memory, differ
 from jumar.trace.builder import Kind, current
-from jumar.trace.control import grid
+from jumar.trace.control import grid, serial
 from jumar.trace.dtypes import FP4, as_dtype
 from jumar.trace.expr import Expr, Index, Scalar, as_index, convert, distance, known, truth
 from jumar.trace.function import quote
 from jumar.trace.operation import operate
 
-__all__ = ["ascend_set_copy_pad_value", "clear", "copy", "dual_copy", "fill", "set_atomic", "set_atomic_none"]
+__all__ = [
+    "ascend_nd2nz_post_copy",
+    "ascend_set_copy_pad_value",
+    "async_copy",
+    "clear",
+    "copy",
+    "dual_copy",
+    "fill",
+    "set_atomic",
+    "set_atomic_none",
+]
 
 _CACHE_POLICIES = tuple(
     f"{family}_{policy}"
@@ -113,6 +124,9 @@ def copy(
             _transfer(source, target, transpose, data_select or pad_value is not None, vector)
 
 
+async_copy = copy
+
+
 def _transfer(
     source: Buffer | Region | Element,
     target: Buffer | Region | Element,
@@ -204,6 +218,43 @@ def dual_copy(
     with unit_flag("fix", source, unit_flag_ctrl):
         for which in (0, 1):
             _transfer(_half_of(full, axis, full.shape[axis] // 2, which), half, vector=which)
+
+
+def ascend_nd2nz_post_copy(
+    dst: Memory,
+    src: Memory,
+    rows: int,
+    cols: int,
+    full_rows: int | None = None,
+    dst_dtype: str | None = None,
+    *,
+    src_pitch: int | None = None,
+    dst_pitch: int | None = None,
+    dtype: str | None = None,
+) -> None:
+    """Moves columns of 32 bytes and `rows` rows from UB to L1, as they lie.
+
+    They are `src_pitch` rows apart in UB, by default `rows + 1`, and `dst_pitch` or `full_rows` in L1.
+    """
+    target, source = as_area(dst, "dst"), as_area(src, "src")
+    if (source.buffer.space, target.buffer.space) != ("ub", "l1") or len(target.shape) < 2:
+        raise JumarValueError("this copy goes from UB to a matrix in L1", "use T.copy for other paths")
+    kind, height = target.buffer.kind, (target.buffer.shape[-2] + 15) // 16 * 16
+    named = str(dtype or dst_dtype or kind.name).removesuffix("_t")
+    if as_dtype(named).bits != kind.bits or known(dst_pitch or full_rows or height) != height:
+        raise JumarValueError(
+            f"`{target.buffer}` lies in columns of {height} rows of {kind.name}", "pass that pitch and dtype"
+        )
+    width, pitch = 256 // kind.bits, rows + 1 if src_pitch is None else src_pitch
+    flat = flat_view(source.buffer, kind)
+    first = source.buffer.stored_position(source.starts) * source.buffer.kind.bits // kind.bits
+    for column in serial(cols // width):
+        corner = (*target.starts[:-1], target.starts[-1] + column * width)
+        operate(
+            "ub_to_l1",
+            Region(target.buffer, corner, target.shape).window(rows, width, target.buffer.shape[-1]),
+            Region(flat, (first + column * pitch * width,), (1,)).window(rows, width, width),
+        )
 
 
 def fill(buffer: Memory, value: Scalar, annotations: object = None) -> None:

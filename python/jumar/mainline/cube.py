@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jumar.errors import JumarAssertionError, JumarValueError, NotBuiltError
+from jumar.mainline.unit_flags import note_unit_flag
 from jumar.trace.buffer import Buffer, Element, Memory, Region, as_area, differ, product
 from jumar.trace.builder import Kind, current
 from jumar.trace.dtypes import FP4
@@ -39,6 +40,8 @@ class GemmWarpPolicy(enum.IntEnum):
 @contextlib.contextmanager
 def unit_flag(pipe: str, sums: Buffer | Region | Element, control: Scalar | None) -> Iterator[None]:
     """The handshake between products into a tile of L0C and copies out of it is a lock on the tile."""
+    if sums.buffer.space == "l0c":
+        note_unit_flag(sums.buffer.data, pipe, 0 if control is None else known(control))
     if control is None or known(control) == 0 or sums.buffer.space != "l0c":
         yield
         return

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jumar.errors import JumarSyntaxError, JumarTypeError, JumarValueError, NotBuiltError
+from jumar.mainline.unit_flags import check_unit_flags
 from jumar.trace.builder import MAINLINE, Kind, current
 from jumar.trace.control import Frame, launch
 from jumar.trace.dtypes import I32
@@ -60,7 +61,9 @@ def _launch(blocks: tuple[Index, ...], prelude: str | None, indices: Callable[[E
         current().block.facts.update(cores=cores, blocks=blocks[0])
         return indices(_BlockIndex("block_id", I32, Level.FIXED))
 
-    return launch(blocks[0], cores, MAINLINE, enter)
+    frame = launch(blocks[0], cores, MAINLINE, enter)
+    frame.finish = lambda kernel: check_unit_flags(kernel.facts.get("unit flags", {}))
+    return frame
 
 
 def _kernel_facts() -> dict[str, Any]:

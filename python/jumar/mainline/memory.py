@@ -11,7 +11,7 @@ from jumar.mainline.launch import get_block_binding, get_block_extent
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Shape, allocate, as_buffer, as_shape, differ
 from jumar.trace.builder import current
-from jumar.trace.dtypes import as_dtype
+from jumar.trace.dtypes import DType, as_dtype
 from jumar.trace.expr import as_constant, describe, known
 from jumar.trace.parameters import declare_hidden
 from jumar.trace.tensors import alias_of
@@ -134,6 +134,15 @@ def alloc_l0a_sf(buf: Buffer, sf_dtype: object = "uint16", sf_shape: Shape | Non
 def alloc_l0b_sf(buf: Buffer, sf_dtype: object = "uint16", sf_shape: Shape | None = None) -> Buffer:
     """The scales that go with a buffer in L0B."""
     return _scale_slots(buf, "l0b", sf_dtype, sf_shape)
+
+
+def flat_view(buffer: Buffer, kind: DType) -> Buffer:
+    """All the bytes of a buffer in UB, in the order in which they lie."""
+    owner = buffer.data
+    size = owner.stored_position([extent - 1 for extent in owner.shape]) + 1
+    flat = allocate(size * owner.kind.bits // kind.bits, kind, "ub")
+    flat.alias_of, flat.name = buffer, buffer.name
+    return flat
 
 
 class Fragment:

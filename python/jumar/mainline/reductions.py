@@ -8,7 +8,7 @@ from typing import Any
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.mainline.lanes import copy_in_lanes, each_index, element_at, matched_elements, set_each
 from jumar.mainline.tasks import enclosing_task
-from jumar.mainline.threads import result_of, single
+from jumar.mainline.threads import result_of, single, sync_threads
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Element, Memory, Region, Shape, as_area, as_memory, declare, differ
 from jumar.trace.control import serial
@@ -64,7 +64,7 @@ def reduce(
 
     Unless `clear`, the old contents of `out` take part.
     """
-    enclosing_task("a reduction", "simt", "simd")
+    task = enclosing_task("a reduction", "simt", "simd")
     source, target = as_area(buffer, "buffer"), as_area(out, "out")
     rank, axis = len(source.shape), as_constant(dim, "`dim`")
     if reduce_type not in _COMBINATIONS | _BITWISE:
@@ -83,6 +83,8 @@ def reduce(
             f"reducing {list(source.shape)} along dimension {axis} does not give {list(target.shape)}",
             "give `out` the same shape without that dimension, or with 1 in its place",
         )
+    if task.label == "simt":
+        sync_threads()  # upstream's reduction holds barriers of its own
     if clear:
         set_each(target, _identity(reduce_type, target.buffer.kind))
     if reduce_type in _BITWISE:
@@ -226,6 +228,7 @@ def finalize_reducer(
 ) -> None:
     """Puts the totals in the fragment `dst`."""
     totals = _as_reducer(reducer)
+    sync_threads()
     if isinstance(totals, _OlderReducer):
         totals.is_open = False
     elif dst is None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import builtins
+import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +15,7 @@ from jumar.trace.buffer import product
 from jumar.trace.builder import current
 from jumar.trace.dtypes import F32, as_dtype
 from jumar.trace.expr import Expr, Index, Scalar, apply, as_expr, choose, convert, let, promote
+from jumar.trace.short import lanewise
 
 __all__ = [
     "EQ",
@@ -22,12 +25,17 @@ __all__ = [
     "LT",
     "NE",
     "Add",
+    "Assert",
     "Mul",
     "PrimExpr",
     "Sub",
+    "acos",
     "acosh",
     "align_up",
+    "asin",
     "asinh",
+    "atan",
+    "atan2",
     "atanh",
     "bind",
     "boolean",
@@ -47,6 +55,7 @@ __all__ = [
     "ldexp",
     "log1p",
     "long",
+    "nextafter",
     "popcount",
     "round",
     "short",
@@ -70,7 +79,12 @@ Add, Sub, Mul = map(_operator, ("add", "sub", "mul"))
 EQ, NE, LT, LE, GT, GE = map(_operator, ("eq", "ne", "lt", "le", "gt", "ge"))
 
 
-def bind(value: Scalar) -> Expr:
+def Assert(condition: Scalar, message: str = "") -> None:
+    """As `assert`."""
+    current().callers[-1].check(condition, lambda: message)
+
+
+def bind(value: Scalar, type_annotation: object = None, *, var: object = None) -> Expr:
     """The value as it is now."""
     return let(as_expr(value))
 
@@ -107,9 +121,13 @@ def round(x: Scalar, rounding_mode: str = "ties-to-even") -> Expr:
 def _in_float64(formula: Callable[..., Expr]) -> Callable[..., Expr]:
     """The spare digits absorb what the formula's cancellations lose."""
 
-    def function(*values: Scalar) -> Expr:
+    @lanewise
+    @functools.wraps(formula)
+    def function(*args: Scalar, **keywords: Scalar) -> Expr:
+        values = inspect.signature(formula).bind(*args, **keywords).args
         kind = promote(values)
-        return convert(formula(*(convert(value, _F64) for value in values)), kind if kind.is_float else F32)
+        wide = [let(convert(value, _F64)) for value in values]
+        return convert(formula(*wide), kind if kind.is_float else F32)
 
     return function
 
@@ -122,7 +140,40 @@ def _odd(x: Expr, of_magnitude: Callable[[Expr], Expr]) -> Expr:
 def copysign(x1: Scalar, x2: Scalar) -> Expr:
     """The magnitude of `x1` with the sign of `x2`."""
     magnitude: Expr = builtins.abs(as_expr(x1))
-    return choose(maths.reinterpret("int64", convert(x2, _F64)) < 0, -magnitude, magnitude)
+    return choose(_has_sign(x2), -magnitude, magnitude)
+
+
+def _has_sign(x: Scalar) -> Expr:
+    negative: Expr = maths.reinterpret("int64", convert(x, _F64)) < 0
+    return negative
+
+
+def _angle(y: Expr, x: Expr) -> Expr:
+    """Folds it into the first octant and halves it three times, after which a short series is exact."""
+    rise, run = let(builtins.abs(y)), let(builtins.abs(x))
+    ratio = maths.min(rise, run) / maths.max(rise, run)
+    slope = let(choose(rise == run, convert(rise > 0, _F64), ratio))
+    for _ in range(3):
+        slope = let(slope / (1 + maths.sqrt(1 + slope * slope)))
+    series = convert(0, _F64)
+    for power in range(15, 0, -2):
+        series = convert(1 / power, _F64) - slope * slope * series
+    half_turn = convert(math.pi, _F64)
+    angle = let(8 * slope * series)
+    angle = let(choose(rise > run, half_turn / 2 - angle, angle))
+    return copysign(let(choose(_has_sign(x), half_turn - angle, angle)), y)
+
+
+def nextafter(x1: Scalar, x2: Scalar) -> Expr:
+    """The number that follows `x1` on the way to `x2`."""
+    kind = promote((x1, x2))
+    if not kind.is_float:
+        raise JumarTypeError(f"T.nextafter needs floats, not {kind.name}", "add or subtract 1")
+    start, goal, word = let(convert(x1, kind)), let(convert(x2, kind)), as_dtype(f"int{kind.bits}")
+    step = choose((start < goal) == (start > 0), 1, -1)
+    moved = maths.reinterpret(kind, convert(maths.reinterpret(word, start) + step, word))
+    moved = choose(start == 0, copysign(maths.reinterpret(kind, convert(1, word)), goal), moved)
+    return choose((start < goal) | (start > goal), moved, choose(start == goal, goal, start + goal))
 
 
 exp10 = _in_float64(lambda x: maths.exp(x * convert(math.log(10), _F64)))
@@ -132,8 +183,12 @@ sinh = _in_float64(lambda x: _odd(x, lambda a: (maths.exp(a) - maths.exp(-a)) / 
 asinh = _in_float64(lambda x: _odd(x, lambda a: maths.log(a + maths.sqrt(a * a + 1))))
 atanh = _in_float64(lambda x: _odd(x, lambda a: maths.log((1 + a) / (1 - a)) / 2))
 acosh = _in_float64(lambda x: maths.log(x + maths.sqrt(x - 1) * maths.sqrt(x + 1)))
-hypot = _in_float64(lambda x, y: maths.sqrt(x * x + y * y))
-ldexp = _in_float64(lambda x, exponent: x * maths.exp2(exponent))
+hypot = _in_float64(lambda x1, x2: maths.sqrt(x1 * x1 + x2 * x2))
+ldexp = _in_float64(lambda x1, x2: x1 * maths.exp2(x2))
+atan2 = _in_float64(lambda x1, x2: _angle(x1, x2))
+atan = _in_float64(lambda x: _angle(x, convert(1, _F64)))
+asin = _in_float64(lambda x: _angle(x, maths.sqrt((1 - x) * (1 + x))))
+acos = _in_float64(lambda x: _angle(maths.sqrt((1 - x) * (1 + x)), x))
 
 
 def _bits_of(x: Scalar) -> Expr:

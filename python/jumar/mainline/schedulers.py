@@ -7,6 +7,7 @@ import inspect
 from typing import Any, TypeVar
 
 from jumar.errors import JumarValueError
+from jumar.mainline.launch import get_block_extent
 from jumar.trace.control import loop_break
 from jumar.trace.dtypes import I32
 from jumar.trace.entry import macro
@@ -22,6 +23,8 @@ __all__ = [
     "AscendKGroupedTileScheduler",
     "AscendMGroupedTileScheduler",
     "AscendTileScheduler",
+    "BaseTileScheduler",
+    "PersistentTileScheduler",
     "inline",
     "meta_class",
 ]
@@ -52,6 +55,72 @@ def _cell(name: str) -> Any:
 
 def _now(value: Index) -> Any:
     return value if isinstance(value, int) else let(as_expr(value))
+
+
+class BaseTileScheduler:
+    """Counts through `_total_tiles` tiles. A subclass sets that, and defines `update_current_idx`."""
+
+    _total_tiles: Index = 0
+
+    def __init__(self, stateful: bool = True, name: str | None = None) -> None:
+        if stateful:
+            self.m_idx = self._m_idx = _cell("m_idx")
+            self.n_idx = self._n_idx = _cell("n_idx")
+            self.linear_idx = self._linear_idx = _cell("linear_idx")
+            self.current_iter = self._current_iter = _cell("current_iter")
+
+    def update_current_idx(self, linear_idx: Index) -> None:
+        raise JumarValueError(
+            "this scheduler cannot locate a tile", "define `update_current_idx` in its class"
+        )
+
+    def _go_to(self, trip: Index, tile: Index) -> None:
+        self.current_iter[0], self.linear_idx[0] = trip, tile
+        self.update_current_idx(_now(self.linear_idx))
+
+    def init(self, linear_init: Index) -> None:
+        self._go_to(0, linear_init)
+
+    def next_tile(self, step: Index) -> None:
+        self._go_to(self.current_iter + 1, self.linear_idx + step)
+
+    def valid(self) -> Any:
+        return self.linear_idx < self._total_tiles
+
+
+class PersistentTileScheduler(BaseTileScheduler):
+    """Walks strips of `swizzle_size` columns (or rows), one after another, `num_workers` tiles at a step."""
+
+    def __init__(
+        self,
+        num_m_tiles: Index,
+        num_n_tiles: Index,
+        num_workers: Index | None = None,
+        swizzle_size: int = 1,
+        column_major: bool = True,
+        cluster_size: int = 1,
+        stateful: bool = True,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(stateful, name)
+        self.num_workers = get_block_extent() // cluster_size if num_workers is None else num_workers
+        self.swizzle_size, self.cluster_size = swizzle_size, cluster_size
+        self._order = 1 if column_major else -1
+        self._length, self._breadth = (ceildiv(num_m_tiles, cluster_size), num_n_tiles)[:: self._order]
+        self._total_tiles = self._length * self._breadth
+
+    def coord(self, tile_id: Index) -> tuple[Any, ...]:
+        """The row and the column of the tile with this number."""
+        strip = self._length * self.swizzle_size
+        edge, within = _now(tile_id // strip * self.swizzle_size), _now(tile_id % strip)
+        width = largest(1, least(self.swizzle_size, self._breadth - edge))
+        return (within // width, edge + within % width)[:: self._order]
+
+    def update_current_idx(self, linear_idx: Index) -> None:
+        self.m_idx[0], self.n_idx[0] = self.coord(linear_idx)
+
+    def next_tile(self, step: Index | None = None) -> None:
+        super().next_tile(self.num_workers if step is None else step)
 
 
 class AscendBaseTileScheduler:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
+from jumar.errors import JumarTypeError, JumarValueError
+from jumar.trace.builder import current
 from jumar.trace.expr import Index, as_index, known
 from jumar.trace.operation import operate
 
@@ -65,16 +66,29 @@ def ascend_pipe_barrier(pipe_t: str) -> None:
     operate("barrier", _pipe(pipe_t, "ALL"))
 
 
+def _deferred_locks() -> dict[object, bool]:
+    """Whether the latest request did not wait: for each pipe and id, and for each pipe."""
+    deferred: dict[object, bool] = current().blocks[0].facts.setdefault("deferred locks", {})
+    return deferred
+
+
 def ascend_get_buf(pipe: str, buf_id: Index, mode: bool = False) -> None:
-    """Holds the pipe until whichever asked for this lock before has released it."""
-    if mode:
-        raise NotBuiltError("T.ascend_get_buf with mode=True is not built", "leave `mode` out")
-    operate("lock", _pipe(pipe), as_index(buf_id))
+    """Holds the pipe until whichever asked for this lock before has released it.
+
+    With `mode=True` the pipe goes on, and it is the release that waits for them.
+    """
+    name, lock = _pipe(pipe), as_index(buf_id)
+    _deferred_locks().update({name: bool(mode), (name, str(lock)): bool(mode)})
+    if not mode:
+        operate("lock", name, lock)
 
 
 def ascend_rls_buf(pipe: str, buf_id: Index, mode: bool = False) -> None:
     """Releases the lock once the pipe's earlier work is done."""
-    operate("unlock", _pipe(pipe), as_index(buf_id))
+    name, lock, deferred = _pipe(pipe), as_index(buf_id), _deferred_locks()
+    if deferred.get((name, str(lock)), deferred.get(name, mode)):
+        operate("lock", name, lock)
+    operate("unlock", name, lock)
 
 
 def ascend_cross_core_set_flag(mode_id: Index, pipe: str, flag_id: Index) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 from jumar.errors import JumarSyntaxError, JumarTypeError
 from jumar.trace import maths
-from jumar.trace.buffer import Shape
+from jumar.trace.buffer import Shape, as_buffer
 from jumar.trace.builder import Kind, current
-from jumar.trace.dtypes import as_dtype, find_dtype
+from jumar.trace.dtypes import find_dtype
 from jumar.trace.eager import constant_named
 from jumar.trace.expr import Expr, describe
 from jumar.trace.parameters import Pointer, declare_parameter, memory_at, ptr
@@ -16,12 +16,15 @@ from jumar.trace.tensors import Tensor, alias_of
 from jumar.trace.tensors import symbolic as _symbolic
 
 __all__ = [
+    "FragmentBuffer",
+    "LocalBuffer",
+    "SharedBuffer",
     "StridedTensor",
+    "Var",
     "const",
-    "dtype",
+    "decl_buffer",
     "dynamic",
     "empty",
-    "float4_e2m1fn",
     "handle",
     "make_tensor",
     "make_tensor_from_addr",
@@ -29,13 +32,9 @@ __all__ = [
     "symbolic",
 ]
 
-float4_e2m1fn = maths.TypeName("float4_e2m1fn")
 handle = ptr
-
-
-def dtype(name: object) -> maths.TypeName:
-    """The dtype that a string or a torch dtype names. It also annotates a compile-time parameter."""
-    return maths.TypeName(as_dtype(name).name)
+# These annotate the parameters of macros, which are not checked.
+FragmentBuffer = LocalBuffer = SharedBuffer = Tensor
 
 
 def _one_or_all(values: list[Any]) -> Any:
@@ -47,7 +46,7 @@ def dynamic(name: str, dtype: object = "int32") -> Any:
     return _one_or_all([_symbolic(word, dtype) for word in name.replace(",", " ").split()])
 
 
-symbolic = dynamic
+symbolic = Var = dynamic
 
 
 def const(name: str | int | float, dtype: object = None) -> Any:
@@ -73,6 +72,19 @@ class StridedTensor(Tensor):
 
     def __class_getitem__(cls, key: Any) -> Any:
         return cls(*key)
+
+
+def decl_buffer(
+    shape: Shape,
+    dtype: object = "float32",
+    name: str = "buffer",
+    data: object = None,
+    strides: Shape | None = None,
+    elem_offset: object = None,
+    scope: str = "",
+) -> Any:
+    """Another view of the bytes of `data`, from their start."""
+    return Tensor(shape, dtype, as_buffer(data, "`data`"), strides=strides, elem_offset=elem_offset)
 
 
 def empty(*shape: Any, dtype: object = "float32") -> Any:

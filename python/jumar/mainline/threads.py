@@ -104,8 +104,9 @@ def get_thread_extent(dim: int = 0) -> int:
 
 
 def sync_threads(barrier_id: int | None = None, arrive_count: int | None = None) -> None:
-    """Waits for the other threads. Jumar runs them in step, so they are always there."""
+    """Waits for the other threads. Upstream adds these where UB needs them, unless that is switched off."""
     enclosing_task("T.sync_threads", "simt")
+    operate("sync_threads", 0)
 
 
 def sync_warp(mask: Index | None = None) -> None:
@@ -157,28 +158,26 @@ def activemask() -> Expr:
     return ballot_sync(True)
 
 
-def _warn_of_cuda(name: str) -> None:
+def note_gpu_only(name: str, fix: str = "use T.ballot or a T.warp_reduce function") -> None:
     enclosing_task(f"T.{name}", "simt")
-    current().warn(
-        f"upstream generates no Ascend code for T.{name}", "use T.ballot or a T.warp_reduce function"
-    )
+    current().warn(f"upstream generates no Ascend code for T.{name}", fix)
 
 
 def any_sync(predicate: Scalar, mask: Index = _WHOLE_WARP) -> Expr:
     """1 if the predicate holds in any active thread of the warp among `mask`, else 0."""
-    _warn_of_cuda("any_sync")
+    note_gpu_only("any_sync")
     return (ballot_sync(predicate, mask) != 0).astype("int32")
 
 
 def all_sync(predicate: Scalar, mask: Index = _WHOLE_WARP) -> Expr:
     """1 if the predicate holds in all active threads of the warp among `mask`, else 0."""
-    _warn_of_cuda("all_sync")
+    note_gpu_only("all_sync")
     return (ballot_sync(~truth(predicate), mask) == 0).astype("int32")
 
 
 def _shuffle(name: str, value: Scalar, width: Index, source: Callable[[Expr], Index]) -> Expr:
     """`source` maps a position in a group of `width` threads to another. One outside it counts as its own."""
-    _warn_of_cuda(name)
+    note_gpu_only(name)
     lane, operand = atom("thread_id") % _WARP, as_expr(value)
     own = lane % width
     other = as_expr(source(own))

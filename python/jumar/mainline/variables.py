@@ -9,12 +9,11 @@ from jumar.mainline import simd
 from jumar.mainline.simd.registers import fills_register
 from jumar.trace import tensors
 from jumar.trace.buffer import Buffer, Shape, allocate, as_shape, declare
-from jumar.trace.control import Loop, serial
 from jumar.trace.dtypes import DType
 from jumar.trace.expr import Cell, Expr, Index, Scalar, as_constant, as_expr, known
 from jumar.trace.short import Short, lanes_of, split_dtype
 
-__all__ = ["Broadcast", "Ramp", "Vectorized", "alloc_local", "alloc_var", "extract_lane", "vectorized"]
+__all__ = ["Broadcast", "Ramp", "alloc_local", "alloc_var", "broadcast", "extract_lane", "ramp"]
 
 
 def alloc_var(dtype: object, *args: Any, scope: str = "local.var", init: Any = None) -> Any:
@@ -71,6 +70,9 @@ def Broadcast(value: Scalar, lanes: int) -> Short:
     return Short([as_expr(value)] * _lane_count(lanes))
 
 
+ramp, broadcast = Ramp, Broadcast
+
+
 def _lane_count(lanes: int) -> int:
     if not 1 < as_constant(lanes, "`lanes`") <= 64:
         raise JumarIndexError(f"a short vector cannot have {lanes} lanes", "use 2 to 64")
@@ -83,25 +85,3 @@ def extract_lane(vector: Short, lane: int) -> Expr:
     if known(lane) not in range(len(lanes)):
         raise JumarIndexError(f"the vector has no lane {lane}", f"use a constant below {len(lanes)}")
     return as_expr(lanes[lane])
-
-
-def vectorized(start: Index, stop: Index | None = None, *, annotations: object = None) -> Loop:
-    """As `serial`. That the chip may use short vectors for it changes no value."""
-    return serial(start, stop)
-
-
-Vectorized = vectorized
-
-
-class _ShortName(str):
-    """A short vector's dtype. Called with its lanes, or with one value for all, it makes such a vector."""
-
-    def __call__(self, *lanes: Scalar | Short) -> Short:
-        return Short(lanes_of(lanes[0], split_dtype(self)[1]) if len(lanes) == 1 else lanes).astype(self)
-
-
-SHORT_DTYPES = {
-    name: _ShortName(name)
-    for kind in ("float32", "float16", "bfloat16", "int32", "uint32", "int16", "uint16", "int8", "uint8")
-    for name in (f"{kind}x{lanes}" for lanes in (2, 4, 8, 16))
-}

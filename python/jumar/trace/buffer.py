@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
 from jumar.trace.builder import current
-from jumar.trace.dtypes import FP4, DType, as_dtype
+from jumar.trace.dtypes import FP4, DType, TypeName, as_dtype, type_name
 from jumar.trace.expr import (
     Expr,
     Index,
@@ -62,8 +62,8 @@ class Area:
     instead_of_scalar = "index one element, or use a T.tile operation or a T.Parallel loop on all of them"
 
     @property
-    def dtype(self) -> str:
-        return self.buffer.kind.name
+    def dtype(self) -> TypeName:
+        return type_name(self.buffer.kind.name)
 
     @property
     def size(self) -> Index:

@@ -23,13 +23,16 @@ class Frame:
 
     def __init__(self, opener: _Opener) -> None:
         self._opener = opener
+        self.finish: Callable[[Block], None] | None = None  # looks at the block once all of it is traced
 
     def __enter__(self) -> Any:
         self._block, value = self._opener(current())
         return value
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, error: object, *details: object) -> None:
         current().close(self._block)
+        if self.finish and error is None:
+            self.finish(self._block)
 
 
 class Loop:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import functools
+import re
+from typing import Any, NamedTuple
 
 from jumar.errors import JumarTypeError
 
@@ -37,9 +39,11 @@ class DType(NamedTuple):
 BOOL = DType("bool", "bool", 8)
 # The IR knows only the bytes, each of which holds two neighbours along the last dimension.
 FP4 = DType("float4_e2m1fn", "u8", 4)
+E8M0 = DType("float8_e8m0fnu", "u8", 8)  # a scale, which is only ever moved
 _ALL = [
     BOOL,
     FP4,
+    E8M0,
     *(DType(f"int{bits}", f"i{bits}", bits) for bits in (8, 16, 32, 64)),
     *(DType(f"uint{bits}", f"u{bits}", bits) for bits in (8, 16, 32, 64)),
     *(DType(f"float{bits}", f"f{bits}", bits) for bits in (16, 32, 64)),
@@ -54,6 +58,8 @@ _SYNONYMS = {
     "double": "float64",
     "int": "int32",
     "uint": "uint32",
+    "long": "int64",
+    "short": "int16",
     "uint1": "bool",
     "float8_e4m3": "float8_e4m3fn",
     "e4m3_float8": "float8_e4m3fn",
@@ -61,6 +67,9 @@ _SYNONYMS = {
     "e5m2_float8": "float8_e5m2",
 }
 I32, I64, U64, F32 = (_BY_NAME[name] for name in ("int32", "int64", "uint64", "float32"))
+
+
+_SIZED_NAME = re.compile(r"(?:u?int|[bt]?float)([0-9]+)(?:_e\w+?)?(?:x([0-9]+))?|bool(?:x([0-9]+))?")
 
 
 def find_dtype(name: object) -> DType | None:
@@ -76,6 +85,69 @@ def as_dtype(name: object) -> DType:
     if dtype is None:
         raise JumarTypeError(f"{name!r} is not a dtype that Jumar has", f"use one of {', '.join(_BY_NAME)}")
     return dtype
+
+
+class TypeName(str):
+    """A dtype's name. It also annotates a scalar parameter, and converts a value when called.
+
+    It may name a vector, or a dtype that no kernel can hold.
+    """
+
+    def __new__(cls, value: object) -> TypeName:
+        name = getattr(value, "__name__", None) or getattr(value, "name", value)  # also Python's and NumPy's
+        kind = find_dtype(name)
+        if kind is None and not _SIZED_NAME.fullmatch(str(name).removeprefix("torch.")):
+            as_dtype(value)
+        return super().__new__(cls, kind.name if kind else str(name).removeprefix("torch."))
+
+    def _part(self, group: int) -> int:
+        match = _SIZED_NAME.fullmatch(self)
+        return int(match and match[group] or 0)
+
+    @property
+    def bits(self) -> int:
+        """Of one lane."""
+        return self._part(1) or 8
+
+    @property
+    def lanes(self) -> int:
+        return self._part(2) or self._part(3) or 1
+
+    @property
+    def bytes(self) -> int:
+        return (self.bits * self.lanes + 7) // 8
+
+    @property
+    def itemsize(self) -> Any:
+        return self.bytes
+
+    def with_lanes(self, lanes: int) -> TypeName:
+        element = self.removesuffix(f"x{self.lanes}")
+        return TypeName(element if lanes == 1 else f"{element}x{lanes}")
+
+    def as_torch(self) -> Any:
+        import torch
+
+        return torch.float4_e2m1fn_x2 if self.is_float4_e2m1fn() else getattr(torch, self)
+
+    def is_float4(self) -> bool:
+        return self.startswith("float4")
+
+    def is_float4_e2m1fn(self) -> bool:
+        return self.startswith(FP4.name)
+
+    def is_float4_e2m1_unpacked(self) -> bool:
+        return self.startswith("float4_e2m1_unpacked")
+
+    def __call__(self, value: Any = None, *lanes: Any, is_size_var: bool = False) -> Any:
+        from jumar.trace.maths import typed  # which is built on this module
+
+        return typed(self, value, *lanes)
+
+
+@functools.cache
+def type_name(name: str) -> TypeName:
+    return TypeName(name)
 
 
 def common_dtype(a: DType, b: DType) -> DType:

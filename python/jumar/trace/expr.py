@@ -13,7 +13,20 @@ from typing import Any, TypeAlias
 
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.trace.builder import SYMBOL_MARK, Builder, Kind, active, current
-from jumar.trace.dtypes import BOOL, F32, FP4, I32, I64, U64, DType, as_dtype, common_dtype
+from jumar.trace.dtypes import (
+    BOOL,
+    E8M0,
+    F32,
+    FP4,
+    I32,
+    I64,
+    U64,
+    DType,
+    TypeName,
+    as_dtype,
+    common_dtype,
+    type_name,
+)
 
 Index: TypeAlias = "int | Expr"
 Scalar: TypeAlias = "int | float | Expr"
@@ -45,6 +58,8 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "floordiv": lambda a, b: a // b if b else 0,
     "floormod": lambda a, b: a % b if b else 0,
 }
+_REAL_FOLDS = {name: _FOLDS[name] for name in (*_TESTS, "add", "sub", "mul", "abs", "min", "max")}
+_REAL_FOLDS["div"] = operator.truediv
 # A thread's conversions to these dtypes saturate.
 _FLOAT8_LIMITS = {"float8_e4m3fn": 448.0, "float8_e5m2": 57344.0}
 # A plain function can square an expression's size at every step. Text longer than this gets a name.
@@ -88,8 +103,8 @@ class Expr:
         return self._text
 
     @property
-    def dtype(self) -> str:
-        return self.kind.name
+    def dtype(self) -> TypeName:
+        return type_name(self.kind.name)
 
     @property
     def value(self) -> int | float:
@@ -103,6 +118,16 @@ class Expr:
 
     def astype(self, dtype: object) -> Expr:
         return convert(self, as_dtype(dtype))
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: object, args: object = (), kwargs: object = None
+    ) -> Any:
+        name = getattr(function, "__name__", "").strip("_")
+        raise JumarTypeError(
+            f"torch's `{name}` runs on the host, but this value is known only when the kernel runs",
+            "use the function of that name in T, such as T.exp; pass a tensor as a parameter",
+        )
 
     def __repr__(self) -> str:
         return re.sub(r"%([\w]+)[.0-9]*", r"\1", SYMBOL_MARK.sub(r"\1", self.text))
@@ -199,6 +224,10 @@ class Vector(Named, ABC):
     @abstractmethod
     def reinterpreted(self, dtype: object) -> Vector:
         """The same bits in another dtype."""
+
+    def new_variable(self) -> Vector:
+        """A variable that `takes` values like this one."""
+        raise JumarTypeError(f"a run-time condition cannot choose {describe(self)}", "use an `if` statement")
 
 
 class Variable(Named, Expr):
@@ -334,9 +363,18 @@ def _is_in_simt(builder: Builder) -> bool:
     return task is not None and task.label == "simt"
 
 
+def _scale_refusal() -> JumarTypeError:
+    return JumarTypeError(
+        "the chip can neither convert float8_e8m0fnu nor compute with it",
+        "T.reinterpret it as uint8, which is the exponent plus 127",
+    )
+
+
 def convert(value: object, kind: DType) -> Expr:
     """A conversion as in C. An untyped real goes straight to `kind`, without rounding to float32 first."""
     expr = as_expr(value)
+    if expr.kind is FP4 and expr.constant is not None:
+        return constant(expr.constant, kind)
     if FP4 in (expr.kind, kind):
         raise JumarTypeError(
             "a single float4 cannot be read, written or computed with",
@@ -344,6 +382,8 @@ def convert(value: object, kind: DType) -> Expr:
         )
     if expr.kind is kind:
         return expr
+    if E8M0 in (expr.kind, kind):
+        raise _scale_refusal()
     if expr.constant is not None:
         is_exact = not expr.kind.is_float or not isinstance(value, Expr)
         if is_exact and (kind.is_float or abs(expr.constant) < 2**64):
@@ -374,6 +414,8 @@ def promote(values: tuple[object, ...]) -> DType:
 def apply(function: str, *values: object) -> Expr:
     """One of the IR's functions, on arguments brought to one dtype."""
     kind = promote(values)
+    if kind is E8M0:
+        raise _scale_refusal()
     if kind is BOOL and function not in _ON_BOOLS:
         kind = I32
     if kind.is_float and function in _BITWISE:
@@ -382,7 +424,7 @@ def apply(function: str, *values: object) -> Expr:
             "take the bits with T.reinterpret, or convert with T.cast",
         )
     args = [convert(value, kind) for value in values]
-    simpler = None if kind.is_float else _fold(function, args, kind)
+    simpler = _fold_outside(function, values, kind) if kind.is_float else _fold(function, args, kind)
     if simpler is not None:
         return simpler
 
@@ -471,6 +513,16 @@ def _fold(function: str, args: list[Expr], kind: DType) -> Expr | None:
         if function == on_left and values[0] == neutral and args[1].level is not Level.MEMORY:
             return args[1]
     return None
+
+
+def _fold_outside(function: str, values: tuple[object, ...], kind: DType) -> Expr | None:
+    """Outside a kernel, scripts compute with constants such as `T.max_value(dtype)`, and ask for the number."""
+    numbers = [as_expr(value).constant for value in values]
+    if active.builder is not None or None in numbers or function not in _REAL_FOLDS:
+        return None
+    if function == "div" and not numbers[1]:
+        return None
+    return constant(_REAL_FOLDS[function](*numbers), BOOL if function in _TESTS else kind)
 
 
 def _terms(expr: Expr) -> Terms:

@@ -9,8 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError
+from jumar.trace.builder import Kind, current
 from jumar.trace.dtypes import BOOL, F32, I32, as_dtype, find_dtype
+from jumar.trace.dtypes import TypeName as TypeName
 from jumar.trace.expr import (
+    Cell,
     Expr,
     Scalar,
     Vector,
@@ -20,11 +23,12 @@ from jumar.trace.expr import (
     compose,
     constant,
     convert,
+    let,
     logic,
     new_symbol,
     truth,
 )
-from jumar.trace.short import Short, lanewise
+from jumar.trace.short import Short, lanes_of, lanewise, split_dtype
 
 __all__ = [
     "And",
@@ -120,7 +124,7 @@ def _keeping_type(name: str) -> Callable[[int, Any], Any]:
 class ConstantInt(int):
     """An int that also answers as upstream's constant nodes do."""
 
-    dtype = "int32"
+    dtype = TypeName("int32")
 
     @property
     def value(self) -> int:
@@ -146,21 +150,13 @@ def _plain(result: Expr, *arguments: object) -> Any:
 # ---- Types ----
 
 
-class TypeName(str):
-    """A dtype's name. It also annotates a scalar parameter, and converts a value when called."""
-
-    @property
-    def bits(self) -> int:
-        return as_dtype(self).bits
-
-    @property
-    def bytes(self) -> int:
-        return as_dtype(self).bytes
-
-    def __call__(self, value: Scalar | str | None = None) -> Any:
-        if value is None:
-            return new_symbol("n", as_dtype(self))
-        return cast(float(value) if isinstance(value, str) else value, self)
+def typed(name: TypeName, value: Any, *lanes: Any) -> Any:
+    """What calling a dtype gives: a new symbol, a converted value, or a short vector of these lanes."""
+    if value is None:
+        return new_symbol("n", as_dtype(name))
+    if name.lanes > 1:
+        return Short((value, *lanes) if lanes else lanes_of(value, name.lanes)).astype(name)
+    return cast(float(value) if isinstance(value, str) else value, name)
 
 
 bool = TypeName("bool")
@@ -178,18 +174,23 @@ _LARGEST = {
     "float64": float.fromhex("0x1.fffffffffffffp1023"),
     "float8_e4m3fn": 448.0,
     "float8_e5m2": 57344.0,
+    "float4_e2m1fn": 6.0,
 }
 
 
-def cast(value: Scalar | Short, dtype: object) -> Any:
-    """Converts as C does: a float is truncated on its way to an integer."""
+def cast(
+    value: Scalar | Short, dtype: object, round: str = "", sat: builtins.bool = True, rbits: object = None
+) -> Any:
+    """Converts as C does: a float is truncated on its way to an integer. The other arguments are for GPUs."""
+    if round not in ("", "rn") or not sat:
+        current().warn("on Ascend upstream ignores a cast's `round` and `sat`", "use T.simd.vcvt")
     if isinstance(value, Short):
         return value.astype(dtype)
     result = convert(value, as_dtype(dtype))
     return _plain(result, result)
 
 
-def Cast(dtype: object, value: Scalar) -> Any:
+def Cast(dtype: object, value: Scalar, annotations: object = None) -> Any:
     """`cast`, with the dtype first."""
     return cast(value, dtype)
 
@@ -204,11 +205,13 @@ IntImm = FloatImm = Cast
 
 def reinterpret(dtype: Any, value: Any) -> Any:
     """The same bits in another dtype of the same width. The arguments may come in either order."""
-    if isinstance(dtype, Vector) or (find_dtype(dtype) is None and find_dtype(value) is not None):
+    if isinstance(dtype, (Vector, Expr)) or (find_dtype(dtype) is None and find_dtype(value) is not None):
         dtype, value = value, dtype
     if isinstance(value, Vector):
         return value.reinterpreted(dtype)
-    kind, source = as_dtype(dtype), as_expr(value)
+    (kind, lanes), source = split_dtype(dtype), as_expr(value)
+    if lanes > 1:
+        return Short([source]).reinterpreted(dtype)
     if kind.bits != source.kind.bits:
         raise JumarTypeError(
             f"{source.dtype} has {source.kind.bits} bits and {kind.name} has {kind.bits}",
@@ -240,9 +243,34 @@ def min_value(dtype: object) -> Expr:
 # ---- Choices and logic ----
 
 
+def choose_in_branches(condition: object, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """For sides that may be registers, which take statements to compute."""
+    builder, test = current(), truth(condition)
+    start, effects = len(builder.lines), builder.effects
+    branch = builder.open(Kind.BRANCH, f"if {test.text}")
+    first = if_true()
+    if not isinstance(first, Vector) and builder.effects == effects:
+        builder.blocks.pop()
+        del builder.lines[start]
+        return choose(test, first, if_false())
+    # Only now is the type of the result known, and it has to be declared before the branch.
+    end = len(builder.lines)
+    result: Any = first.new_variable() if isinstance(first, Vector) else Cell(as_expr(first).kind, 0)
+    builder.lines[start:] = builder.lines[end:] + builder.lines[start:end]
+    result.assign(first)
+    builder.close(branch)
+    branch = builder.open_else()
+    result.assign(if_false())
+    builder.close(branch)
+    result.name = "choice"
+    return result.settled() if isinstance(result, Vector) else let(result)
+
+
 @lanewise
-def if_then_else(cond: object, t: Scalar, f: Scalar) -> Any:
+def if_then_else(cond: object, t: Any, f: Any) -> Any:
     """`t` where `cond` holds, else `f`. Only the chosen side is evaluated."""
+    if isinstance(t, Vector):
+        return choose_in_branches(cond, lambda: t, lambda: f)
     return _plain(choose(cond, t, f), t, f)
 
 
@@ -299,13 +327,14 @@ def clamp(dst: Scalar, min_val: Scalar, max_val: Scalar) -> Any:
 
 
 def _binary(function: str, summary: str) -> Callable[[Scalar, Scalar], Any]:
-    def binary(a: Scalar, b: Scalar) -> Any:
+    def binary(a: Any = None, b: Any = None, *, x: Any = None, y: Any = None) -> Any:
+        a, b = (x if a is None else a), (y if b is None else b)  # upstream uses both pairs of names
         if function in ("floordiv", "floormod", "div", "rem") and isinstance(b, int) and b == 0:
             raise JumarValueError("this divides by zero", "check how the divisor is computed")
         return _plain(apply(function, a, b), a, b)
 
     binary.__doc__ = summary
-    return binary
+    return lanewise(binary)
 
 
 floordiv = FloorDiv = _binary("floordiv", "The quotient, rounded down.")
@@ -334,6 +363,7 @@ def bitwise_not(x: Scalar) -> Any:
     return _plain(apply("not", x), x)
 
 
+@lanewise
 def abs(x: Scalar) -> Any:
     """The absolute value."""
     return _plain(apply("abs", x), x)

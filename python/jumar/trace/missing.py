@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import fnmatch
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
@@ -21,6 +22,12 @@ class _Unbuilt:
 
     __getitem__ = __call__
 
+    def __or__(self, other: object) -> Any:
+        """It may stand in an annotation."""
+        return object
+
+    __ror__ = __or__
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
@@ -35,15 +42,16 @@ def explain_missing(
 ) -> Callable[[str], Any]:
     """A module's `__getattr__`.
 
-    `unbuilt` maps space-separated names to advice, and `elsewhere` maps a name to what was probably meant.
+    `unbuilt` maps space-separated names or globs to advice, and `elsewhere` maps a name to what was probably meant.
     """
     advice = {name: fix for names, fix in unbuilt.items() for name in names.split()}
 
     def missing(name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        if name in advice:
-            return _Unbuilt(f"{prefix}.{name}", advice[name])
+        for pattern, fix in advice.items():
+            if fnmatch.fnmatchcase(name, pattern):
+                return _Unbuilt(f"{prefix}.{name}", fix)
         meant = (elsewhere or {}).get(name) or _nearest(prefix, name, defined)
         fix = f"did you mean {meant}?" if meant else "see the language reference for the operations"
         raise JumarAttributeError(f"there is no {prefix}.{name}", fix)

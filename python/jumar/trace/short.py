@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
 from jumar.errors import JumarTypeError
-from jumar.trace.dtypes import DType, as_dtype
-from jumar.trace.expr import Cell, Expr, Level, Vector, as_expr, convert, is_scalar, let
+from jumar.trace.dtypes import DType, TypeName, as_dtype, type_name
+from jumar.trace.expr import Cell, Expr, Level, Vector, as_expr, compose, convert, is_scalar, let
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _VECTOR_NAME = re.compile(r"(.*[^_])x([0-9]+)")
@@ -48,6 +48,10 @@ def _both_ways(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     return lanewise(lambda a, b: function(a, b)), lanewise(lambda a, b: function(b, a))
 
 
+def _bits_as(kind: DType, value: Expr) -> Expr:
+    return compose(f"bitcast({kind.text}, {value.text})", kind, [value])
+
+
 class Short(Vector):
     """A scalar for each lane."""
 
@@ -57,8 +61,8 @@ class Short(Vector):
         self.lanes: list[Expr] = [as_expr(lane) for lane in lanes]
 
     @property
-    def dtype(self) -> str:
-        return f"{self.lanes[0].dtype}x{len(self.lanes)}"
+    def dtype(self) -> TypeName:
+        return type_name(f"{self.lanes[0].dtype}x{len(self.lanes)}")
 
     @property
     def description(self) -> str:
@@ -91,8 +95,22 @@ class Short(Vector):
         kind, count = split_dtype(dtype)
         return Short([convert(lane, kind) for lane in (self.lanes if count == 1 else lanes_of(self, count))])
 
-    def reinterpreted(self, dtype: object) -> NoReturn:
-        raise JumarTypeError(f"{self.description} cannot be reinterpreted", "use a T.view of its buffer")
+    def reinterpreted(self, dtype: object) -> Any:
+        kind, count = split_dtype(dtype)
+        own = self.lanes[0].kind
+        if kind.bits * count != own.bits * len(self.lanes) or kind.bits < 8:
+            raise JumarTypeError(f"{self.description} is not the size of {dtype}", "keep the number of bits")
+        words = [_bits_as(as_dtype(f"uint{own.bits}"), lane) for lane in self.lanes]
+        word, ratio = as_dtype(f"uint{kind.bits}"), max(kind.bits, own.bits) // min(kind.bits, own.bits)
+        if kind.bits < own.bits:
+            words = [convert(each >> part * kind.bits, word) for each in words for part in range(ratio)]
+        else:
+            parts = [convert(each, word) << lane % ratio * own.bits for lane, each in enumerate(words)]
+            words = [
+                functools.reduce(operator.or_, parts[at : at + ratio]) for at in range(0, len(parts), ratio)
+            ]
+        lanes = [_bits_as(kind, convert(each, word)) for each in words]
+        return Short(lanes) if count > 1 else lanes[0]
 
     def __bool__(self) -> NoReturn:
         raise JumarTypeError("a branch cannot test a vector", "use T.Select")

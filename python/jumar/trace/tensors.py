@@ -14,26 +14,44 @@ from jumar.trace.expr import Cell, Index, Scalar, distance, known, new_symbol
 __all__ = ["Buffer", "Tensor", "func_attr", "reshape", "symbolic", "view"]
 
 
+def _is_dtype(value: object) -> bool:
+    return isinstance(value, str) or find_dtype(getattr(value, "kind_in_memory", value)) is not None
+
+
 class Tensor:
     """Annotates a parameter as a tensor in global memory: `A: T.Tensor((M, N), "float16")`.
 
     It is contiguous unless it has `strides`. With `data=other.data`, it is instead another view of that.
     """
 
-    def __new__(cls, shape: Shape, dtype: object = "float32", data: object = None, **options: Any) -> Any:
-        if options.get("elem_offset"):
+    def __new__(
+        cls,
+        shape: Shape,
+        dtype: object = "float32",
+        data: object = None,
+        scope: object = None,
+        **options: Any,
+    ) -> Any:
+        if (offset := options.get("elem_offset")) is not None and known(offset) != 0:
             raise NotBuiltError("a tensor with its own offset is not built", "slice it before the call")
         if data is None:
             return super().__new__(cls)
         return alias_of(as_buffer(data, "`data`"), shape, dtype, options.get("strides"))
 
-    def __init__(self, shape: Shape, dtype: object = "float32", data: object = None, **options: Any) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        dtype: object = "float32",
+        data: object = None,
+        scope: object = None,
+        **options: Any,
+    ) -> None:
         self.shape = as_shape(shape)
         self.dtype = as_dtype(getattr(dtype, "kind_in_memory", dtype)).name
         self.strides = _as_strides(options.get("strides"), self.shape)
 
     def __class_getitem__(cls, key: Any) -> Tensor:
-        has_dtype = isinstance(key, tuple) and len(key) == 2 and find_dtype(key[1]) is not None
+        has_dtype = isinstance(key, tuple) and len(key) == 2 and _is_dtype(key[1])
         return cls(*key) if has_dtype else cls(key)
 
 

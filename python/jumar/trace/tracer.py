@@ -11,7 +11,7 @@ from types import FunctionType
 from typing import Any
 
 from jumar.errors import JumarAssertionError, JumarSyntaxError, JumarTypeError
-from jumar.trace import expr
+from jumar.trace import expr, maths
 from jumar.trace.builder import Block, Builder, Kind
 from jumar.trace.control import Frame, Loop, serial
 from jumar.trace.dtypes import find_dtype
@@ -19,6 +19,7 @@ from jumar.trace.expr import Cell, Expr, Level, Vector
 from jumar.trace.function import quote
 from jumar.trace.names import Names
 from jumar.trace.rewrite import rewritten
+from jumar.trace.short import Short, lanewise
 
 _Later = Callable[[], Any]
 
@@ -76,13 +77,18 @@ class Tracer(Names):
         return value
 
     def negate(self, value: object) -> object:
+        if isinstance(value, Short):
+            return value == 0
         return ~expr.truth(value) if _is_run_time(value) else not value
 
     def choose(self, condition: object, if_true: _Later, if_false: _Later) -> Any:
         if not _is_run_time(condition):
             return if_true() if condition else if_false()
         self.builder.warn_if_interpreted("`a if c else b` with a run-time `c`", "use T.if_then_else(c, a, b)")
-        return expr.choose(condition, self._guarded(if_true), self._guarded(if_false))
+        task = self.builder.inside(Kind.TASK)
+        if task and task.label == "simd":
+            return maths.choose_in_branches(condition, if_true, if_false)
+        return lanewise(expr.choose)(condition, self._guarded(if_true), self._guarded(if_false))
 
     def chain(self, left: object, *links: tuple[Callable[[Any, Any], Any], _Later]) -> Any:
         result: Any = True

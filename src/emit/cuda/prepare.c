@@ -75,7 +75,8 @@ static void prepare(jm_plan *plan, jm_block *block)
         bool is_inner_sync =
             stmt->kind == JM_OP &&
             (stmt->op == JM_OP_SET_FLAG || stmt->op == JM_OP_WAIT_FLAG || stmt->op == JM_OP_BARRIER ||
-             stmt->op == JM_OP_MEM_BAR || stmt->op == JM_OP_LOCK || stmt->op == JM_OP_UNLOCK);
+             stmt->op == JM_OP_MEM_BAR || stmt->op == JM_OP_SYNC_THREADS || stmt->op == JM_OP_LOCK ||
+             stmt->op == JM_OP_UNLOCK);
         if (is_empty || is_inner_sync || jm_cu_has_form(stmt, JM_FORM_CACHE))
             jm_remove(block, stmt);
         else if (stmt->kind == JM_OP && !jm_cu_has_form(stmt, JM_FORM_SIMT))

@@ -1,11 +1,12 @@
 """TileLang for Ascend, as Jumar provides it. Importing it gives torch the `npu` device."""
 
 import importlib
-from types import ModuleType
+from typing import Any
 
 from jumar.shadow import import_real
 
 if not import_real(__name__):
+    from jumar.host import foreign
     from jumar.host.autotune import autotune
     from jumar.host.cache import (
         clear_cache,
@@ -16,12 +17,14 @@ if not import_real(__name__):
         set_cache_dir,
     )
     from jumar.host.helpers import DataType, cdiv, next_power_of_2, set_log_level
+    from jumar.host.kernel import par_compile
     from jumar.host.options import PassConfigKey
     from jumar.host.platform import activate
     from jumar.host.profiler import Profiler
     from jumar.host.tensors import TensorSupplyType
 
     from tilelang.engine import lower
+    from tilelang.env import env
     from tilelang.jit import (  # the function takes the module's name, as upstream's does
         JITKernel,
         compile,
@@ -29,6 +32,7 @@ if not import_real(__name__):
     )
 
     activate()
+    foreign.install()
 
 __all__ = [
     "DataType",
@@ -42,19 +46,23 @@ __all__ = [
     "compile",
     "disable_cache",
     "enable_cache",
+    "env",
     "get_cache_dir",
     "is_cache_enabled",
     "jit",
     "lower",
     "next_power_of_2",
+    "par_compile",
     "set_cache_dir",
     "set_log_level",
 ]
 __version__ = "0.1.15+jumar"
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     """Submodules load when first used, so that `torch.npu` can tell which dialect a script is in."""
+    if name in ("Fragment", "Layout"):
+        return getattr(importlib.import_module(f"{__name__}.layout"), name)
     try:
         return importlib.import_module(f"{__name__}.{name}")
     except ModuleNotFoundError as error:

@@ -17,3 +17,4 @@ __all__ = [
     "is_cache_enabled",
     "set_cache_dir",
 ]
+__path__: list[str] = []  # upstream has a package here

@@ -23,3 +23,4 @@ __all__ = [
     "make_ascend_nz_layout",
     "make_ascend_sf_layout",
 ]
+__path__: list[str] = []  # upstream has a package here

@@ -1,5 +1,5 @@
 """The keys of `pass_configs`."""
 
-from jumar.host.options import PassConfigKey
+from jumar.host.options import PassConfigKey, PassContext
 
-__all__ = ["PassConfigKey"]
+__all__ = ["PassConfigKey", "PassContext"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from jumar.errors import JumarTypeError, JumarValueError
+from jumar.mainline.memory import flat_view
 from jumar.mainline.simd.across import vdintlv, vintlv
 from jumar.mainline.simd.registers import (
     REGISTER_BYTES,
@@ -20,7 +21,7 @@ from jumar.mainline.simd.registers import (
     width_of,
 )
 from jumar.mainline.tasks import enclosing_task
-from jumar.trace.buffer import Buffer, Element, Region, allocate, as_area
+from jumar.trace.buffer import Buffer, Element, Region, as_area
 from jumar.trace.dtypes import BOOL, I32, DType, as_dtype
 from jumar.trace.expr import Cell, Index, Vector, as_expr, as_index, describe, known, let
 
@@ -115,10 +116,7 @@ def _pointer_to(addr: object, dtype: DType | None = None) -> Pointer:
     buffer = area.buffer
     kind = dtype or buffer.kind
     stored = unsigned(1) if kind.bits < 8 else kind
-    owner = buffer.data
-    size = owner.stored_position([extent - 1 for extent in owner.shape]) + 1
-    flat = allocate(size * owner.kind.bits // stored.bits, stored, "ub")
-    flat.alias_of, flat.name = buffer, buffer.name
+    flat = flat_view(buffer, stored)
     position = buffer.stored_position(area.starts)
     if buffer.kind.bits != stored.bits:
         position = position * buffer.kind.bits // stored.bits

@@ -9,7 +9,7 @@ from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
 from jumar.mainline.tasks import enclosing_task
 from jumar.trace.buffer import Buffer, Region, Shape, allocate, as_shape
 from jumar.trace.builder import Late, current
-from jumar.trace.dtypes import BOOL, DType, as_dtype
+from jumar.trace.dtypes import BOOL, DType, TypeName, as_dtype, type_name
 from jumar.trace.expr import Index, Scalar, Vector, as_expr, as_index, describe, is_scalar, known
 from jumar.trace.short import split_dtype
 
@@ -82,8 +82,8 @@ class Register(Vector):
         self.buffer.name = name
 
     @property
-    def dtype(self) -> str:
-        return _vector_name(self.kind)
+    def dtype(self) -> TypeName:
+        return type_name(_vector_name(self.kind))
 
     @property
     def width(self) -> int:
@@ -110,6 +110,9 @@ class Register(Vector):
         if not self.is_mutable or self.name is None:
             return self
         return emit("vcopy", self.kind, self)
+
+    def new_variable(self) -> Register:
+        return alloc_var(self.kind)
 
     def takes(self, value: object) -> bool:
         is_new_variable = isinstance(value, Register) and value.is_mutable and value.name is None
