@@ -24,7 +24,7 @@ KINDS = {
     "portability": "Jumar runs this as written, but TileLang or the chip would not.",
 }
 
-_IGNORE = re.compile(r"#\s*jumar:\s*ignore\[([^\]]*)\]")
+_IGNORE = re.compile(r"(?:#|//)\s*jumar:\s*ignore\[([^\]]*)\]")
 _CODE_WIDTH = 60  # longer source lines do not push the other lines' notes to the right
 _STYLES = {"error": "1;31", "warning": "1;33", "message": "1", "place": "36", "note": "2", "fix": "1;32"}
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import json
+import linecache
 import numbers
 import os
 from collections.abc import Mapping, Sequence
@@ -15,7 +17,7 @@ from jumar.ascendc import toolchain
 from jumar.ascendc.launch import Runner
 from jumar.ascendc.library import Entry, Parameter, build, build_file
 from jumar.device.storage import backing_type
-from jumar.errors import JumarIndexError, JumarRuntimeError, JumarTypeError, JumarValueError
+from jumar.errors import JumarIndexError, JumarRuntimeError, JumarTypeError, JumarValueError, caller_location
 from jumar.findings import Location
 from jumar.host.platform import activate, choose_chip
 from jumar.native import Arg, Args, Param, abi
@@ -128,10 +130,20 @@ def _bind_bytes(arg: Arg, param: Parameter, value: Any) -> object:
     if not param.is_pointer and len(data) != param.size:
         message = f"`{param.name}` is a struct of {param.size} bytes, not {len(data)}"
         raise JumarValueError(message, "lay it out as the kernel declares it, with its padding")
-    copy = ctypes.create_string_buffer(data, max(len(data), 32))
-    arg.data, arg.bytes = ctypes.addressof(copy), len(data) if param.is_pointer else 0
+    copy = ctypes.create_string_buffer(data, len(data) + -len(data) % 32)  # as on the device
+    arg.data, arg.bytes = ctypes.addressof(copy), len(copy) if param.is_pointer else 0
     arg.rank, arg.shape[0] = 1, len(data)
     return copy
+
+
+def _placed(source: str) -> str:
+    """Text that is written out in the calling script takes that script's name and line numbers."""
+    caller = caller_location()
+    script = "".join(linecache.getlines(caller.file)) if caller else ""
+    if not caller or script.count(source) != 1:
+        return source
+    line = script.count("\n", 0, script.index(source)) + 1
+    return f"#line {line} {json.dumps(os.path.abspath(caller.file), ensure_ascii=False)}\n{source}"
 
 
 def load(
@@ -160,7 +172,7 @@ def load(
     ]
     instances = [name] if name and "<" in name else []
     if isinstance(source, str) and "\n" in source:
-        library = build(source, name or "kernel", chip, options, instances)
+        library = build(_placed(source), name or "kernel", chip, options, instances)
     else:
         library = build_file(source, chip, options, instances)
     return Kernel(library.entry(name), chip, task_type, toolchain.NO_VENDOR_SYNC not in flags)

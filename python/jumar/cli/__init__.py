@@ -19,10 +19,11 @@ _VERBS = {
         "the same as run, and report each kernel's modelled time and bottleneck",
     ),
     "tune": ("jumar.cli.tune", "rank a kernel's configurations by modelled time"),
+    "cc": ("jumar.cli.cc", "compile Ascend C and its host code into a program that runs on the virtual NPU"),
     "replay": ("jumar.cli.replay", "show an exception dump, and run its kernel again without the script"),
     "doctor": ("jumar.cli.doctor", "say what is installed and what would run, and how to mend the rest"),
 }
-_NOT_BUILT = ("export", "cc")
+_NOT_BUILT = ("export",)
 
 
 class UsageError(Exception):

@@ -211,4 +211,17 @@ inline void DisableDmaAtomic()
 
 } // namespace AscendC
 
+// The two raw intrinsics with which early kernels fetch their tiling data. The first gives an address in UB.
+inline uint64_t get_imm(int64_t address, JUMAR_AT)
+{
+    return AscendC::LocalTensor<uint8_t>(AscendC::TPosition::VECCALC, address, 1, at).GetPhyAddr(0, at);
+}
+
+inline void copy_gm_to_ubuf(__ubuf__ void *dst, __gm__ const void *src, int, int64_t bursts, int64_t blocks,
+                            int64_t src_gap, int64_t dst_gap, JUMAR_AT)
+{
+    jumar_ac_tensor to = jumar_ac_pointee(at, dst), from = jumar_ac_global(at, src);
+    jumar_ac_copy_blocks(at, &to, &from, {bursts, blocks, src_gap, dst_gap});
+}
+
 #endif

@@ -125,6 +125,22 @@ template <class T> struct Element {
     Site at;
 };
 
+// An operator on two whole tensors, which waits for its destination.
+struct Formula {
+    void (*run)(Site at, const jumar_ac_tensor &dst, const Formula &formula);
+    jumar_ac_tensor a, b;
+};
+
+// An assignment operator can have no default argument, but the conversion to its parameter can.
+struct Assignment {
+    Assignment(const Formula &value, Site site = Site::here()) : formula(value), at(site)
+    {
+    }
+
+    Formula formula;
+    Site at;
+};
+
 // What the two kinds of tensor share.
 template <template <class> class Kind, class T> struct Tensor {
     using PrimType = T;
@@ -224,6 +240,13 @@ template <class T> struct LocalTensor : jumar::ac::Tensor<LocalTensor, T> {
     LocalTensor(TPosition position, int64_t address, int64_t elements, JUMAR_AT) : LocalTensor()
     {
         this->Adopt(jumar_ac_local(at, jumar::ac::position_of(position), address, elements * sizeof(T)));
+    }
+
+    // The whole-tensor form, as in `dst = a + b`.
+    const LocalTensor &operator=(const jumar::ac::Assignment &assignment) const
+    {
+        assignment.formula.run(assignment.at, this->raw, assignment.formula);
+        return *this;
     }
 
     uint64_t GetPhyAddr(int64_t index = 0, JUMAR_AT) const

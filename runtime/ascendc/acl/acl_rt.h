@@ -1,0 +1,2 @@
+// Another name under which programs include the runtime calls.
+#include "acl.h"

@@ -1,0 +1,3 @@
+// What a single-file program includes in its CPU build.
+#include "acl/acl.h"
+#include "tikicpulib.h"
