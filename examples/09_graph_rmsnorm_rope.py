@@ -27,8 +27,9 @@ def rmsnorm(tokens, width):
             T.copy(Weight, weight)
             T.tile.mul(squares, x, x)
             T.reduce_sum(squares, scale, dim=-1)
-            for i in T.Parallel(ROWS):
-                scale[i] = T.rsqrt(scale[i] / width + EPSILON)
+            T.tile.mul(scale, scale, 1 / width)
+            T.tile.add(scale, scale, EPSILON)
+            T.tile.rsqrt(scale, scale)
             for i, j in T.Parallel(ROWS, width):
                 x[i, j] = x[i, j] * scale[i] * weight[j]
             T.copy(x, Y[(cid * 2 + vid) * ROWS, 0])

@@ -58,7 +58,8 @@ def flash_attention(heads, length, depth, tile=64):
                 T.tile.exp(decay, decay)  # a higher peak shrinks all that has been summed
                 T.copy(column, peak)
                 for i, j in T.Parallel(tile, tile):
-                    scores[i, j] = T.exp(scores[i, j] - peak[i])
+                    scores[i, j] = scores[i, j] - peak[i]
+                T.tile.exp(scores, scores)
                 T.reduce_sum(scores, column, dim=-1)
                 for i in T.Parallel(tile):
                     mass[i] = mass[i] * decay[i] + column[i]

@@ -156,3 +156,8 @@ def test_the_small_helpers(tmp_path):
     tilelang.set_cache_dir(tmp_path)
     tilelang.cache.clear_cache()
     assert (tilelang.get_cache_dir() / "theirs").exists()
+
+
+def test_a_factory_that_is_given_the_tensors_says_to_call_it_twice():
+    with jumar.collect(), pytest.raises(TypeError, match=r"double\(sizes\)\(tensors\)"):
+        tilelang.jit(double)(torch.ones(64).npu())

@@ -64,7 +64,12 @@ def test_the_machines_other_parts_in_plain_text(capsys, install, tmp_path, monke
     for name in ("npu-smi", "nvidia-smi"):
         (tmp_path / name).write_text(f"#!{shutil.which('sh')}\necho Some GPU\n")
         (tmp_path / name).chmod(0o755)
-    variables = {"PATH": tmp_path, "ASCEND_HOME_PATH": tmp_path, "CXX": "no-such-c++", "JUMAR_CHIP": "z9"}
+    variables = {
+        "PATH": tmp_path,
+        "ASCEND_HOME_PATH": tmp_path,
+        "JUMAR_CXX": "no-such-c++",
+        "JUMAR_CHIP": "z9",
+    }
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))
     assert cli.main(["doctor"]) == 1

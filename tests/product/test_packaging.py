@@ -50,10 +50,13 @@ def test_the_source_distribution_has_all_that_the_build_reads(built):
     assert not {".venv", "build"} & {name.parts[0] for name in names}
 
 
-def test_the_wheel_has_every_module_and_nothing_outside_its_own_folder(built):
+def test_the_wheel_has_every_module_and_header_and_keeps_to_its_folder(built):
     with zipfile.ZipFile(*built.glob("*.whl")) as archive:
         names = set(map(Path, archive.namelist()))
     assert files(ROOT / "python", "*.py") <= names
+    assert {
+        "jumar/include" / name for name in files(ROOT / "runtime/ascendc") | files(ROOT / "include")
+    } <= names
     assert {name.parts[0] for name in names if ".dist-info" not in name.parts[0]} == {
         "jumar",
         "zz_jumar_compat.pth",

@@ -127,3 +127,12 @@ def test_a_macro_that_never_ends():
         def main():
             with T.Kernel(1, is_npu=True):
                 again(0)
+
+
+def test_two_indices_from_a_kernel_that_gives_one():
+    with refused(TypeError, "is_npu=True", "with T.Kernel(4) as (cid, vid):"):
+
+        @T.prim_func
+        def main():
+            with T.Kernel(4) as (cid, vid):
+                pass

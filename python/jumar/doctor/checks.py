@@ -17,6 +17,7 @@ from typing import Any, Literal
 
 import jumar
 from jumar import native, settings, shadow, startup
+from jumar.ascendc import toolchain
 
 MARK = "jumar-probe "  # tells the probe's lines from whatever an import prints
 OLDEST_TORCH = (2, 10)
@@ -109,11 +110,12 @@ def _npu_smi() -> Check:
 
 
 def _compiler() -> Check:
-    command = os.environ.get("CXX") or "c++"
-    if version := _first_line([*shlex.split(command), "--version"]):
-        return Check("C++ compiler", "ok", f"{command}: {version}")
-    detail = f"`{command}` does not run; only Ascend C needs it"
-    return Check("C++ compiler", "absent", detail, "install g++ or clang++, or name one in CXX")
+    name, fix = "C++ compiler", "install g++ or clang++, or name one in JUMAR_CXX"
+    if (command := toolchain.find_compiler()) is None:
+        return Check(name, "absent", "not found; only Ascend C needs one", fix)
+    if version := _first_line([*command, "--version"]):
+        return Check(name, "ok", f"{shlex.join(command)}: {version}")
+    return Check(name, "warning", f"{shlex.join(command)} does not run; only Ascend C needs it", fix)
 
 
 def _probe(engine: str, chosen: settings.Settings) -> dict[str, Any]:

@@ -11,6 +11,8 @@ import types
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, overload
 
+from torch import Tensor
+
 from jumar import report, settings
 from jumar.errors import JumarError, JumarTypeError, Location
 from jumar.findings import findings_of
@@ -81,6 +83,9 @@ class JitFunction:
         try:
             return self._expect_prim_func(self.func(*args, **kwargs))
         except JumarError as error:
+            if "this is a Tensor" in error.message and any(isinstance(each, Tensor) for each in args):
+                name = getattr(self.func, "__name__", "factory")
+                error.fix = f"`{name}` builds a kernel from sizes, so call it twice: {name}(sizes)(tensors)"
             report.record(findings_of(error))
             raise
 

@@ -154,7 +154,9 @@ class Expr:
     def __iter__(self) -> Iterator[Expr]:
         raise JumarTypeError(
             f"`{self}` is one value, so it cannot be unpacked or looped over",
-            "give it one name; to count up to it, use T.serial",
+            "for `as (cid, vid)`, write T.Kernel(n, is_npu=True) with no `threads`; or give it one name"
+            if self.text == "block_id"
+            else "give it one name; to count up to it, use T.serial",
         )
 
     __hash__ = object.__hash__
