@@ -224,6 +224,12 @@ def test_a_dump_of_version_1_is_read_and_replayed(capsys, tmp_path):
     assert capsys.readouterr().out == dump.machine_ir
 
 
+def test_a_shape_that_outgrows_its_memory_gives_what_is_there(tmp_path):
+    start, _, rest = VERSION_1.read_bytes().rpartition(struct.pack("3q", 1, 8, 1))  # Y's rank, extent, stride
+    (tmp_path / "d").write_bytes(start + struct.pack("3q", 1, 2**62, 4) + rest)
+    assert dumps.read(tmp_path / "d").arguments[2].value.shape == (8,)
+
+
 def test_a_fault_that_does_not_happen_again(capsys, tmp_path):
     (tmp_path / "d").write_bytes(VERSION_1.read_bytes().replace(struct.pack("d", 1000), struct.pack("d", 0)))
     assert cli.main(["replay", str(tmp_path / "d")]) == 0

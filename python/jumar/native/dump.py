@@ -51,16 +51,16 @@ class Buffer:
 def _array(
     dtype: str, address: int, size: int, shape: Sequence[int], strides: Sequence[int] | None = None
 ) -> NDArray[Any]:
-    """A copy of the elements that lie in `size` bytes from an address."""
+    """A copy of the elements in `size` bytes from an address. It is flat if the shape needs more."""
     import numpy as np
 
     stored = np.dtype(f"u{_EXOTIC[dtype]}" if dtype in _EXOTIC else dtype)
     memory: Any = (ctypes.c_char * size).from_address(address)
     steps = None if strides is None else [stride * stored.itemsize for stride in strides]
     span = 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides or (), strict=False))
+    if 0 not in shape and span * stored.itemsize > size:
+        shape, steps = [size // stored.itemsize], None
     try:
-        if 0 not in shape and span * stored.itemsize > size:  # numpy's own test can overflow
-            raise ValueError("it reaches past its memory")
         bits = np.ndarray(tuple(shape), stored, memory, strides=steps).copy()
     except (ValueError, TypeError, OverflowError, MemoryError) as error:
         raise DumpError(f"the dump is damaged: a tensor of shape {list(shape)}: {error}") from None

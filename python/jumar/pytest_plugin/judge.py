@@ -24,7 +24,7 @@ class Judge:
             raise pytest.UsageError(f"jumar: {error}") from None
         startup.put_ours_first()
         if reason := startup.start_device(self._settings.engine):
-            raise pytest.UsageError(f"jumar: {reason}")
+            raise pytest.UsageError(f"jumar: {reason.replace('--engine ', 'JUMAR_ENGINE=')}")
         self._found: list[Finding] = []
         self._spool, self._spooled = spool.create(), 0
         report.run.watchers.append(self._found.append)
