@@ -399,6 +399,34 @@ JUMAR_API jumar_status jumar_cuda_finish(const jumar_cuda *cuda, size_t kernel,
                                          int (*read)(void *context, void *to, int64_t offset, int64_t bytes),
                                          void *context, jumar_report *report);
 
+/* ---- Ascend C. The library writes the source; jumar_ascendc.h runs it once it is compiled. ---- */
+
+/* A program as Ascend C. It is immutable, and must not outlive its program. */
+typedef struct jumar_source jumar_source;
+
+typedef struct jumar_source_options {
+    size_t size;
+    int32_t marks_lines; /* findings name the script's lines; such source needs Jumar's kernel_operator.h */
+} jumar_source_options;
+
+/* A kernel's function takes the program's parameters, and then the sizes that their shapes decide. */
+typedef struct jumar_source_kernel {
+    const char *name;
+    int32_t size_count;
+    const char *const *argument_names;
+} jumar_source_kernel;
+
+/* Refuses, by name, what it cannot write. `options` may be NULL. */
+JUMAR_API jumar_status jumar_source_emit(const jumar_program *program, const jumar_source_options *options,
+                                         jumar_source **source, jumar_report *report);
+JUMAR_API void jumar_source_free(jumar_source *source);
+JUMAR_API const char *jumar_source_text(const jumar_source *source);
+/* The kernels, in the order of their launches; NULL after the last. */
+JUMAR_API const jumar_source_kernel *jumar_source_kernel_at(const jumar_source *source, size_t index);
+/* Gives the blocks of each kernel, and the sizes, for a call with these arguments. */
+JUMAR_API jumar_status jumar_source_plan(const jumar_source *source, const jumar_arg *args, size_t count,
+                                         int64_t *blocks, int64_t *sizes, jumar_report *report);
+
 #ifdef __cplusplus
 }
 #endif

@@ -2,6 +2,7 @@
 
 #include "jumar.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { CHUNK_BYTES = 64 * 1024 };
@@ -54,6 +55,17 @@ void *jm_grow(jm_arena *arena, void *items, int count, int *capacity, size_t siz
     *capacity = count ? 2 * count : 4;
     void *larger = jm_alloc(arena, (size_t)*capacity, size);
     return count ? memcpy(larger, items, (size_t)count * size) : larger;
+}
+
+const char *jm_vformat(jm_arena *arena, const char *format, va_list args)
+{
+    va_list again;
+    va_copy(again, args);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *text = jm_alloc(arena, size, 1);
+    (void)vsnprintf(text, size, format, args);
+    return text;
 }
 
 void jm_arena_free(jm_arena *arena)

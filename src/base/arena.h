@@ -5,6 +5,7 @@
 #include "base/base.h"
 
 #include <setjmp.h>
+#include <stdarg.h>
 
 /* A zeroed arena is empty and ready. */
 typedef struct jm_arena {
@@ -16,6 +17,8 @@ typedef struct jm_arena {
 /* Zeroed memory for `count` items. NULL when there is none left and the arena has no escape. */
 void *jm_alloc(jm_arena *arena, size_t count, size_t size);
 char *jm_copy_string(jm_arena *arena, const char *text, size_t length);
+/* As printf, in an arena that has an escape. */
+const char *jm_vformat(jm_arena *arena, const char *format, va_list args) JM_PRINTF(2, 0);
 void jm_arena_free(jm_arena *arena);
 
 #define JM_NEW(arena, type) ((type *)jm_alloc(arena, 1, sizeof(type)))

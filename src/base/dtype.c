@@ -1,6 +1,8 @@
 #include "base/dtype.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 const jm_dtype_info jm_dtypes[JM_DTYPE_COUNT] = {
     [JM_BOOL] = {"bool", "bool", 1, false, 0, 0, false},
@@ -207,4 +209,21 @@ jm_scalar jm_scalar_cast(jm_dtype to, jm_dtype from, jm_scalar value)
     if (!jm_is_float(from) && !jm_is_float(to))
         return jm_scalar_wrap(to, value.bits);
     return jm_scalar_convert(to, from, value, jm_is_float(to) ? JM_ROUND_EVEN : JM_ROUND_TRUNC);
+}
+
+jm_spelling jm_spell_real(jm_dtype dtype, jm_scalar value)
+{
+    double real = jm_scalar_to_double(dtype, value);
+    jm_spelling spelt;
+    for (int digits = 6; digits <= 17; digits++) {
+        snprintf(spelt.text, sizeof spelt.text, "%.*g", digits, real);
+        if (jm_scalar_from_double(dtype, strtod(spelt.text, NULL), JM_ROUND_EVEN).bits == value.bits)
+            break;
+    }
+    char *comma = strchr(spelt.text, ','); /* the locale's point */
+    if (comma)
+        *comma = '.';
+    if (isfinite(real) && !strpbrk(spelt.text, ".e"))
+        memcpy(spelt.text + strlen(spelt.text), ".0", sizeof ".0");
+    return spelt;
 }

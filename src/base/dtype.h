@@ -90,4 +90,11 @@ jm_scalar jm_scalar_cast(jm_dtype to, jm_dtype from, jm_scalar value);
 /* As the Vector unit's cast: integers saturate, and float32 to float32 rounds to a whole number. */
 jm_scalar jm_scalar_convert(jm_dtype to, jm_dtype from, jm_scalar value, jm_rounding rounding);
 
+typedef struct jm_spelling {
+    char text[40];
+} jm_spelling;
+
+/* The fewest digits that read back as the same value, with a point or an exponent if it is finite. */
+jm_spelling jm_spell_real(jm_dtype dtype, jm_scalar value);
+
 #endif

@@ -40,24 +40,6 @@ static void print_buffer(printer *self, const jm_buffer *buffer)
     print_name(self, buffer->name, &self->buffer_suffixes[buffer->id]);
 }
 
-/* The fewest digits that read back as the same value. */
-static void print_real(printer *self, jm_dtype dtype, jm_scalar value)
-{
-    double real = jm_scalar_to_double(dtype, value);
-    char text[40];
-    for (int digits = 6; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, real);
-        if (jm_scalar_from_double(dtype, strtod(text, NULL), JM_ROUND_EVEN).bits == value.bits)
-            break;
-    }
-    char *comma = strchr(text, ','); /* the locale's point */
-    if (comma)
-        *comma = '.';
-    put(self, text);
-    if (isfinite(real) && !strpbrk(text, ".e"))
-        put(self, ".0");
-}
-
 /* `is_converted`: the place converts what it is given, so a constant needs no dtype. */
 static void print_const(printer *self, const jm_expr *expr, bool is_converted)
 {
@@ -66,7 +48,7 @@ static void print_const(printer *self, const jm_expr *expr, bool is_converted)
     if (expr->dtype == JM_BOOL)
         put(self, value ? "true" : "false");
     else if (jm_is_float(expr->dtype))
-        print_real(self, expr->dtype, expr->value);
+        put(self, jm_spell_real(expr->dtype, expr->value).text);
     else
         jm_text_printf(self->out, expr->dtype == JM_U64 ? "%" PRIu64 : "%" PRId64, value);
     if (expr->dtype != JM_BOOL && expr->dtype != plain && !(is_converted && plain != JM_F32))

@@ -227,6 +227,14 @@ class Dump(Structure):
     )
 
 
+class SourceOptions(Structure):
+    _fields_ = (("size", c_size_t), ("marks_lines", c_int32))
+
+
+class SourceKernel(Structure):
+    _fields_ = (("name", c_char_p), ("size_count", c_int32), ("argument_names", POINTER(c_char_p)))
+
+
 class CudaOptions(Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -290,6 +298,12 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "jumar_dump_write": (c_int, c_void_p, c_char_p),
     "jumar_dump_read": (c_int, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_dump_replay": (c_int, c_void_p, c_void_p, c_void_p),
+    "jumar_source_emit": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "jumar_source_free": (None, c_void_p),
+    "jumar_source_text": (c_char_p, c_void_p),
+    "jumar_source_kernel_at": (POINTER(SourceKernel), c_void_p, c_size_t),
+    "jumar_source_plan": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p, c_void_p),
+    "jumar_source_launch": (c_int, c_void_p, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p),
     "jumar_cuda_emit": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "jumar_cuda_free": (None, c_void_p),
     "jumar_cuda_source": (c_char_p, c_void_p),

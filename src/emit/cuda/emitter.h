@@ -18,7 +18,7 @@ typedef enum jm_runtime_part {
     JM_PART_COUNT
 } jm_runtime_part;
 
-extern const char *const jm_cuda_runtime[JM_PART_COUNT];
+extern const char *const jm_cuda_runtime[];
 
 /* What the kernels of a module need before them. */
 typedef struct jm_preamble {

@@ -6,24 +6,11 @@
 
 enum { LONGEST_NAME = 24 };
 
-static const char *vformat(const jm_emitter *e, const char *format, va_list args) JM_PRINTF(2, 0);
-
-static const char *vformat(const jm_emitter *e, const char *format, va_list args)
-{
-    va_list again;
-    va_copy(again, args);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
-    va_end(again);
-    char *text = jm_alloc(e->module->arena, size, 1);
-    (void)vsnprintf(text, size, format, args);
-    return text;
-}
-
 const char *jm_cu_format(const jm_emitter *e, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    const char *text = vformat(e, format, args);
+    const char *text = jm_vformat(e->module->arena, format, args);
     va_end(args);
     return text;
 }
@@ -32,7 +19,7 @@ void jm_cu_line(jm_emitter *e, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    const char *text = vformat(e, format, args);
+    const char *text = jm_vformat(e->module->arena, format, args);
     va_end(args);
     e->depth -= text[0] == '}';
     jm_text_printf(e->out, "%*s%s\n", 4 * e->depth, "", text);

@@ -1,0 +1,81 @@
+/* Ascend C for a program, and the plan of each call. */
+#include "api/source.h"
+
+#include "api/bind.h"
+#include "emit/ascendc/ascendc.h"
+
+#include <stdlib.h>
+
+/* The emitter rewrites its module, so it gets one of its own. */
+static void emit(jumar_source *source, const jumar_source_options *options, jumar_report *report)
+{
+    const jm_text *machine_ir = &source->program->machine_ir;
+    jm_module *module = jm_parse(&source->arena, report, machine_ir->bytes, machine_ir->length);
+    source->kernels = jm_emit_ascendc(&source->text, module, options->marks_lines);
+}
+
+jumar_status jumar_source_emit(const jumar_program *program, const jumar_source_options *options,
+                               jumar_source **result, jumar_report *report)
+{
+    jumar_source_options whole;
+    jm_read_options(&whole, sizeof whole, options);
+    jumar_source *source = *result = calloc(1, sizeof *source);
+    if (!source)
+        return JUMAR_NO_MEMORY;
+    jmp_buf escape;
+    volatile jumar_status status = JUMAR_NO_MEMORY;
+    source->program = program;
+    source->arena.escape = &escape;
+    switch (setjmp(escape)) {
+    case JUMAR_OK:
+        emit(source, &whole, report);
+        status = source->text.failed ? JUMAR_NO_MEMORY : JUMAR_OK;
+        break;
+    case JUMAR_REFUSED:
+        status = JUMAR_REFUSED;
+        break;
+    default:
+        break;
+    }
+    source->arena.escape = NULL;
+    if (status != JUMAR_OK) {
+        jumar_source_free(source);
+        *result = NULL;
+    }
+    return status;
+}
+
+void jumar_source_free(jumar_source *source)
+{
+    if (!source)
+        return;
+    jm_arena_free(&source->arena);
+    jm_text_free(&source->text);
+    free(source);
+}
+
+const char *jumar_source_text(const jumar_source *source)
+{
+    return jm_text_string(&source->text);
+}
+
+const jumar_source_kernel *jumar_source_kernel_at(const jumar_source *source, size_t index)
+{
+    return index < (size_t)source->program->module->kernels.count ? &source->kernels[index] : NULL;
+}
+
+jumar_status jumar_source_plan(const jumar_source *source, const jumar_arg *args, size_t count,
+                               int64_t *blocks, int64_t *sizes, jumar_report *report)
+{
+    const jm_module *module = source->program->module;
+    jm_scalar *values = calloc((size_t)module->vars.count + 1, sizeof *values);
+    if (!values)
+        return JUMAR_NO_MEMORY;
+    bool is_bound = jm_bind_arguments(module, args, count, values, report);
+    for (int k = 0; is_bound && k < module->kernels.count; k++)
+        is_bound = jm_bind_grid(module->kernels.items[k], values, &blocks[k], report);
+    for (int s = 0; is_bound && s < module->symbols.count; s++)
+        sizes[s] = values[module->symbols.items[s]->id].i;
+    free(values);
+    return report->out_of_memory ? JUMAR_NO_MEMORY : is_bound ? JUMAR_OK : JUMAR_REFUSED;
+}
