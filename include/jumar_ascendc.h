@@ -53,6 +53,7 @@ typedef struct jumar_ac_call {
     int32_t independent_blocks; /* none waits for another, so they need not be resident together */
     int32_t dialect;
     uint64_t tiling_key;
+    int32_t continues_profile; /* its time is added to what the profile holds */
 } jumar_ac_call;
 
 /* As jumar_launch, except that values cannot be switched off. */
@@ -503,6 +504,31 @@ JUMAR_API void jumar_ac_sort(JUMAR_AC_DST_SRC, const jumar_ac_tensor *indices, c
                              int64_t repeats);
 JUMAR_API void jumar_ac_merge(jumar_ac_site at, const jumar_ac_tensor *dst, const jumar_ac_lists *lists);
 JUMAR_API void jumar_ac_extract(JUMAR_AC_DST_SRC, const jumar_ac_tensor *dst_indices, int64_t repeats);
+
+/* ---- The 950's vector functions ---- */
+
+typedef struct jumar_ac_vf jumar_ac_vf;
+typedef void jumar_ac_vf_body(jumar_ac_vf *function, const void *arguments);
+
+/* Queues the body on the Vector pipe, with a copy of its arguments. `threads` is 0 for a SIMD function. */
+JUMAR_API void jumar_ac_call_vf(jumar_ac_site at, jumar_ac_vf_body *body, const void *arguments, size_t bytes,
+                                int64_t threads);
+/* Whether the bytes are in UB or a tensor. If not, the launch ends when the function returns. */
+JUMAR_API int jumar_ac_may_reach(jumar_ac_vf *function, const void *address, int64_t bytes);
+/* A function of IR text, such as exp; -1 if there is none. */
+JUMAR_API int jumar_ac_find_fn(const char *name);
+/* Applies it with the bits that the VM gives. It must take that dtype. `function` may be NULL. */
+JUMAR_API void jumar_ac_apply(jumar_ac_vf *function, int map, jumar_ac_dtype dtype, void *dst,
+                              const void *const *sources, int64_t count);
+
+/* ---- Source that Jumar emitted ---- */
+
+/* Lets a loop that makes no other call be interrupted. */
+JUMAR_API void jumar_ac_poll(jumar_ac_site at);
+/* As jumar_launch, with the compiled body of each of the source's kernels. Values cannot be switched off. */
+JUMAR_API jumar_status jumar_source_launch(const jumar_source *source, jumar_ac_body *const *bodies,
+                                           const jumar_arg *args, size_t count,
+                                           const jumar_launch_options *options, jumar_report *report);
 
 #ifdef __cplusplus
 }

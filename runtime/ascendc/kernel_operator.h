@@ -17,4 +17,8 @@
 #include "jumar/sorting.h"
 #include "jumar/sync.h"
 
+#if __NPU_ARCH__ == 3510
+#include "jumar/registers.h"
+#endif
+
 #endif

@@ -184,7 +184,7 @@ static jumar_status attempt(const jumar_ac_call *call, const jm_launch *launch, 
     run->launch = *launch;
     run->choice = run->wanted = *choice;
     seat_cores(run);
-    if (profile)
+    if (profile && !call->continues_profile)
         jm_clear_profile(profile);
     jumar_status status = jm_npu_run(&run->launch, report);
     if (status == JUMAR_OK)

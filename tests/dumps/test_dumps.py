@@ -92,7 +92,7 @@ def test_it_holds_the_first_faulting_block_and_the_newest_wins(root, settings):
         finding = fault(kernel, rows(0, 1, 2, 3), 0.5, rows(1, 2, 50, 60))
     dump = dumps.read(root)
     assert (len(files(root)), dump.block, dump.fault, dump.arguments[2].value) == (2, 2, finding, 0.5)
-    assert dump.machine_ir == kernel.get_kernel_source()
+    assert dump.machine_ir == kernel.program.machine_ir
     assert "too large" in dump.lines[__file__, finding.locations[0].line]
     (buffer,) = dump.buffers
     assert (buffer.name, buffer.core, buffer.value.tolist()) == ("x", "vector core 0", rows(2.5)[0].tolist())

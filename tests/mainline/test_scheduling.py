@@ -11,7 +11,7 @@ from mainline_harness import MANUAL, eighths, findings_of, like, lines_of, run
 
 
 def source_of(function):
-    return tilelang.compile(function).get_kernel_source()
+    return tilelang.compile(function).program.machine_ir
 
 
 @pytest.mark.parametrize(

@@ -20,10 +20,10 @@ _VERBS = {
     ),
     "tune": ("jumar.cli.tune", "rank a kernel's configurations by modelled time"),
     "cc": ("jumar.cli.cc", "compile Ascend C and its host code into a program that runs on the virtual NPU"),
+    "export": ("jumar.cli.export", "write a stand-alone Ascend C project for each kernel of a script"),
     "replay": ("jumar.cli.replay", "show an exception dump, and run its kernel again without the script"),
     "doctor": ("jumar.cli.doctor", "say what is installed and what would run, and how to mend the rest"),
 }
-_NOT_BUILT = ("export",)
 
 
 class UsageError(Exception):
@@ -40,8 +40,6 @@ def _help() -> str:
 
 
 def _dispatch(verb: str, arguments: list[str]) -> int:
-    if verb in _NOT_BUILT:
-        raise UsageError(f"`jumar {verb}` is not built")
     if verb not in _VERBS:
         hint = f"try `jumar run {verb}`" if verb.endswith(".py") else f"use one of {', '.join(_VERBS)}"
         raise UsageError(f"there is no verb {verb!r}: {hint}")

@@ -12,7 +12,7 @@ from jumar.cli import UsageError, script
 from jumar.cli.session import Session
 
 _VALUED = {
-    "engine": ("cpu|cuda", "where kernels run; the default is cpu"),
+    "engine": ("cpu|cuda|ascendc", "where kernels run; the default is cpu"),
     "chip": ("NAME", "a2, a3, 950 or a model such as 910b4; the default comes from the script"),
     "schedule": (
         "program|lazy|random:SEED",
@@ -87,12 +87,17 @@ def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[argpar
 
 
 def execute(
-    verb: str, options: argparse.Namespace, command: list[str], conclude: Callable[[], None] = lambda: None
+    verb: str,
+    options: argparse.Namespace,
+    command: list[str],
+    conclude: Callable[[], None] = lambda: None,
+    prepare: Callable[[], None] = lambda: None,
 ) -> int:
-    """Run the script. `conclude` is called after its last launch, however it ends."""
+    """Run the script. `prepare` is called once torch is loaded, and `conclude` after the last launch."""
     session = Session(options.json, options.sarif, verb == "check", conclude)
     run_script = script.prepare(command)
     _start(settings.current().engine)
+    prepare()
     return session.run(run_script)
 
 

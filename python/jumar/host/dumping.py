@@ -46,7 +46,7 @@ class Dumper:
         self, engine: Engine, row: report.KernelRow, args: Args, tensors: Sequence[Any], folder: Path
     ) -> None:
         """`tensors` are the call's values, and those allocated for it by position."""
-        if isinstance(engine, CpuEngine):
+        if isinstance(engine, CpuEngine) and engine.keeps_scene:
             with self._saving(folder) as slot:
                 clock.time_launch(self._program, row, args, functools.partial(engine.launch, dump=slot))
             return

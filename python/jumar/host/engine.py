@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Protocol
 
 from jumar import report, settings
@@ -83,8 +83,11 @@ _idle = _Idle()
 class CpuEngine:
     """The virtual NPU."""
 
+    keeps_scene = True  # of a fault, for an exception dump
+
     def __init__(self, program: Program) -> None:
         self.program = program
+        self._call: Callable[[int, Args, int, int, int], int] = lib.jumar_launch
 
     def launch(
         self, args: Args, profile: int | None = None, no_values: bool = False, dump: int | None = None
@@ -96,7 +99,7 @@ class CpuEngine:
         launcher.options.profile, launcher.options.no_values = profile, no_values
         launcher.options.dump = dump
         results = launcher.report
-        status = lib.jumar_launch(program.handle, args, len(args), launcher.options_address, results.handle)
+        status = self._call(program.handle, args, len(args), launcher.options_address, results.handle)
         if status or launcher.caught or not results.is_empty():
             try:
                 deliver(results, status, program.name)
@@ -106,13 +109,21 @@ class CpuEngine:
         _idle.launcher = launcher
 
 
+cpu_engine = CpuEngine
+"""What `--engine cpu` makes. A tool that must see each launch puts a subclass here."""
+
+
 def why_unavailable(name: str) -> str | None:
     """One line that says why an engine cannot run here, or None if it can."""
     if name == "cuda":
         from jumar import cuda
 
         return cuda.why_unavailable()
-    return None if name == "cpu" else f"the {name} engine is not built: use --engine cpu"
+    if name == "ascendc":
+        from jumar.ascendc import toolchain
+
+        return toolchain.why_unavailable()
+    return None
 
 
 def create_engine(name: str, program: Program) -> Engine:
@@ -127,4 +138,8 @@ def create_engine(name: str, program: Program) -> Engine:
         from jumar.cuda import CudaEngine
 
         return CudaEngine(program)
-    return CpuEngine(program)
+    if name == "ascendc":
+        from jumar.emitted.engine import AscendcEngine
+
+        return AscendcEngine(program)
+    return cpu_engine(program)

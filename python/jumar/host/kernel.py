@@ -131,11 +131,13 @@ class JITKernel:
         return self.get_kernel_source()
 
     def get_kernel_source(self, kernel_only: bool = True) -> str:
-        """The machine IR: the kernel with every address, layout and sync made explicit."""
-        return self.program.machine_ir
+        """The kernel in Ascend C. Where a line has no form there, the source is an `#error` that names it."""
+        from jumar.emitted.source import text_of
+
+        return text_of(self.program)
 
     def get_host_source(self) -> str:
-        """The parameters as the host passes them. Jumar generates no host code."""
+        """The parameters as the host passes them. `jumar export` writes a host program."""
         lines = [f"# {self.program.name}, for {self.program.chip}"]
         for index, param in enumerate(self.program.params):
             is_workspace = param.is_hidden or index in self.workspace_idx
@@ -161,7 +163,7 @@ class JITKernel:
 
     def export_library(self, kernel_file: str) -> None:
         raise NotBuiltError(
-            "a library for the chip needs CANN's compiler", "use `export_sources` for the source"
+            "a library for the chip needs CANN's compiler", "`jumar export` writes a project for it"
         )
 
     def get_profiler(self, tensor_supply_type: TensorSupplyType = TensorSupplyType.Auto) -> Profiler:

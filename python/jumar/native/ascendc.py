@@ -45,4 +45,5 @@ class Call(Structure):
         ("independent_blocks", c_int32),
         ("dialect", c_int32),
         ("tiling_key", c_uint64),
+        ("continues_profile", c_int32),
     )

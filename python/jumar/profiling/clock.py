@@ -134,7 +134,7 @@ def time_without_values(launch: Callable[[], object], with_values: Callable[[], 
 
 def is_modelled() -> bool:
     """Only the virtual NPU has a clock."""
-    return settings.current().engine == "cpu"
+    return settings.current().engine != "cuda"
 
 
 def say_whose_time() -> None:
@@ -143,11 +143,10 @@ def say_whose_time() -> None:
 
 @functools.cache
 def _say_once(engine: str) -> None:
-    where = "its GPU" if engine == "cuda" else "its CPU"
     news = (
         "times are modelled for the chip, not measured; torch's own operators get a roofline estimate"
         if is_modelled()
-        else f"the {engine} engine has no clock: times are this machine's wall time on {where}, not an NPU's"
+        else f"the {engine} engine has no clock: times are this machine's wall time on its GPU, not an NPU's"
     )
     report.write(sys.stdout, "")
     report.write(sys.stderr, f"jumar: {news}\n")

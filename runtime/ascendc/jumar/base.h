@@ -43,6 +43,9 @@
 #define JUMAR_LINE(file, line) \
     (jumar_ac_set(JUMAR_AC_FILE, reinterpret_cast<uintptr_t>(file)), jumar_ac_set(JUMAR_AC_LINE, line))
 
+// Lets a loop that makes no other call be interrupted.
+#define JUMAR_POLL() jumar_ac_poll(::jumar::ac::Site::here())
+
 // The last parameter of every call: the caller's file and line.
 #define JUMAR_AT ::jumar::ac::Site at = ::jumar::ac::Site::here()
 

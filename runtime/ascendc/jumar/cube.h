@@ -268,6 +268,30 @@ void Fixpipe(const Dst<T> &dst, const LocalTensor<U> &src, const FixpipeParamsV2
                       p.unitFlag, p.reluEn, p.quantPre, config.format == CO2Layout::NZ, 0, p.deqScalar});
 }
 
+template <CO2Layout = CO2Layout::ROW_MAJOR> struct FixpipeParamsArch3510 {
+    using Int = jumar::ac::Int;
+    constexpr FixpipeParamsArch3510() = default;
+    constexpr FixpipeParamsArch3510(Int n, Int m, Int src_stride, Int dst_stride)
+        : nSize(n), mSize(m), srcStride(src_stride), dstStride(dst_stride)
+    {
+    }
+
+    int64_t nSize = 0, mSize = 0, srcStride = 0, dstStride = 0;
+    QuantMode_t quantPre = NoQuant;
+    uint64_t deqScalar = 0;
+    bool reluEn = false, subBlockId = false;
+    int64_t unitFlag = 0;
+};
+
+template <class T, class U, const FixpipeConfig &config = CFG_ROW_MAJOR, template <class> class Dst>
+void Fixpipe(const Dst<T> &dst, const LocalTensor<U> &src, const FixpipeParamsArch3510<config.format> &p,
+             JUMAR_AT)
+{
+    jumar_ac_fixpipe(at, &dst.raw, &src.raw,
+                     {p.nSize, p.mSize, p.srcStride, p.dstStride, 1, 0, 0, p.unitFlag, p.reluEn, p.quantPre,
+                      config.format == CO2Layout::NZ, p.subBlockId, p.deqScalar});
+}
+
 } // namespace AscendC
 
 #endif

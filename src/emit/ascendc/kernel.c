@@ -32,7 +32,6 @@ static void declare_buffer(jm_cce *e, const jm_buffer *buffer, const char *const
     long long count = bytes / jm_size_of(buffer->dtype), address = storage->address;
     if (buffer->space > JM_L0C && storage != buffer)
         jm_cce_refuse(e, "`%s`, a view of a local array,", buffer->name);
-    jm_cce_mark(e);
     if (buffer->space > JM_L0C)
         jm_cce_put(e, "%s %s[%lld] = {};", type, name, count);
     else if (e->core == JM_VECTOR && buffer->space == JM_UB)
@@ -92,15 +91,15 @@ static bool find_cross_sync(void *context, jm_stmt *stmt)
     return true;
 }
 
-static const char *task_type(const jm_kernel *kernel)
+jumar_ac_task_type jm_ascendc_task_type(const jm_kernel *kernel)
 {
     bool meets_cores = false;
     jm_visit_block(&(jm_visitor){&meets_cores, .stmt = find_cross_sync}, &kernel->body);
     if (kernel->cubes + kernel->vectors > 1)
-        return kernel->vectors == 2 ? "MIX_AIC_1_2" : "MIX_AIC_1_1";
+        return kernel->vectors == 2 ? JUMAR_AC_MIX_1_2 : JUMAR_AC_MIX_1_1;
     if (kernel->cubes)
-        return meets_cores ? "MIX_AIC_1_0" : "AIC_ONLY";
-    return meets_cores ? "MIX_AIV_1_0" : "AIV_ONLY";
+        return meets_cores ? JUMAR_AC_MIX_1_0 : JUMAR_AC_AIC_ONLY;
+    return meets_cores ? JUMAR_AC_MIX_0_1 : JUMAR_AC_AIV_ONLY;
 }
 
 /* A tensor keeps its name for the GlobalTensor, so its address gets another. */
@@ -122,6 +121,10 @@ static const char *const *name_arguments(jm_cce *e)
 
 static void write_signature(jm_cce *e, const jumar_source_kernel *entry)
 {
+    static const char *const task_types[] = {
+        [JUMAR_AC_AIV_ONLY] = "AIV_ONLY",   [JUMAR_AC_AIC_ONLY] = "AIC_ONLY",
+        [JUMAR_AC_MIX_0_1] = "MIX_AIV_1_0", [JUMAR_AC_MIX_1_0] = "MIX_AIC_1_0",
+        [JUMAR_AC_MIX_1_1] = "MIX_AIC_1_1", [JUMAR_AC_MIX_1_2] = "MIX_AIC_1_2"};
     const jm_module *module = e->module;
     const char *parameters = "";
     for (int i = 0; entry->argument_names[i]; i++) {
@@ -133,7 +136,7 @@ static void write_signature(jm_cce *e, const jumar_source_kernel *entry)
     }
     jm_cce_put(e, "// Launch it with %s blocks.", jm_cce_int(e, e->kernel->grid));
     jm_cce_put(e, "extern \"C\" __global__ __aicore__ void %s(%s) {", entry->name, parameters);
-    jm_cce_put(e, "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_%s);", task_type(e->kernel));
+    jm_cce_put(e, "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_%s);", task_types[jm_ascendc_task_type(e->kernel)]);
 }
 
 static void write_kernel(jm_cce *e, const jumar_source_kernel *entry)
