@@ -79,7 +79,8 @@ __aicore__ inline void LoadL0InSquares(const LocalTensor<T> &dst, tl::Steps to, 
 }
 
 // Multiply: Mmad takes operands laid out for just its m, n and k, so part of a larger tile goes a fractal at
-// a time. `isZz` is the layout of L0A. An m of 1 would ask for another layout, so it becomes 2.
+// a time. `isZz` is the layout of L0A. With an m of 1, Mmad reads A as one plain row, which is right
+// only within a fractal.
 template <bool isZz, typename Sum, typename A, typename B>
 __aicore__ inline void Multiply(const LocalTensor<Sum> &c, const LocalTensor<A> &a, const LocalTensor<B> &b,
                                 tl::Steps inC, tl::Steps inA, tl::Steps inB, int32_t m, int32_t n, int32_t k,
@@ -87,7 +88,7 @@ __aicore__ inline void Multiply(const LocalTensor<Sum> &c, const LocalTensor<A> 
 {
     constexpr int32_t c0 = 32 / sizeof(A), fractal = 16 * c0;
     const int32_t height = tl::Groups(m, 16);
-    const bool isWhole = inC.block == height && inB.block == tl::Groups(n, 16) &&
+    const bool isWhole = m > 1 && inC.block == height && inB.block == tl::Groups(n, 16) &&
                          (isZz ? inA.line == tl::Groups(k, c0) : inA.block == height);
     const int32_t mPart = isWhole ? m : 16, nPart = isWhole ? n : 16, kPart = isWhole ? k : c0;
     for (int32_t row = 0; row < m; row += mPart) {
@@ -97,7 +98,7 @@ __aicore__ inline void Multiply(const LocalTensor<Sum> &c, const LocalTensor<A> 
                 Mmad(c[(row / 16 + col / 16 * inC.block) * 256],
                      a[(row / 16 * inA.line + step / c0 * inA.block) * fractal],
                      b[(col / 16 + step / c0 * inB.block) * fractal],
-                     MmadParams(tl::Most(tl::Least(mPart, m - row), 2), tl::Least(nPart, n - col),
+                     MmadParams(tl::Least(mPart, m - row), tl::Least(nPart, n - col),
                                 tl::Least(kPart, k - step), 0, false, init && step == 0));
             }
         }
@@ -116,7 +117,7 @@ __aicore__ inline void ClearL0C(const LocalTensor<float> &c, tl::Steps inC, int3
     for (int32_t row = 0; row < m; row += 16)
         for (int32_t col = 0; col < n; col += 16)
             Mmad(c[(row / 16 + col / 16 * inC.block) * 256], a, b,
-                 MmadParams(tl::Most(tl::Least(16, m - row), 2), tl::Least(16, n - col), 16, 0, false, true));
+                 MmadParams(tl::Least(16, m - row), tl::Least(16, n - col), 16, 0, false, true));
     PipeBarrier<PIPE_ALL>();
 }
 

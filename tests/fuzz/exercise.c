@@ -138,6 +138,9 @@ static void emit(const jumar_program *program)
     jumar_cuda *cuda = NULL;
     if (jumar_cuda_emit(program, NULL, &cuda, report) == JUMAR_OK)
         jumar_cuda_free(cuda);
+    jumar_source *source = NULL;
+    if (jumar_source_emit(program, NULL, &source, report) == JUMAR_OK)
+        jumar_source_free(source);
     jumar_report_free(report);
 }
 

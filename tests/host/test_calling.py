@@ -161,6 +161,9 @@ def test_ctrl_c_stops_an_endless_kernel_and_the_next_launch_works(x):
     assert torch.equal(synced(double(), out_idx=-1)(x), 2 * x)
 
 
-def test_an_engine_that_is_not_built_says_so(x):
-    with jumar.override(engine="ascendc"), pytest.raises(RuntimeError, match="not built"):
-        synced(double(), out_idx=-1)(x)
+def test_only_the_ascendc_engine_needs_a_compiler(x, monkeypatch):
+    monkeypatch.setenv("JUMAR_CXX", "no-such-compiler")
+    kernel = synced(double(), out_idx=-1)
+    assert "AscendC::" in kernel.get_kernel_source() and torch.equal(kernel(x), 2 * x)
+    with jumar.override(engine="ascendc"), pytest.raises(RuntimeError, match="needs a C..17 compiler"):
+        kernel(x)

@@ -115,11 +115,14 @@ static void write_mma(jm_cce *e, const jm_stmt *stmt)
         !jm_equals(stmt->args[JM_HF32_OPERAND].expr, JM_NO_HF32))
         jm_cce_refuse(e, "a product in HF32");
     const jm_expr *depth = jm_cce_fractals_of(e, a).has_k_in_rows ? a->rows : a->cols;
-    const char *tensors = tensors_of(e, stmt, 3), *shape = pair(e, c->rows, c->cols);
+    /* One row would go a fractal at a time, so where the next is only padding it is computed too. */
+    bool is_one_row = jm_equals(c->rows, 1) && jm_equals(c->cols, jm_element_count(c->buffer));
+    const jm_expr *rows = is_one_row ? jm_int(e->module, 2) : c->rows;
+    const char *tensors = tensors_of(e, stmt, 3), *shape = pair(e, rows, c->cols);
     shape = jm_cce_format(e, "%s, %s", shape, jm_cce_int(e, depth));
     const char *init = jm_cce_expr(e, stmt->args[5].expr);
     int64_t m, n, k;
-    if (jm_is_const(c->rows, &m) && jm_is_const(c->cols, &n) && jm_is_const(depth, &k) &&
+    if (jm_is_const(rows, &m) && jm_is_const(c->cols, &n) && jm_is_const(depth, &k) &&
         is_compact(e, stmt, m, n, k)) {
         if (m / JM_CCE_FRACTAL_ROWS * (n / JM_CCE_FRACTAL_ROWS) < SMALLEST_UNBARRED_PRODUCT)
             jm_cce_put(e, "AscendC::PipeBarrier<PIPE_M>();");

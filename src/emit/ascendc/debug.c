@@ -3,8 +3,6 @@
 
 static const char *printed(jm_cce *e, const jm_arg *arg, char conversion)
 {
-    if (arg->text)
-        return jm_cce_quote(e, arg->text);
     if (arg->ref)
         return jm_cce_format(e, "%s(%s.GetPhyAddr())", conversion == 'p' ? "(void *)" : "uint64_t",
                              jm_cce_tensor(e, arg->ref));
@@ -25,7 +23,7 @@ static void write_printf(jm_cce *e, const jm_stmt *stmt)
         const char *length = mark ? mark + 1 + strspn(mark + 1, "-+ #.0123456789") : text;
         const char *conversion = mark ? length + strspn(length, "hlz") : text;
         bool is_long = mark && *conversion && strchr("diuxXo", *conversion) &&
-                       (arg->ref || (arg->expr && jm_size_of(arg->expr->dtype) == 8));
+                       (arg->ref || jm_size_of(arg->expr->dtype) == 8);
         format = jm_cce_format(e, "%s%.*s%s", format, (int)(length - text), text, is_long ? "ll" : "");
         values = jm_cce_format(e, "%s, %s", values, printed(e, arg, *conversion));
         text = conversion;
