@@ -58,12 +58,14 @@ static void check_shape(verifier *self, const jm_buffer *buffer)
 {
     int64_t bytes = jm_size_of(buffer->dtype), extent;
     for (int i = 0; i < buffer->rank; i++) {
-        if (buffer->storage == buffer || self->module->stage != JM_TILE_IR)
+        bool may_vary = buffer->storage != buffer && self->module->stage == JM_TILE_IR;
+        if (!may_vary)
             jm_visit_expr(&(jm_visitor){self, .expr = check_launch_value}, buffer->strides[i]);
         if (!jm_is_const(buffer->shape[i], &extent)) {
             REQUIRE(buffer->space == JM_GM,
                     "the shape of `%s` must be known at compile time, since it is on the chip", buffer->name);
-            jm_visit_expr(&(jm_visitor){self, .expr = check_launch_value}, buffer->shape[i]);
+            if (!may_vary)
+                jm_visit_expr(&(jm_visitor){self, .expr = check_launch_value}, buffer->shape[i]);
             continue;
         }
         REQUIRE(extent >= (buffer->space != JM_GM), "`%s` has an extent of %" PRId64, buffer->name, extent);

@@ -1,6 +1,5 @@
-/* A view's strides may use the kernel's own variables, and are read at each access. Later passes copy and
- * rename variables, so every reference to such a view becomes one to a flat twin, with its offset written
- * out. */
+/* A view's strides, and in GM its shape, may use the kernel's own variables. Later passes copy and rename
+ * variables, so every reference to such a view becomes one to a flat twin, with its offset written out. */
 #include "ir/build.h"
 #include "pass/pass.h"
 
@@ -43,8 +42,10 @@ void jm_pass_flatten_views(jm_module *module, jm_kernel *kernel)
 {
     JM_EACH (item, kernel->buffers) {
         bool varies = false;
-        for (int d = 0; d < (*item)->rank; d++)
+        for (int d = 0; d < (*item)->rank; d++) {
+            jm_visit_expr(&(jm_visitor){&varies, .expr = note_variable}, (*item)->shape[d]);
             jm_visit_expr(&(jm_visitor){&varies, .expr = note_variable}, (*item)->strides[d]);
+        }
         if (!varies)
             continue;
         flattener self = {module, *item, flat_twin(module, *item)};

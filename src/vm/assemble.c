@@ -47,10 +47,19 @@ static void find_tainted(jm_assembler *as, const jm_block *program)
 
 /* ---- Which tasks are plain scalar code, and which private buffers are the core's ---- */
 
+/* Only a task can run an atomic, which has a scalar task to itself. */
+static bool may_be_plain(const jm_stmt *task)
+{
+    for (const jm_stmt *stmt = task->body.first; stmt; stmt = stmt->next)
+        if (stmt->kind == JM_OP && jm_ops[stmt->op].form == JM_FORM_SIMT)
+            return false;
+    return task->task == JM_TASK_SCALAR;
+}
+
 static bool is_outside_vector_task(void *context, jm_stmt *stmt)
 {
     (void)context;
-    return stmt->kind != JM_TASK || stmt->task == JM_TASK_SCALAR;
+    return stmt->kind != JM_TASK || may_be_plain(stmt);
 }
 
 static void keep_on_core(void *context, const jm_ref *ref, jm_effect effect)
@@ -89,7 +98,7 @@ static void note_private(void *context, const jm_ref *ref, jm_effect effect)
 static bool needs_order(jm_assembler *as, jm_stmt *task)
 {
     order_search search = {as, false};
-    if (task->task == JM_TASK_SCALAR)
+    if (may_be_plain(task))
         jm_visit_block(&(jm_visitor){&search, note_order, .ref = note_private}, &task->body);
     return search.needs_order;
 }

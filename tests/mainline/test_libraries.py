@@ -142,3 +142,95 @@ def test_the_persistent_scheduler_walks_strips():
                 tiles.next_tile()
 
     assert run(main, torch.zeros(2, 3, dtype=torch.int32)).tolist() == [[0, 1, 4], [2, 3, 5]]
+
+
+def test_slices_and_buffers_of_short_vectors():
+    @T.macro
+    def body(x, y):
+        pairs = T.alloc_shared(8, "float32x2")
+        with T.SimtVF(threads=8):
+            t = T.get_thread_binding()
+            pairs[t] = T.Shuffle([T.view(x, 16, "float32x2")[t]], [1, 0])
+            y[2 * t : 2 * t + 2] = pairs[t]
+            y[16 + 2 * t : 18 + 2 * t] = T.cast(x[2 * t : 2 * t + 2], "int32x2")
+
+    x = torch.arange(32) * 1.5
+    assert torch.equal(run_body(body, x), torch.cat([x[:16].reshape(8, 2).flip(1).flatten(), x[:16].trunc()]))
+
+
+def test_fragments_in_a_simd_function():
+    @T.macro
+    def body(x, y):
+        with T.SimdVF():
+            held = T.alloc_fragment(x.shape[0].value, x.dtype)
+            T.copy(x, held)
+            for i in T.Parallel(64):
+                y[i] = held[i] * 2
+
+    assert torch.equal(run_body(body, torch.arange(64.0)), torch.arange(64.0) * 2)
+
+
+def test_only_threads_may_use_a_layout_of_your_own():
+    @T.macro
+    def body(x, y, by_threads=True):
+        swizzled = T.alloc_shared((8, 8), x.dtype)
+        T.annotate_layout({swizzled: T.Layout((8, 8), lambda i, j: (i, i ^ j))})
+        with T.SimtVF() if by_threads else T.SimdVF():
+            T.copy(x, swizzled) if by_threads else S.vld(swizzled[0, 0])
+            T.copy(swizzled, y)
+
+    x = eighths(8, 8, dtype=torch.float32)
+    assert torch.equal(run_body(body, x), x)
+    with refused(NotBuiltError, "layout of your own", "S.vld"):
+        run_body(lambda x, y: body(x, y, False), x)
+
+
+def test_handles_safe_values_and_sizes_with_names():
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def main(a: T.handle, b: T.handle):
+        A, B = T.match_buffer(a, (n,)), T.match_buffer(b, (n + 2,))
+        with T.Kernel(1):
+            T.annotate_safe_value({A: -1})
+            width = n + 2
+            padded = T.alloc_shared(width, "float32")
+            with T.SimtVF():
+                for i in T.Parallel(width):
+                    padded[i] = A[i - 1]
+            T.copy(padded, B)
+
+    assert run(main, torch.tensor([4.0, 5.0]), torch.zeros(4)).tolist() == [-1, 4, 5, -1]
+
+
+def test_the_scalar_unit_has_atomics():
+    @T.prim_func
+    def main(Count: T.Tensor((), "int32"), Seen: T.Tensor(8, "int32")):
+        with T.Kernel(4):
+            trips = T.alloc_var("int32")
+            with T.While(trips < 2):
+                T.atomic_add(Seen[T.atomic_add(Count[()], 1, return_prev=True)], 7)
+                trips += 1
+
+    assert (
+        run(main, torch.tensor(0, dtype=torch.int32), torch.zeros(8, dtype=torch.int32)).tolist() == [7] * 8
+    )
+
+
+def test_a_tensor_from_a_table_takes_its_shape_from_there():
+    @T.prim_func
+    def main(Table: T.Tensor((2, 3), "int64"), Out: T.Tensor((2, 2, 8))):
+        with T.Kernel(1):
+            tile = T.alloc_shared((2, 8), "float32")
+            for k in T.Pipelined(2, num_stages=2):
+                rows = T.alloc_var("int32", init=Table[k, 1])
+                source = T.make_tensor(Table[k, 0], (rows, Table[k, 2]))
+                T.clear(tile)
+                T.copy(source[1, 0], tile)
+                T.copy(tile, Out[k, :, :])
+
+    sources = [eighths(2, 5, dtype=torch.float32).npu(), eighths(4, 9, dtype=torch.float32).npu()]
+    expected = torch.zeros(2, 2, 8)
+    expected[0, :1, :5], expected[1] = sources[0][1:].cpu(), sources[1][1:3, :8].cpu()
+    table = torch.tensor([[each.data_ptr(), *each.shape] for each in sources])
+    assert torch.equal(run(main, table, torch.zeros(2, 2, 8)), expected)

@@ -173,7 +173,7 @@ class Binder:
         return JumarValueError(f"{what} must be contiguous, but {layout}", "pass it through `.contiguous()`")
 
     def _check_shape(self, slot: _Slot, shape: Sequence[int]) -> None:
-        declared = slot.param.shape
+        declared, shape = slot.param.shape, shape or (1,)
         if len(shape) != len(declared) or any(d not in (-1, n) for d, n in zip(declared, shape, strict=True)):
             sizes = ", ".join("any" if size == -1 else str(size) for size in declared)
             message = f"{slot} is declared as [{sizes}], and upstream refuses a tensor of {list(shape)}"

@@ -17,6 +17,7 @@ from jumar.trace import PrimFunc
 
 _NAME = re.compile(r"%[\w.]+")
 _PARAMETER = re.compile(r"^(?:tensor \S+ \w+\[(.*?)\]|scalar (\S+):)", re.MULTILINE)
+_LAUNCH_VALUE = re.compile(r"^(?:symbol|scalar) (\S+):", re.MULTILINE)
 _SIZED_BUFFER = re.compile(
     r"^( +buffer \S+ \w+\[)([^\]]*%[^\]]*)(?=\](?: strides\(.*?\))? (?:alias\((\S+)\)|\w))", re.MULTILINE
 )
@@ -44,6 +45,8 @@ class ChipSizes:
         if func.dialect != "mainline":
             return None
         names = {name for match in cls._sized(func) for name in _NAME.findall(match[2])}
+        if not names <= set(_LAUNCH_VALUE.findall(func.body)):
+            return None  # the compiler refuses it, at the buffer's line
         return cls(func, options, sorted(names)) if names else None
 
     @staticmethod

@@ -36,7 +36,7 @@ from jumar.mainline.tensors import *  # type: ignore[assignment]
 prim_func = _prim_func_of(_MAINLINE)
 globals().update(_MORE_DTYPES)
 
-_LOOP = "upstream has no Ascend code for it either: "
+_NOR_UPSTREAM = "upstream has no Ascend code for it either: "
 _BY_HAND = "this builds TVM's IR by hand: write the statement in Python, with TileLang's own operations"
 
 __getattr__ = _explain_missing(
@@ -44,21 +44,20 @@ __getattr__ = _explain_missing(
     globals(),
     unbuilt={
         "import_source call_extern call_pure_extern call_intrin call_llvm_intrin call_llvm_pure_intrin "
-        "address_of isnullptr handle_add_byte_offset": _RAW_C,
+        "isnullptr handle_add_byte_offset": _RAW_C,
         "im2col c2d_im2col gemm_sp dp4a atomic_or q_multiply_shift q_multiply_shift_per_axis": (
-            _LOOP + "write it as a loop in T.SimtVF"
+            _NOR_UPSTREAM + "write it as a loop in T.SimtVF"
         ),
-        "sync_grid": _LOOP + "use T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait",
+        "sync_grid": _NOR_UPSTREAM + "use T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait",
         "ptx_* WS* ws_op annotate_ws_* get_cluster_* alloc_barrier create_barriers PartialFragment "
         "validate_gemm_ab_dtypes": "it is for NVIDIA's GPUs: write the kernel without it",
-        "annotate_safe_value": "choose the value with T.if_then_else",
         "annotate_host_mapped_buffers vmi": "write the kernel without it",
-        "tvm_* TVM* call_* anylist_* sblock* buffer* vector* *_profile_intrinsic *_let_value While "
-        "alloc_buffer allocate attr match_buffer launch_thread env_thread thread_binding thread_return "
+        "tvm_* TVM* call_* anylist_* sblock* buffer* vector* *_profile_intrinsic *_let_value "
+        "alloc_buffer allocate attr launch_thread env_thread thread_binding thread_return "
         "parallel arg axis init where reads writes func_name func_ret block_name_suffix_context void var "
         "iter_var comm_reducer index_map target lookup_param ret undef llvm_lookup_intrinsic_id "
         "type_annotation let vscale get_active_lane_mask ignore_loop_partition Any Ptr SizeVar Reduce "
-        "StringImm ProducerLoad Shuffle Call CallEffectKind Let IterVar CommReducer Range": _BY_HAND,
+        "StringImm ProducerLoad Call CallEffectKind Let IterVar CommReducer Range": _BY_HAND,
     },
     elsewhere={"alloc_ub": "T.alloc_shared", "Scope": "T.SimtVF or T.SimdVF"},
 )

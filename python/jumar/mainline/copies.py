@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from jumar.errors import JumarValueError, NotBuiltError
 from jumar.mainline.cube import unit_flag
-from jumar.mainline.lanes import copy_in_lanes, element_at, fill_in_lanes
+from jumar.mainline.lanes import copy_in_lanes, element_at, fill_in_lanes, on_scalar_unit
 from jumar.mainline.launch import vector_index
-from jumar.mainline.memory import flat_view
+from jumar.mainline.memory import flat_view, require_known_layout
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Element, Memory, Region, as_area, as_memory, differ
 from jumar.trace.builder import Kind, current
 from jumar.trace.control import grid, serial
 from jumar.trace.dtypes import FP4, as_dtype
-from jumar.trace.expr import Expr, Index, Scalar, as_index, convert, distance, known, truth
+from jumar.trace.expr import Cell, Expr, Index, Scalar, as_index, convert, distance, known, truth
 from jumar.trace.function import quote
 from jumar.trace.operation import operate
 
@@ -56,21 +55,6 @@ def _check_cache_policy(policy: object) -> None:
         )
 
 
-def _on_scalar_unit(*buffers: Buffer) -> contextlib.AbstractContextManager[object]:
-    """Outside a vector function, a loop over elements is the scalar unit's."""
-    builder = current()
-    if builder.inside(Kind.TASK) or any(buffer.space == "local" for buffer in buffers):
-        return contextlib.nullcontext()
-    return _scalar_task()
-
-
-@contextlib.contextmanager
-def _scalar_task() -> Iterator[None]:
-    block = current().open(Kind.TASK, "task scalar", label="scalar")
-    yield
-    current().close(block)
-
-
 def _is_by_elements(source: Buffer, target: Buffer) -> bool:
     if current().inside(Kind.TASK) or source.space in _PRIVATE or target.space in _PRIVATE:
         return True
@@ -99,6 +83,9 @@ def copy(
     What is cut off keeps its old contents in UB, and becomes zeros in L1. `pad_value` completes each row
     of UB to 32 bytes. A copy from L0C to UB reaches the one Vector core `sub_blockid`.
     """
+    if isinstance(dst, Cell):
+        dst.assign(src)
+        return
     source, target = as_memory(src, "src"), as_memory(dst, "dst")
     notes = annotations or {}
     transpose, data_select = notes.get("transpose", transpose), notes.get("data_select", data_select)
@@ -114,7 +101,7 @@ def copy(
     elif _is_by_elements(source.buffer, target.buffer):
         if transpose or data_select or pad_value is not None:
             raise JumarValueError("a copy by elements can neither transpose nor pad", "write it as a loop")
-        with _on_scalar_unit(source.buffer, target.buffer):
+        with on_scalar_unit(source.buffer, target.buffer):
             copy_in_lanes(source, target)
     else:
         if pad_value is not None:
@@ -134,6 +121,8 @@ def _transfer(
     pads: object = False,
     vector: Index | None = None,
 ) -> None:
+    for side in (source, target):
+        require_known_layout(side.buffer)
     kinds = (source.buffer.kind, target.buffer.kind)
     if FP4 in kinds and kinds != (FP4, FP4):
         raise JumarValueError(
@@ -267,7 +256,7 @@ def fill(buffer: Memory, value: Scalar, annotations: object = None) -> None:
             "start a sum with T.gemm(..., clear_accum=True)",
         )
     if space != "l1":
-        with _on_scalar_unit(area.buffer):
+        with on_scalar_unit(area.buffer):
             fill_in_lanes(area, value)
         return
     *planes, rows, columns = (1, 1, *area.shape)[-max(len(area.shape), 2) :]

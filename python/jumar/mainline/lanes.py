@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 from jumar.errors import JumarValueError
@@ -12,6 +13,21 @@ from jumar.trace.control import Parallel, grid
 from jumar.trace.expr import Expr, Index, Scalar, known, let
 
 Area = Buffer | Region
+
+
+def on_scalar_unit(*buffers: Buffer) -> contextlib.AbstractContextManager[object]:
+    """Outside a vector function, a loop over elements is the scalar unit's."""
+    builder = current()
+    if builder.inside(Kind.TASK) or any(buffer.space == "local" for buffer in buffers):
+        return contextlib.nullcontext()
+    return _scalar_task()
+
+
+@contextlib.contextmanager
+def _scalar_task() -> Iterator[None]:
+    block = current().open(Kind.TASK, "task scalar", label="scalar")
+    yield
+    current().close(block)
 
 
 def each_index(shape: Sequence[Index], *areas: Area) -> Iterator[tuple[Index, ...]]:

@@ -6,13 +6,13 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jumar.errors import JumarTypeError, JumarValueError
+from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.mainline.launch import get_block_binding, get_block_extent
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Shape, allocate, as_buffer, as_shape, differ
-from jumar.trace.builder import current
+from jumar.trace.builder import Kind, current
 from jumar.trace.dtypes import DType, as_dtype
-from jumar.trace.expr import as_constant, describe, known
+from jumar.trace.expr import Scalar, as_constant, describe, known
 from jumar.trace.parameters import declare_hidden
 from jumar.trace.tensors import alias_of
 
@@ -33,11 +33,13 @@ __all__ = [
     "annotate_buffer_versions",
     "annotate_layout",
     "annotate_manual_multi_buffer",
+    "annotate_safe_value",
     "annotate_unlimit_memory",
 ]
 
 _SCOPES = ("shared", "shared.l1", "shared.l0a", "shared.l0b", "shared.l0c")
 _VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
+_USE_FRACTALS = "use make_ascend_nz_layout or make_ascend_compact_nz_layout from tilelang.layout"
 _MOST_VERSIONS = 64
 _SCALE_GROUP = 32
 _SHARED_SCALAR_BYTES = 3072
@@ -71,7 +73,9 @@ def alloc_l0c(shape: Shape, dtype: object, scope: str = "shared.l0c", layout: bo
 
 def alloc_fragment(shape: Shape, dtype: object, scope: str = "local.fragment") -> Buffer:
     """One array spread over the registers of a `SimtVF`'s threads."""
-    return allocate(shape, dtype, "fragment")
+    task = current().inside(Kind.TASK)
+    # The registers of a SimdVF have no single elements, so Jumar keeps its fragments in UB.
+    return allocate(shape, dtype, "ub" if task and task.label == "simd" else "fragment")
 
 
 def alloc_global(shape: Shape, dtype: object, scope: str = "global") -> Buffer:
@@ -192,12 +196,28 @@ def annotate_layout(layout_map: Mapping[Buffer, Any]) -> None:
         buffer = as_buffer(key, "what has a layout")
         if buffer.space != "ub":
             continue
-        if not isinstance(layout, Layout) or layout.forward_fn not in ("nz", "compact_nz", "acc"):
-            fix = "use make_ascend_nz_layout or make_ascend_compact_nz_layout from tilelang.layout"
-            raise JumarTypeError(f"a buffer in UB cannot be laid out by {describe(layout)} of your own", fix)
+        if not isinstance(layout, Layout | Fragment):
+            raise JumarTypeError(f"{describe(layout)} is not a layout", _USE_FRACTALS)
+        if isinstance(layout, Fragment) or callable(layout.forward_fn):
+            buffer.data.has_own_layout = isinstance(layout, Layout)
+            continue
         if len(buffer.shape) < 2:
             raise JumarValueError(f"`{buffer}` has one dimension", "only a matrix can lie in fractals")
         buffer.layout = str(layout.forward_fn)
+
+
+def require_known_layout(buffer: Buffer) -> None:
+    """For what goes by stored bytes."""
+    if buffer.data.has_own_layout:
+        raise NotBuiltError(
+            f"only threads can use `{buffer.name}`, which has a layout of your own", _USE_FRACTALS
+        )
+
+
+def annotate_safe_value(safe_value_map: Mapping[Buffer, Scalar]) -> None:
+    """Later loads of single elements outside these tensors give that value, in place of 0."""
+    for tensor, value in safe_value_map.items():
+        as_buffer(tensor, "what has a safe value").safe_value = value
 
 
 def annotate_buffer_versions(buffer_versions_map: Mapping[Buffer, int | str | tuple[int, str]]) -> None:

@@ -3,17 +3,37 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError
-from jumar.mainline.lanes import copy_in_lanes, each_index, element_at, matched_elements, set_each
+from jumar.mainline.lanes import (
+    copy_in_lanes,
+    each_index,
+    element_at,
+    matched_elements,
+    on_scalar_unit,
+    set_each,
+)
 from jumar.mainline.tasks import enclosing_task
 from jumar.mainline.threads import result_of, single, sync_threads
 from jumar.trace import maths
-from jumar.trace.buffer import Buffer, Element, Memory, Region, Shape, as_area, as_memory, declare, differ
+from jumar.trace.buffer import (
+    Buffer,
+    Element,
+    Memory,
+    Region,
+    Shape,
+    allocate,
+    as_area,
+    as_memory,
+    declare,
+    differ,
+)
+from jumar.trace.builder import Kind, current
 from jumar.trace.control import serial
 from jumar.trace.dtypes import DType
-from jumar.trace.expr import Cell, Scalar, apply, as_constant, convert, describe
+from jumar.trace.expr import Cell, Expr, Scalar, apply, as_constant, convert, describe, is_scalar, let
 from jumar.trace.operation import operate
 
 __all__ = [
@@ -242,6 +262,17 @@ def finalize_reducer(
 # ---- Atomics ----
 
 
+def _on_scalar_unit(operation: Callable[[], Expr | None]) -> Expr | None:
+    """A task can hand its result on only through UB."""
+    with on_scalar_unit():
+        result = operation()
+        if result is None:
+            return None
+        kept = allocate(1, result.kind, "ub")[0]
+        kept.assign(result)
+    return let(kept)
+
+
 def _atomic(kind: str, result: str) -> Any:
     name = f"atomic_{_COMBINATIONS[kind]}"
 
@@ -252,7 +283,13 @@ def _atomic(kind: str, result: str) -> Any:
         return_prev: bool = False,
         annotations: object = None,
     ) -> Any:
-        enclosing_task(f"T.{name}", "simt")
+        if (
+            not current().inside(Kind.TASK)
+            and isinstance(as_memory(dst, "dst"), Element)
+            and is_scalar(value)
+        ):
+            return _on_scalar_unit(lambda: atomic(dst, value, return_prev=return_prev))
+        enclosing_task(f"T.{name}", "simt", "scalar")
         target = as_memory(dst, "dst")
         if isinstance(target, Element) and not isinstance(value, (Buffer, Region)):
             if not return_prev:

@@ -11,10 +11,11 @@ from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.trace import maths
-from jumar.trace.buffer import product
-from jumar.trace.builder import current
+from jumar.trace.buffer import Buffer, product
+from jumar.trace.builder import Kind, current
+from jumar.trace.control import Frame
 from jumar.trace.dtypes import F32, as_dtype
-from jumar.trace.expr import Expr, Index, Scalar, apply, as_expr, choose, convert, let, promote
+from jumar.trace.expr import Expr, Index, Scalar, apply, as_expr, choose, convert, let, promote, truth
 from jumar.trace.short import lanewise
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Mul",
     "PrimExpr",
     "Sub",
+    "While",
     "acos",
     "acosh",
     "align_up",
@@ -40,6 +42,7 @@ __all__ = [
     "bind",
     "boolean",
     "break_loop",
+    "buffer_store",
     "clz",
     "continue_loop",
     "copysign",
@@ -82,6 +85,16 @@ EQ, NE, LT, LE, GT, GE = map(_operator, ("eq", "ne", "lt", "le", "gt", "ge"))
 def Assert(condition: Scalar, message: str = "") -> None:
     """As `assert`."""
     current().callers[-1].check(condition, lambda: message)
+
+
+def While(condition: Scalar) -> Frame:
+    """As `while`, in a `with` statement."""
+    return Frame(lambda builder: (builder.open(Kind.LOOP, f"while {truth(condition).text}"), None))
+
+
+def buffer_store(buffer: Buffer, value: Scalar, indices: Sequence[Index]) -> None:
+    """As `buffer[indices] = value`."""
+    buffer[tuple(indices)] = value
 
 
 def bind(value: Scalar, type_annotation: object = None, *, var: object = None) -> Expr:

@@ -11,7 +11,7 @@ from jumar.trace.builder import Block, Builder, Kind, current
 from jumar.trace.control import Frame
 from jumar.trace.expr import Index, as_constant
 
-__all__ = ["SimdVF", "SimtVF", "access_ptr"]
+__all__ = ["SimdVF", "SimtVF", "access_ptr", "address_of"]
 
 _MOST_THREADS = 2048
 _NAMES = {"simt": "T.SimtVF", "simd": "T.SimdVF"}
@@ -60,11 +60,14 @@ def access_ptr(
     return Region(area.buffer, (*area.starts[:-1], area.starts[-1] + offset), (1,) * len(area.starts))
 
 
+address_of = access_ptr
+
+
 def enclosing_task(what: str, *kinds: str) -> Block:
     """The vector function that `what` is used in, which must be of one of these kinds."""
     task = current().inside(Kind.TASK)
     if task is None or task.label not in kinds:
-        names = [_NAMES[kind] for kind in kinds]
+        names = [_NAMES[kind] for kind in kinds if kind in _NAMES]
         raise JumarValueError(
             f"{what} works only inside {' or '.join(names)}", f"put it under `with {names[0]}():`"
         )

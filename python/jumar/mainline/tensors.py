@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from jumar.errors import JumarSyntaxError, JumarTypeError
+from jumar.errors import JumarSyntaxError, JumarTypeError, NotBuiltError
 from jumar.trace import maths
-from jumar.trace.buffer import Shape, as_buffer
+from jumar.trace.buffer import Buffer, Region, Shape, as_buffer
 from jumar.trace.builder import Kind, current
 from jumar.trace.dtypes import find_dtype
 from jumar.trace.eager import constant_named
-from jumar.trace.expr import Expr, describe
+from jumar.trace.expr import Expr, describe, known
 from jumar.trace.parameters import Pointer, declare_parameter, memory_at, ptr
 from jumar.trace.tensors import Tensor, alias_of
 from jumar.trace.tensors import symbolic as _symbolic
@@ -28,6 +28,7 @@ __all__ = [
     "handle",
     "make_tensor",
     "make_tensor_from_addr",
+    "match_buffer",
     "ptr",
     "symbolic",
 ]
@@ -102,12 +103,34 @@ def make_tensor(ptr: object, shape: Shape, dtype: object = "float32", strides: S
     """The tensor at an address: a `T.ptr` parameter, or the `data_ptr()` of a tensor, read from a table."""
     if isinstance(ptr, Expr) and ptr.kind.bits == 64 and not ptr.kind.is_float:
         ptr = memory_at(current(), ptr)
-    if not isinstance(ptr, Pointer):
+    if isinstance(ptr, Region) and all(known(start) == 0 for start in ptr.starts):
+        ptr = ptr.buffer
+    if isinstance(ptr, Region):
+        raise NotBuiltError(
+            "a tensor that starts inside another is not built", "add the offset to each index"
+        )
+    if not isinstance(ptr, Buffer):
         raise JumarTypeError(
             f"T.make_tensor needs an address, not {getattr(ptr, 'dtype', describe(ptr))}",
             "annotate the parameter as T.ptr, or read the address from a tensor of T.ptr",
         )
     return alias_of(ptr, shape, getattr(dtype, "kind_in_memory", dtype), strides)
+
+
+def match_buffer(
+    param: object, shape: Shape, dtype: object = "float32", data: object = None, strides: Shape | None = None
+) -> Any:
+    """Makes a `T.handle` parameter a tensor, whose shape gives symbols their values."""
+    builder = current()
+    position = next((at for at, line in enumerate(builder.params) if line.parts[1] is param), None)
+    if position is None or not isinstance(param, Pointer):
+        raise JumarTypeError(
+            f"T.match_buffer needs a parameter, not {describe(param)}",
+            "annotate it as T.handle, and match it once",
+        )
+    tensor = declare_parameter(builder, Tensor(shape, dtype, strides=strides))
+    builder.params[position] = builder.params.pop()
+    return tensor
 
 
 def make_tensor_from_addr(

@@ -105,8 +105,9 @@ def get_thread_extent(dim: int = 0) -> int:
 
 def sync_threads(barrier_id: int | None = None, arrive_count: int | None = None) -> None:
     """Waits for the other threads. Upstream adds these where UB needs them, unless that is switched off."""
-    enclosing_task("T.sync_threads", "simt")
-    operate("sync_threads", 0)
+    if current().inside(Kind.TASK):  # outside one there is only the scalar unit
+        enclosing_task("T.sync_threads", "simt")
+        operate("sync_threads", 0)
 
 
 def sync_warp(mask: Index | None = None) -> None:

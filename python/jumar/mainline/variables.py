@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from jumar.errors import JumarIndexError
 from jumar.mainline import simd
 from jumar.mainline.simd.registers import fills_register
 from jumar.trace import tensors
-from jumar.trace.buffer import Buffer, Shape, allocate, as_shape, declare
-from jumar.trace.dtypes import DType
+from jumar.trace.buffer import Shape, allocate
 from jumar.trace.expr import Cell, Expr, Index, Scalar, as_constant, as_expr, known
 from jumar.trace.short import Short, lanes_of, split_dtype
 
-__all__ = ["Broadcast", "Ramp", "alloc_local", "alloc_var", "broadcast", "extract_lane", "ramp"]
+__all__ = ["Broadcast", "Ramp", "Shuffle", "alloc_local", "alloc_var", "broadcast", "extract_lane", "ramp"]
 
 
 def alloc_var(dtype: object, *args: Any, scope: str = "local.var", init: Any = None) -> Any:
@@ -33,31 +33,17 @@ def alloc_var(dtype: object, *args: Any, scope: str = "local.var", init: Any = N
     return variable
 
 
-class _ShortArray(Buffer):
-    """Its last dimension is the lanes of each element."""
-
-    def __init__(self, shape: Shape, kind: DType, lanes: int) -> None:
-        super().__init__((*as_shape(shape), lanes), kind, "local")
-        self.lanes = lanes
-
-    def __getitem__(self, key: Any) -> Short:
-        *outer, last = key if isinstance(key, tuple) else (key,)
-        slots = last.lanes if isinstance(last, Short) else [last]
-        return Short(
-            [Buffer.__getitem__(self, (*outer, slot, lane)) for slot in slots for lane in range(self.lanes)]
-        )
-
-
 def alloc_local(shape: Shape, dtype: object, scope: str = "local") -> Any:
     """An array of which each thread has its own. Its elements may be short vectors or registers."""
-    kind, lanes = split_dtype(dtype)
-    if lanes == 1:
-        return allocate(shape, dtype, "local")
-    return (
-        simd.alloc_local(shape, dtype)
-        if fills_register(kind, lanes)
-        else declare(_ShortArray(shape, kind, lanes))
-    )
+    is_registers = fills_register(*split_dtype(dtype))
+    return simd.alloc_local(shape, dtype) if is_registers else allocate(shape, dtype, "local")
+
+
+def Shuffle(vectors: Sequence[Short | Scalar], indices: Sequence[int]) -> Any:
+    """The lanes at these positions of the vectors laid end to end."""
+    lanes = [lane for each in vectors for lane in (each.lanes if isinstance(each, Short) else [each])]
+    chosen = [extract_lane(Short(lanes), index) for index in indices]
+    return Short(chosen) if len(chosen) > 1 else chosen[0]
 
 
 def Ramp(base: Index, stride: Index, lanes: int) -> Short:

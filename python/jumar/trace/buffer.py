@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
 
 from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
-from jumar.trace.builder import current
+from jumar.trace.builder import active, current
 from jumar.trace.dtypes import FP4, DType, TypeName, as_dtype, type_name
 from jumar.trace.expr import (
     Expr,
@@ -17,13 +17,16 @@ from jumar.trace.expr import (
     Variable,
     as_expr,
     as_index,
+    bound,
+    choose,
     convert,
     describe,
     distance,
     known,
     let,
 )
-from jumar.trace.short import Short, lanewise
+from jumar.trace.maths import ConstantInt
+from jumar.trace.short import Short, lanewise, split_dtype
 
 Shape: TypeAlias = "Index | Sequence[Index]"
 # An operand in memory. An element stands for the place where the operation starts.
@@ -94,6 +97,8 @@ class Buffer(Named, Area):
     def __init__(self, shape: object, dtype: object, space: str) -> None:
         self.buffer = self
         self.shape = as_shape(shape)
+        if active.builder and not active.builder.dialect.is_interpreted:  # scripts ask sizes for `.value`
+            self.shape = tuple(ConstantInt(size) if isinstance(size, int) else size for size in self.shape)
         self.starts = (0,) * len(self.shape)
         self.kind: DType = as_dtype(dtype)
         self.space = space
@@ -101,6 +106,8 @@ class Buffer(Named, Area):
         self.address: int | None = None
         self.versions: int | None = None
         self.layout = ""
+        self.has_own_layout = False  # which only threads may use, since they cannot tell
+        self.safe_value: Scalar | None = None  # what a load outside the shape gives, in place of 0
         self.slot = ""  # as the IR writes it, for a tensor at an address
         self.own_strides: tuple[Index, ...] | None = None  # where it is not dense
 
@@ -171,7 +178,7 @@ class Buffer(Named, Area):
         """Lets a kind of buffer know that it is about to be filled."""
 
     def __getitem__(self, key: Any) -> Any:
-        keys = key if isinstance(key, tuple) else (key,)
+        keys = (key or (0,)) if isinstance(key, tuple) else (key,)
         if len(keys) != len(self.shape):
             raise JumarIndexError(
                 f"`{self}` takes {len(self.shape)} indices, but has {len(keys)} here",
@@ -183,12 +190,24 @@ class Buffer(Named, Area):
         starts, extents = zip(*spans, strict=True)
         slices = [part for part in keys if isinstance(part, slice)]
         if not slices:
-            return Element(self, starts)
+            return Element(self, starts) if self.safe_value is None else self._guarded(starts)
         is_bounded = any(part.start is not None and part.stop is not None for part in slices)
         return Region(self, starts, extents, is_bounded=is_bounded)
 
-    def __setitem__(self, key: Any, value: Scalar) -> None:
+    def _guarded(self, indices: tuple[Index, ...]) -> Variable:
+        element, inside = Element(self, indices), as_expr(True)
+        for index, size in zip(indices, self.shape, strict=True):
+            inside = inside & (as_expr(index) >= 0) & (as_expr(index) < size)
+        value = bound(choose(inside, element, convert(self.safe_value, self.kind)))
+        value.source = element
+        return value
+
+    def __setitem__(self, key: Any, value: Any) -> None:
         target = self[key]
+        if isinstance(target, Variable):
+            target = target.source
+        if isinstance(target, Region) and isinstance(value, (Region, Short)) and target.is_vector:
+            target, value = target.as_short(), value.as_short() if isinstance(value, Region) else value
         if not isinstance(target, (Element, Short)):
             raise JumarTypeError(
                 "a slice cannot be assigned to", "use T.copy, a fill, or a T.Parallel loop over its elements"
@@ -240,6 +259,18 @@ class Region(Area):
         spans = [f"{_text(start)} +: {_text(n)}" for start, n in zip(starts, shape, strict=True)]
         return f"{self.buffer.text}[{', '.join(spans)}]"
 
+    @property
+    def is_vector(self) -> bool:
+        """In mainline a short slice of one row also stands for the vector of its elements."""
+        is_short = known(self.size) == known(self.shape[-1]) and known(self.size) in range(2, 65)
+        return is_short and not current().dialect.is_interpreted
+
+    def as_short(self) -> Short:
+        if not self.is_vector:
+            raise JumarTypeError(f"{self.description} is not a short vector", self.instead_of_scalar)
+        *outer, first = self.starts
+        return Short([Element(self.buffer, (*outer, first + lane)) for lane in range(self.shape[-1])])
+
     def frozen(self) -> Region:
         """The same place, whatever later statements do to the values in its indices."""
         return Region(self.buffer, _frozen(self.starts), _frozen(self.shape), is_bounded=self.is_bounded)
@@ -262,6 +293,23 @@ class Element(Expr):
 
     def frozen(self) -> Element:
         return Element(self.buffer, _frozen(self.indices))
+
+
+class _ShortArray(Buffer):
+    """Its last dimension is the lanes of each element."""
+
+    def __getitem__(self, key: Any) -> Any:
+        *outer, last = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(part, slice) for part in (*outer, last)):
+            return super().__getitem__((*outer, last, slice(None)))
+        slots, lanes = last.lanes if isinstance(last, Short) else [last], range(self.shape[-1])
+        return Short([Buffer.__getitem__(self, (*outer, slot, lane)) for slot in slots for lane in lanes])
+
+
+def new_buffer(shape: object, dtype: object, space: str) -> Buffer:
+    """Its dtype may be a short vector's."""
+    kind, lanes = split_dtype(dtype)
+    return Buffer(shape, kind, space) if lanes == 1 else _ShortArray((*as_shape(shape), lanes), kind, space)
 
 
 class _Declaration:
@@ -287,15 +335,14 @@ class _Declaration:
 
 
 def declare(buffer: Buffer) -> Buffer:
-    uses_variables = any(
-        isinstance(s, Expr) and s.level is not Level.LAUNCH for s in buffer.own_strides or ()
-    )
+    sizes = (*buffer.shape, *(buffer.own_strides or ()))
+    uses_variables = any(isinstance(size, Expr) and size.level is not Level.LAUNCH for size in sizes)
     current().declare(_Declaration(buffer), in_place=uses_variables)
     return buffer
 
 
 def allocate(shape: object, dtype: object, space: str) -> Buffer:
-    return declare(Buffer(shape, dtype, space))
+    return declare(new_buffer(shape, dtype, space))
 
 
 def as_memory(value: object, role: str) -> Buffer | Region | Element:

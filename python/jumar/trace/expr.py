@@ -350,8 +350,10 @@ def describe(value: object) -> str:
 
 def let(value: Expr) -> Expr:
     """The value as it is now, under a name."""
-    if value.is_atom:
-        return value
+    return value if value.is_atom else bound(value)
+
+
+def bound(value: Expr) -> Variable:
     variable = Variable(value.kind)
     variable.source = value
     if value.level is not Level.MEMORY and not value.kind.is_float:

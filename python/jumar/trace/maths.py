@@ -186,6 +186,11 @@ def cast(
         current().warn("on Ascend upstream ignores a cast's `round` and `sat`", "use T.simd.vcvt")
     if isinstance(value, Short):
         return value.astype(dtype)
+    if split_dtype(dtype)[1] > 1:
+        lanes = (
+            value.as_short() if hasattr(value, "as_short") else Short(lanes_of(value, split_dtype(dtype)[1]))
+        )
+        return lanes.astype(dtype)
     result = convert(value, as_dtype(dtype))
     return _plain(result, result)
 

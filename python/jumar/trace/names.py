@@ -124,8 +124,10 @@ class Names:
             return value
         if value.constant is not None and value.kind in (I32, BOOL):
             return bool(value) if value.kind is BOOL else maths.ConstantInt(value)
-        if value.level is Level.LAUNCH and self.builder.block.real.kind is Kind.FUNCTION:
-            return value  # the grid may need it, and that is computed before any statement
+        # The grid may need it, or in mainline a buffer's size, and those are computed before any statement.
+        early = (Kind.FUNCTION,) if self.builder.dialect.is_interpreted else (Kind.FUNCTION, Kind.KERNEL)
+        if value.level is Level.LAUNCH and self.builder.block.real.kind in early:
+            return value
         return let(value)
 
     def _current(self, name: str) -> object:

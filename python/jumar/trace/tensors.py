@@ -7,7 +7,7 @@ from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.trace.buffer import Buffer as _Buffer
-from jumar.trace.buffer import Shape, as_buffer, as_shape, declare, product
+from jumar.trace.buffer import Shape, as_buffer, as_shape, declare, new_buffer, product
 from jumar.trace.dtypes import as_dtype, find_dtype
 from jumar.trace.expr import Cell, Index, Scalar, distance, known, new_symbol
 
@@ -87,7 +87,7 @@ def _as_strides(strides: Shape | None, shape: tuple[Index, ...]) -> tuple[Index,
 def alias_of(source: _Buffer, shape: object, dtype: object, strides: Shape | None = None) -> _Buffer:
     if (special := source.viewed_as(shape, dtype)) is not None:
         return special
-    alias = _Buffer(shape, dtype, source.space)
+    alias = new_buffer(shape, dtype, source.space)
     alias.own_strides = _as_strides(strides, alias.shape)
     alias.alias_of, alias.slot = source, source.slot
     return declare(alias)

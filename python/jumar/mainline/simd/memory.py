@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from jumar.errors import JumarTypeError, JumarValueError
-from jumar.mainline.memory import flat_view
+from jumar.mainline.memory import flat_view, require_known_layout
 from jumar.mainline.simd.across import vdintlv, vintlv
 from jumar.mainline.simd.registers import (
     REGISTER_BYTES,
@@ -102,6 +102,7 @@ class Pointer(Vector):
 def _in_ub(addr: object) -> Buffer | Region:
     enclosing_task("T.simd", "simd")
     area = as_area(addr, "the address")
+    require_known_layout(area.buffer)
     if area.buffer.space != "ub":
         raise JumarValueError(
             f"T.SimdVF can reach only UB, where `{area.buffer.name}` is not", "copy it to UB first"
