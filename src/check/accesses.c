@@ -105,7 +105,7 @@ void jm_check_instruction(void *group, const jm_event *event, const jm_stamp *is
         }
         bool strays = jm_strays(place);
         if (strays)
-            jm_warn_of_overrun(event->core, place, event->loc);
+            jm_warn_of_overrun(watch, event->core, place, event->loc);
         is_plain = is_plain && !strays && jm_span_is_defined(watch, place);
         if (i > 0 && !strays && is_overwritten(place, &places[0])) {
             in_place = JM_READS;
@@ -216,7 +216,7 @@ void jm_check_touch(void *group, const jm_event *event, const jm_stamp *issued, 
     start_use(&use, event, jm_lane_of(event->core_index, event->pipe));
     use.loc = loc;
     if (strays)
-        jm_warn_of_overrun(event->core, place, loc);
+        jm_warn_of_overrun(watch, event->core, place, loc);
     for (int64_t layer = 0; layer < place->layers && jm_may_race(watch, place->view->buffer); layer++)
         if (aim(watch, &use, place, layer, strays))
             gather(watch, event, issued, &use);

@@ -412,6 +412,6 @@ void jm_record_write(jm_watch *watch, jm_core *core, const jm_place *place, cons
 /* `tensor` is what the value reached; NULL for a branch or an address. */
 void jm_report_escape(jm_watch *watch, jm_core *core, jm_origin origin, const jm_loc *loc,
                       const jm_placement *tensor);
-void jm_warn_of_overrun(jm_core *core, const jm_place *place, const jm_loc *loc);
+void jm_warn_of_overrun(const jm_watch *watch, jm_core *core, const jm_place *place, const jm_loc *loc);
 
 #endif

@@ -106,10 +106,16 @@ static void spell_order_in_core(jm_text *fix, const jm_watch *watch, const jm_us
         jm_spell_flag(fix, watch->launch, "set", first->pipe, second->pipe, id);
         jm_text_put(fix, " and ");
         jm_spell_flag(fix, watch->launch, "wait", first->pipe, second->pipe, id);
+        if (watch->launch->is_ascendc)
+            jm_text_put(
+                fix, "; or if a queue serves these pipes, call EnQue after the write, DeQue before the read "
+                     "and FreeTensor after it");
         return;
     }
     jm_pipe pipe = first->pipe == second->pipe ? (jm_pipe)first->pipe : JM_PIPE_ALL;
-    if (watch->launch->is_mainline)
+    if (watch->launch->is_ascendc)
+        jm_text_printf(fix, "PipeBarrier<PIPE_%s>()", jm_pipe_name(pipe));
+    else if (watch->launch->is_mainline)
         jm_text_printf(fix, "T.ascend_pipe_barrier(\"PIPE_%s\")", jm_pipe_name(pipe));
     else if (pipe == JM_PIPE_ALL)
         jm_text_put(fix, "T.barrier_all()");
@@ -125,12 +131,16 @@ static void spell_order_across(jm_text *fix, const jm_watch *watch, const jm_use
     /* The scalar unit cannot set a cross-core flag, but any pipe that it issues one to comes after it. */
     const char *from = jm_pipe_name(first->pipe == JM_PIPE_S ? JM_PIPE_MTE3 : (jm_pipe)first->pipe);
     jm_text_printf(fix, "just after line %d, add ", first->statement->line);
-    if (watch->launch->is_mainline)
+    if (watch->launch->is_ascendc)
+        jm_text_printf(fix, "CrossCoreSetFlag<%d, PIPE_%s>(%d)", mode, from, id);
+    else if (watch->launch->is_mainline)
         jm_text_printf(fix, "T.ascend_cross_core_set_flag(%d, \"PIPE_%s\", %d)", mode, from, id);
     else
         jm_text_printf(fix, "T.set_cross_flag(\"%s\", %d%s)", from, id, mode == 1 ? ", 1" : "");
     jm_text_printf(fix, "; just before line %d, add ", second->statement->line);
-    if (watch->launch->is_mainline)
+    if (watch->launch->is_ascendc)
+        jm_text_printf(fix, "CrossCoreWaitFlag(%d)", id);
+    else if (watch->launch->is_mainline)
         jm_text_printf(fix, "T.ascend_cross_core_wait_flag(%d, \"PIPE_%s\", %d)", mode,
                        jm_pipe_name(second->pipe), id);
     else
@@ -164,14 +174,17 @@ static bool fix_by_sharing_out(jm_diag diag, const jm_launch *launch, const jm_u
     if (verdict == JM_SAME_BYTES)
         jm_fix(diag, "the result is right, but the work is done twice: divide it by the %s", share);
     else if (verdict == JM_SHARED_LINE)
-        jm_fix(
-            diag,
-            "gather the values in UB and copy them out with T.copy, or give each core whole 64-byte lines");
+        jm_fix(diag,
+               "gather the values in UB and copy them out with %s, or give each core whole 64-byte lines",
+               launch->is_ascendc ? "DataCopyPad" : "T.copy");
     else if (second->effect != JM_READS)
         jm_fix(
             diag,
             "make the index depend on the %s; if the values should add up, zero the tensor first and use %s",
-            share, launch->is_mainline ? "T.set_atomic" : "T.tile.atomic_add");
+            share,
+            launch->is_ascendc    ? "SetAtomicAdd"
+            : launch->is_mainline ? "T.set_atomic"
+                                  : "T.tile.atomic_add");
     else
         return false;
     return true;
@@ -253,8 +266,9 @@ void jm_report_block_race(const jm_launch *launch, jm_findings *findings, const 
         jm_fix(diag,
                "blocks run in no fixed order: read from a tensor that no block writes, use two kernels, or "
                "put %s between the two",
-               launch->is_mainline ? "T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait"
-                                   : "T.sync_all()");
+               launch->is_ascendc    ? "SyncAll()"
+               : launch->is_mainline ? "T.ascend_sync_inter_arrive and T.ascend_sync_inter_wait"
+                                     : "T.sync_all()");
     jm_text_free(&message);
     jm_text_free(&first_block);
     jm_text_free(&second_block);

@@ -171,7 +171,7 @@ static void follow_element(jm_watch *watch, const jm_scalar_access *access, jm_e
                       .end = access->offset + size,
                       .is_inside = true};
     if (jm_strays(&place))
-        jm_warn_of_overrun(access->core, &place, access->loc);
+        jm_warn_of_overrun(watch, access->core, &place, access->loc);
     if (effect == JM_READS)
         jm_load_origins(watch, &place, access->loc, false, origin);
     else

@@ -15,7 +15,11 @@ static void note_source(jm_diag diag, const jm_source *source, const char *verb,
 
 static void fix_unwritten(jm_diag diag, const jm_launch *launch, const jm_placement *buffer)
 {
-    if (buffer->space == JM_L0C)
+    if (launch->is_ascendc && buffer->space == JM_L0C)
+        jm_fix(diag, "set cmatrixInitVal in the first Mmad into `%s`", buffer->name);
+    else if (launch->is_ascendc && buffer->space == JM_UB)
+        jm_fix(diag, "use only the elements that were written, or first set all of them with Duplicate");
+    else if (buffer->space == JM_L0C)
         jm_fix(diag, "start the sum afresh with %s=True in the first matrix multiply into `%s`",
                launch->is_mainline ? "clear_accum" : "init", buffer->name);
     else if (buffer->space == JM_GM)
@@ -69,13 +73,14 @@ void jm_report_escape(jm_watch *watch, jm_core *core, jm_origin origin, const jm
         jm_note(diag, *loc, tensor ? "it is stored here" : "it is used here");
 }
 
-void jm_warn_of_overrun(jm_core *core, const jm_place *place, const jm_loc *loc)
+void jm_warn_of_overrun(const jm_watch *watch, jm_core *core, const jm_place *place, const jm_loc *loc)
 {
     const jm_placement *buffer = place->view->buffer;
     const char *verb = place->effect & JM_WRITES ? "writes" : "reads";
-    jm_diag diag = jm_core_report(core, JM_WARNING, JM_OUT_OF_BOUNDS, loc,
-                                  "this %s outside `%s`, though no result depended on it in this run", verb,
-                                  buffer->name);
+    /* Compiled code's scalars cannot be followed. */
+    const char *remark = watch->launch->is_ascendc ? "" : ", though no result depended on it in this run";
+    jm_diag diag = jm_core_report(core, JM_WARNING, JM_OUT_OF_BOUNDS, loc, "this %s outside `%s`%s", verb,
+                                  buffer->name, remark);
     if (!diag.finding)
         return;
     note_source(diag, &(jm_source){JM_STRAY_READ, buffer, loc, place->base, place->footprint}, verb, "");

@@ -108,7 +108,10 @@ void jm_deliver(jm_core *core, bool is_generated, int channel, int id, const jm_
 
 void jm_spell_flag(jm_text *text, const jm_launch *launch, const char *verb, int from, int to, int id)
 {
-    if (launch->is_mainline)
+    if (launch->is_ascendc)
+        jm_text_printf(text, "%sFlag<HardEvent::%s_%s>(%d)", strcmp(verb, "set") ? "Wait" : "Set",
+                       jm_pipe_name((jm_pipe)from), jm_pipe_name((jm_pipe)to), id);
+    else if (launch->is_mainline)
         jm_text_printf(text, "T.ascend_%s_flag(\"%s_%s\", %d)", verb, jm_pipe_name((jm_pipe)from),
                        jm_pipe_name((jm_pipe)to), id);
     else

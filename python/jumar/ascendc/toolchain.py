@@ -14,8 +14,9 @@ from jumar.errors import JumarRuntimeError, JumarValueError
 from jumar.native.abi import library_path
 
 _COMPILERS = ("c++", "g++", "clang++")
-# Scalars wrap and are never fused, as on the chip. Kernels freely pun types, and narrow in braces.
-LANGUAGE_FLAGS = ("-std=c++17", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-Wno-narrowing")
+# Scalars wrap and are never fused, as on the chip. Kernels freely pun types, and narrow in braces. They
+# are C++17 but for one rule of C++20, which the vendor's compiler has: `Add<T>(a, ...)` is found through `a`.
+LANGUAGE_FLAGS = ("-std=c++20", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-Wno-narrowing")
 CPU_DEBUG_FLAGS = ("-DASCENDC_CPU_DEBUG", "-D__CCE_KT_TEST__")
 NO_VENDOR_SYNC = "--cce-auto-sync=off"
 
@@ -51,7 +52,7 @@ def why_unavailable() -> str | None:
         return None
     variable, words = _named_compiler()
     missing = f"{variable} names {words[0]!r}, which is not" if words else "none of c++, g++ and clang++ is"
-    return f"Ascend C needs a C++17 compiler, and {missing} on the path: install g++, or set JUMAR_CXX"
+    return f"Ascend C needs a C++ compiler, and {missing} on the path: install g++, or set JUMAR_CXX"
 
 
 def compiler() -> list[str]:

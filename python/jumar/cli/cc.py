@@ -118,7 +118,7 @@ def _preprocessing_flags(command: _Command, source: str) -> list[str]:
 
 
 def _translate(command: _Command, source: str, folder: Path) -> str:
-    """The vendor's build generates a header for each kernel's launcher. Here each is made when it is missed."""
+    """The vendor's build generates a header for each launcher. Here each is made when it is missed."""
     if not os.path.isfile(source):
         raise UsageError(f"there is no file {source!r}")
     folder.mkdir()

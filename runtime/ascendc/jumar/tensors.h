@@ -81,6 +81,12 @@ template <class Enum> constexpr jumar_ac_position position_of(Enum position)
 
 // One element, as `tensor(i)` refers to it.
 template <class T> struct Element {
+    Element(const jumar_ac_tensor &whole, int64_t position, Site site)
+        : tensor(whole), index(position), at(site)
+    {
+    }
+    Element(const Element &) = default;
+
     operator T() const
     {
         return from_bits<T>(jumar_ac_load(at, &tensor, index));
