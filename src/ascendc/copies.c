@@ -276,18 +276,20 @@ void jumar_ac_copy_nz2nd(JUMAR_AC_DST_SRC, jumar_ac_nz2nd shape)
     }
 }
 
-/* As the vendor's library does, through UB that the TPipe has not handed out. */
+/* It goes through the end of UB, which must not have been handed out. */
 void jumar_ac_fill_global(jumar_ac_site at, const jumar_ac_tensor *dst, int64_t count, uint64_t bits)
 {
+    enum { MOST_SCRATCH = 8 << 10 };
     jm_ac_core *core = jm_ac_enter_on(at, JM_VECTOR);
     if (!core || count <= 0)
         return;
     path way = {.dst = jm_ac_admit(core, dst, JM_BIT(JM_GM)), .op = JM_OP_STORE, .pipe = JM_PIPE_MTE3};
-    int64_t size = jm_ac_size(way.dst), spare = jm_ac_capacity(core, JM_UB) - core->used[JM_UB];
-    int64_t left = jm_ac_field(core, "the count", count, 40) * size,
-            chunk = jm_min(jm_max(spare, JM_AC_BLOCK), left);
-    way.src =
-        jm_ac_as(jm_ac_make_local(core, JUMAR_AC_VECCALC, core->used[JM_UB], chunk, 1), (jm_dtype)dst->dtype);
+    int64_t size = jm_ac_size(way.dst), left = jm_ac_field(core, "the count", count, 40) * size;
+    int64_t end = jm_ac_capacity(core, JM_UB);
+    int64_t chunk = jm_min(jm_round_up(left, JM_AC_BLOCK), jm_min(MOST_SCRATCH, end - core->used[JM_UB]));
+    if (!chunk)
+        jm_ac_refuse(core, JM_CAPACITY, "call it before InitBuffer", "this call needs some spare UB");
+    way.src = jm_ac_as(jm_ac_make_local(core, JUMAR_AC_VECCALC, end - chunk, chunk, 1), (jm_dtype)dst->dtype);
     JM_AC_ISSUE(core, JM_OP_FILL, jm_ac_row(way.src, chunk / size), jm_ac_value((jm_dtype)dst->dtype, bits));
     jm_ac_order(core, JM_PIPE_V, JM_PIPE_MTE3);
     for (; left > 0; left -= chunk, way.dst.offset += chunk)

@@ -19,7 +19,7 @@ SOURCE = """
 #include "kernel_operator.h"
 #include "start.h"
 struct Tiling { int32_t step; };
-#define DEFINE(name) extern "C" __global__ __aicore__ void name##_up(int32_t *out, GM_ADDR tiling, uint8_t times)
+#define DEFINE(name) __global__ __aicore__ void name##_up(int32_t *out, GM_ADDR tiling, uint8_t times)
 DEFINE(count) {
     REGISTER_TILING_DEFAULT(Tiling);
     GET_TILING_DATA(data, tiling);

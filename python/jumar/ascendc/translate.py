@@ -84,6 +84,8 @@ class _Editor:
         depth = 1
         while depth and 0 <= index + step < len(self.matches):
             index += step
+            if own in "<>" and self.words[index] == ("(" if step > 0 else ")"):
+                index = self.partner(index, step)  # a comparison in a template's arguments is no bracket
             depth += (self.words[index] == own) - (self.words[index] == other)
         return index
 
@@ -98,6 +100,8 @@ class _Editor:
         words, first, end = self.words, index - 1, index + 1
         if words[first] == ">":
             first = self.partner(first, -1) - 1
+        if first < 0 or not words[first].isidentifier():
+            return
         while first >= 2 and words[first - 1] == "::" and words[first - 2].isidentifier():
             first -= 2
         first -= words[first - 1] == "::"
@@ -106,7 +110,7 @@ class _Editor:
                 return  # no launch after all: the compiler will say what is wrong
             end = self.partner(end) + 1 if words[end] in "([{" else end + 1
         callee = " ".join(words[first:index])
-        name = next((word for word in reversed(callee.partition("<")[0].split())), "kernel")
+        name = callee.partition("<")[0].split()[-1]
         self.erase(first, end + 2)
         for kept in range(index + 1, end):
             del self.changes[kept]

@@ -14,6 +14,16 @@
 namespace jumar::ac
 {
 
+// No parameter can follow a call's values, so its format brings the site.
+struct Format {
+    Format(const char *format, Site site = Site::here()) : text(format), at(site)
+    {
+    }
+
+    const char *text;
+    Site at;
+};
+
 template <class T> T value_of(Element<T> element)
 {
     return element;
@@ -77,15 +87,15 @@ template <class... Values>
 namespace AscendC
 {
 
-// No parameter can follow the values, so a fault in its format is reported with no line.
+// With a Format it would be ambiguous beside the C library's, so a fault in its format has no line.
 template <class... Values> int printf(const char *format, Values... values)
 {
     return jumar::ac::print({}, format, values...);
 }
 
-template <class... Values> int PRINTF(const char *format, Values... values)
+template <class... Values> int PRINTF(jumar::ac::Format format, Values... values)
 {
-    return jumar::ac::print({}, format, values...);
+    return jumar::ac::print(format.at, format.text, values...);
 }
 
 template <template <class> class Kind, class T>
