@@ -469,6 +469,18 @@ JUMAR_API void jumar_ac_reduce_axis(JUMAR_AC_DST_SRC, jumar_ac_function function
 JUMAR_API void jumar_ac_broadcast(JUMAR_AC_DST_SRC, int rank, int axis, const uint32_t *dst_shape,
                                   const uint32_t *src_shape);
 
+/* The result of the latest sum over all repeats. */
+JUMAR_API uint64_t jumar_ac_latest_sum(jumar_ac_site at);
+
+/* Statistics have a block for each row. Those that the call does not have are NULL. */
+typedef struct jumar_ac_softmax {
+    const jumar_ac_tensor *sum, *max, *old_sum, *old_max, *factor; /* the last is exp(old_max - max) */
+    int64_t rows, pitch, cols;
+    int32_t divides; /* and then, old statistics are the final ones */
+} jumar_ac_softmax;
+
+JUMAR_API void jumar_ac_soften(JUMAR_AC_DST_SRC, const jumar_ac_softmax *softmax);
+
 typedef struct jumar_ac_walk {
     int64_t repeats, block_stride, repeat_stride;
 } jumar_ac_walk;

@@ -89,6 +89,7 @@ typedef struct jm_ac_core {
     int64_t calls;
     uint64_t registers[JUMAR_AC_REGISTERS];
     uint8_t *ub; /* in host memory, once a pointer into it has been given out */
+    jumar_ac_tensor latest_sum;
     int64_t used[JM_AC_MEMORIES];
     uint8_t reserved_ids[JM_PIPE_COUNT][JM_PIPE_COUNT];
     jm_ac_slot slots[JUMAR_AC_MOST_BUFFERS];

@@ -206,8 +206,9 @@ static jumar_status run_on_wanted_cores(const jumar_ac_call *call, const jm_laun
                                         jumar_report *report)
 {
     jm_ac_choice choice = {(jumar_ac_task_type)call->task_type, JM_AC_CALLER}, tried;
+    bool is_split = call->may_use_cube && call->bodies[JM_CUBE] != call->bodies[JM_VECTOR];
     if (call->task_type == JUMAR_AC_INFERRED)
-        choice = (jm_ac_choice){JUMAR_AC_AIV_ONLY, JM_AC_GUESS};
+        choice = (jm_ac_choice){is_split ? JUMAR_AC_MIX_1_2 : JUMAR_AC_AIV_ONLY, JM_AC_GUESS};
     jumar_report *latest = jumar_report_new();
     if (!latest)
         return JUMAR_NO_MEMORY;

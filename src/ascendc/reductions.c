@@ -198,6 +198,8 @@ void jumar_ac_reduce(JUMAR_AC_VECTOR, jumar_ac_function function, jumar_ac_scope
     jm_ac_mask mask = jm_ac_take_mask(core, lanes, size);
     if (!mask.repeats && !mask.tail)
         return;
+    if (scope == JUMAR_AC_ALL_REPEATS && function == JUMAR_AC_ADD)
+        core->latest_sum = r.dst.tensor;
     if (lanes->form == JUMAR_AC_COUNTED && scope == JUMAR_AC_ALL_REPEATS && r.order == JUMAR_AC_ONLY_VALUE)
         reduce_rows(core, r.kind, r.dst.tensor, jm_ac_row(r.src.tensor, lanes->count), 1);
     else if (!try_instruction(core, &r, &mask))
@@ -208,6 +210,18 @@ void jumar_ac_reduce(JUMAR_AC_VECTOR, jumar_ac_function function, jumar_ac_scope
                                            jm_ac_int(r.src.block_stride), jm_ac_int(r.src.repeat_stride),
                                            jm_ac_int(r.dst.repeat_stride), jm_ac_int(scope),
                                            jm_ac_int(r.order)));
+}
+
+uint64_t jumar_ac_latest_sum(jumar_ac_site at)
+{
+    jm_ac_core *core = jm_ac_enter_on(at, JM_VECTOR);
+    if (!core)
+        return 0;
+    if (!core->latest_sum.buffer)
+        jm_ac_refuse(core, JM_UNINITIALIZED, "call it straight after ReduceSum",
+                     "nothing has been summed yet");
+    jm_ac_order(core, JM_PIPE_V, JM_PIPE_S);
+    return jumar_ac_load(at, &core->latest_sum, 0);
 }
 
 void jumar_ac_reduce_axis(JUMAR_AC_DST_SRC, jumar_ac_function function, int axis, const uint32_t *shape,

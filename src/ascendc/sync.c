@@ -196,6 +196,9 @@ void jumar_ac_signal(jumar_ac_site at, const jumar_ac_tensor *board, int64_t blo
                      "this signal lies outside `%s`", jm_ac_name(words));
     check_residence(core);
     JM_AC_ISSUE(core, JM_OP_BARRIER, jm_ac_int(JM_PIPE_ALL));
+    pthread_mutex_lock(&core->run->lock);
+    core->run->launch.has_unseen_order = true;
+    pthread_mutex_unlock(&core->run->lock);
     int32_t *word = (int32_t *)(tensor->data + offset);
     await_word(core, word, !raises);
     core->run->has_written = true;

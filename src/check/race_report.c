@@ -249,7 +249,8 @@ void jm_report_block_race(const jm_launch *launch, jm_findings *findings, const 
                           const jm_global_use *b, jm_verdict verdict)
 {
     const jm_global_use *first = a->use.effect == JM_READS ? b : a, *second = first == a ? b : a;
-    jm_diag diag = add_finding(findings, severity_of(verdict), second->use.loc, "%s", "");
+    jm_diag diag = add_finding(findings, launch->has_unseen_order ? JM_WARNING : severity_of(verdict),
+                               second->use.loc, "%s", "");
     if (!diag.finding)
         return;
     jm_text message = {0}, first_block = {0}, second_block = {0};
@@ -257,6 +258,8 @@ void jm_report_block_race(const jm_launch *launch, jm_findings *findings, const 
     jm_text_printf(&second_block, "block %" PRId64, second->block);
     describe_across(&message, &first->use, jm_text_string(&first_block), &second->use,
                     jm_text_string(&second_block), verdict);
+    if (launch->has_unseen_order)
+        jm_text_put(&message, ", unless IBSet and IBWait order them");
     jm_reword(diag, "%s", jm_text_string(&message));
     note_use(diag, &second->use, jm_text_string(&second_block));
     note_use(diag, &first->use, jm_text_string(&first_block));

@@ -44,6 +44,7 @@ typedef struct jm_launch {
     bool meets_blocks;      /* the program may wait for other blocks, so they must be resident together */
     bool is_mainline;       /* a suggested fix is spelt in that dialect */
     bool is_ascendc;        /* or in that language */
+    bool has_unseen_order;  /* its blocks have signalled each other through GM, which no observer follows */
     int64_t bias_bytes;     /* of the bias table, which is addressed after the end of L0C */
     const jm_tensor *tensors;
     int tensor_count;

@@ -94,7 +94,7 @@ KERNEL relay(int32_t *board, int32_t *counts, int skips_signal)
     int block = GetBlockIdx();
     if (block + 1 < GetBlockNum())
         IBWait(signals, unused, block + 1, 0);
-    counts[block] = counts[block + 1] + 1;
+    global(counts).SetValue(block, global(counts).GetValue(block + 1) + 1);
     if (block > 0 && !skips_signal)
         IBSet(signals, unused, block, 0);
 }
@@ -138,6 +138,7 @@ KERNEL mistakes(float *x, int which)
     case __LINE__: { TPipe second; } break; // invalid: only one TPipe
     case __LINE__: PipeBarrier<PIPE_S>(); break; // invalid: PIPE_S
     case __LINE__: assert(which < 0, "which is %s", "large"); break; // invalid: which < 0: which is large
+    case __LINE__: x[0] = which / (int)x[1]; break; // invalid: divides by zero
     case __LINE__: PRINTF("%d\n", 0.5f); break; // invalid: needs an integer
     case __LINE__: pipe.InitBuffer(queue, 2, 96 * 1024); break; // capacity: `queue` would end at byte 197632
     case __LINE__: pipe.InitBuffer(queue, 64, 32); break; // capacity: 64 buffers

@@ -116,7 +116,8 @@ def test_code_for_one_kind_of_core_is_compiled_for_each_and_findings_name_this_f
     #ifdef __DAV_C220_CUBE__
         out[0] = 1;
     #else
-        out[1] = 2;
+        if constexpr ASCEND_IS_AIV
+            out[1] = 2;
         AscendC::SetFlag<AscendC::HardEvent::V_S>(0);
         AscendC::SetFlag<AscendC::HardEvent::V_S>(1); // jumar: ignore[unmatched-flag]
     #endif

@@ -58,9 +58,10 @@ def test_pools_bound_queues_and_event_ids(run):
     assert facts.tolist() in ([2, 2, 10, 64, 32], [2, 2, 1, 64, 32])  # C++ may take the ids in either order
 
 
-def test_signals_through_global_memory(run, kernel):
+def test_signals_through_global_memory(kernel):
     counts = torch.zeros(5).int()
-    run("relay", torch.zeros(32).int(), counts, 0, blocks=4)
+    found = jumar.check(kernel("relay")[4], torch.zeros(32).int(), counts, 0)
+    assert not any(each.is_error for each in found)
     assert counts.tolist() == [4, 3, 2, 1, 0]
     (found,) = jumar.check(kernel("relay")[4], torch.zeros(32).int(), counts, 1)
     assert (found.kind, found.locations[0].source[:6]) == ("deadlock", "IBWait")

@@ -144,7 +144,7 @@ def test_compare_and_select(run):
 
 
 def test_reductions(run):
-    a, y = torch.randn(N), torch.empty(13, N)
+    a, y = torch.randn(N), torch.empty(14, N)
     run("reductions", a, y)
     repeats, blocks, matrix = a.view(4, 64), a.view(32, 8), a.view(8, 32)[:, :30]
     largest, least = repeats.max(1), repeats[:, 1::2].min(1)
@@ -153,6 +153,7 @@ def test_reductions(run):
         repeats[:, :50].sum(),
         torch.stack([a[:200].max(), as_bits(a[:200].argmax())]),
         torch.stack([torch.tensor(0.0), repeats[:, :50].min()]),
+        a[:9].sum(),
         F.pad(repeats[:, :50].sum(1, keepdim=True), (0, 1)),
         torch.stack([largest.values, as_bits(largest.indices)], 1),
         torch.stack([as_bits(2 * least.indices + 1), least.values], 1),
@@ -164,7 +165,22 @@ def test_reductions(run):
         matrix.amax(0),
     )
     assert_close(y, want)
-    assert torch.equal(y[[2, 5, 6]].view(torch.int32), want[[2, 5, 6]].view(torch.int32))
+    assert torch.equal(y[[2, 6, 7]].view(torch.int32), want[[2, 6, 7]].view(torch.int32))
+
+
+def test_softmaxes(run):
+    x, y = torch.randn(2, 4, 64), torch.zeros(6, N)
+    a, b = x
+    run("softmaxes", x, y)
+    short, both = F.pad(a[:, :60].softmax(1), (0, 4)), torch.cat([a, b], 1)
+    first, largest = a.amax(1, keepdim=True), both.amax(1, keepdim=True)
+    statistics = torch.stack([(both - largest).exp().sum(1, keepdim=True), largest, (first - largest).exp()])
+    assert_close(
+        y,
+        padded(
+            short, short, b.softmax(1), (a - first).exp(), (b - largest).exp(), statistics.expand(3, 4, 8)
+        ),
+    )
 
 
 def test_rearrangements(run):

@@ -124,12 +124,30 @@ KERNEL reductions(float *x, float *y)
 #define FRESH(call) (Duplicate(r, 0, N), ROW(call))
     FRESH(ReduceSum(r, a, work, 200)), FRESH(ReduceSum(r, a, work, 50, 4, 8));
     FRESH(ReduceMax(r, a, work, 200, true)), FRESH(ReduceMin(r[1], a, work, 50, 4, 8));
+    FRESH((ReduceSum(work, a, work, 9), r.SetValue(0, GetAccVal<float>())));
     FRESH(WholeReduceSum(r, a, 50, 4, 2, 1, 8)), FRESH(WholeReduceMax(r, a, 64, 4, 1, 1, 8));
     FRESH(WholeReduceMin(r, a, odd, 4, 1, 1, 8, ReduceOrder::ORDER_INDEX_VALUE));
     FRESH(BlockReduceSum(r, a, 4, 64, 1, 1, 8)), FRESH(BlockReduceMax(r, a, 4, odd, 1, 1, 8));
     FRESH(PairReduceSum(r, a, 4, 64, 1, 1, 8)), FRESH(RepeatReduceSum(r, a, 4, 64, 0, 1, 1, 8));
     FRESH((ReduceSum<float, Pattern::Reduce::AR>(r, a, shape, true)));
     FRESH((ReduceMax<float, Pattern::Reduce::RA>(r, a, work.ReinterpretCast<uint8_t>(), shape, true)));
+}
+
+// Of 4 rows of 60 in a pitch of 64; then of longer rows in two halves, as flash attention takes them.
+KERNEL softmaxes(float *x, float *y)
+{
+    Stage stage;
+    LocalTensor<float> a = stage.in(x, N), b = stage.in(x + N, N), r = stage.spare<float>(N);
+    LocalTensor<float> sum = stage.spare<float>(32), largest = stage.spare<float>(32), factor = stage.spare<float>(32);
+    LocalTensor<uint8_t> tmp = stage.spare<uint8_t>(32);
+    SoftMaxTiling tiling;
+    int row = 0;
+    ROW(SoftMax<float>(r, sum, largest, a, tmp, tiling, {4, 64, 4, 60}));
+    ROW(SimpleSoftMax<float>(r, sum, largest, a, tiling, {4, 64, 4, 60}));
+    ROW(SoftMax<float>(r, b, tiling, {4, 64, 4, 64}));
+    ROW((SoftmaxFlashV2<float, false>(r, sum, largest, a, factor, sum, largest, tiling, {4, 64, 4, 64})));
+    ROW((SoftmaxFlashV2<float, true>(r, sum, largest, b, factor, sum, largest, tmp, tiling, {4, 64, 4, 64})));
+    stage.out(y + N * row, sum), stage.out(y + N * row + 32, largest), stage.out(y + N * row + 64, factor);
 }
 
 KERNEL rearrangements(float *x, uint32_t *offsets, float *y, uint64_t *counts)

@@ -22,7 +22,8 @@ from jumar.ascendc.translate import Signature, translate
 from jumar.settings import cache_folder
 
 _VERSION = 1
-_SHARED_FLAGS = ("-O1", "-fPIC", "-fvisibility=hidden")
+_SHARED_FLAGS = ("-O1", "-fPIC", "-fvisibility=hidden", "-DJUMAR_GUARDS")
+_GUARDS = "-fsanitize=integer-divide-by-zero,return"  # guards.h has the handlers, so no runtime is linked
 
 
 class Built(NamedTuple):
@@ -132,7 +133,10 @@ def shared_object(source: str, flags: Sequence[str], instances: Sequence[str]) -
     with tempfile.TemporaryDirectory(prefix="jumar-") as scratch:
         started_ns, plain, path = time.time_ns(), Path(scratch, "kernel.ii"), Path(scratch, "kernel.so")
         translation = translate(source, flags, plain, instances)
-        toolchain.run(source, [*flags, "-w", "-shared", str(plain), "-o", str(path), *toolchain.link_flags()])
+        toolchain.run(source, [*flags, _GUARDS, "-w", "-c", str(plain), "-o", f"{plain}.o"])
+        toolchain.run(
+            source, ["-shared", f"{plain}.o", *flags, "-w", "-o", str(path), *toolchain.link_flags()]
+        )
         built = Built(path, translation.kernels, translation.templates)
         with contextlib.suppress(OSError):  # a full or read-only disk only costs time
             built = _keep(manifest, built, translation.files, started_ns)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import os
+import re
 from collections.abc import Sequence
 
 from jumar.ascendc import cache, toolchain
@@ -14,6 +15,8 @@ from jumar.errors import JumarValueError
 from jumar.native import ascendc as abi
 
 _CORE_FLAGS = ("-D__DAV_C220_CUBE__", "-D__DAV_C220_VEC__")  # in the order of jumar.h's kinds of core
+# What the compiler says of a test of the core's type at compile time.
+_NEEDS_A_CORE = re.compile(r"poisoned.*__DAV_C220_|constexpr.*(ASCEND_IS_|g_coreType)", re.DOTALL)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Library:
         try:
             self._load(flags, instances)
         except CompileError as error:
-            if "poisoned" not in error.output or "__DAV_C220_" not in error.output:
+            if not _NEEDS_A_CORE.search(error.output):
                 raise
             for core in _CORE_FLAGS:
                 self._load([*flags, core], instances)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -187,7 +188,7 @@ def _rewrite(text: str, instances: Sequence[str]) -> tuple[str, list[Signature],
                 editor.append(end, _export(symbol_of(instance), instance))
         elif uses[signature.name] == 1 and signature.name.isidentifier():
             kernels.append(signature)
-            if f"jumar_entry_{signature.name}" not in words:
+            if (f"jumar_entry_{signature.name}", "=") not in itertools.pairwise(words):  # by hand
                 editor.append(end, _export(signature.name, signature.name))
     return editor.result(), kernels, [signature for signature, is_template, _ in definitions if is_template]
 

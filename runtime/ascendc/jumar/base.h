@@ -35,7 +35,11 @@
 #endif
 
 // Code that tests these needs a compilation for each kind of core, and without one would silently vanish.
-#if !defined(__DAV_C220_CUBE__) && !defined(__DAV_C220_VEC__) && !defined(JUMAR_ANY_CORE)
+#if defined(__DAV_C220_CUBE__)
+#define JUMAR_ONE_CORE JUMAR_CUBE
+#elif defined(__DAV_C220_VEC__)
+#define JUMAR_ONE_CORE JUMAR_VECTOR
+#else
 #pragma GCC poison __DAV_C220_CUBE__ __DAV_C220_VEC__
 #endif
 

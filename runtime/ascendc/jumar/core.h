@@ -26,7 +26,11 @@ template <class T> T read_tiling(const void *address)
 
 inline constexpr jumar::ac::Fact<JUMAR_AC_BLOCK> block_idx{};
 inline constexpr jumar::ac::Fact<JUMAR_AC_BLOCKS> block_num{};
+#if defined(JUMAR_ONE_CORE)
+inline constexpr int64_t g_coreType = JUMAR_ONE_CORE;
+#else
 inline constexpr jumar::ac::Fact<JUMAR_AC_CORE_KIND> g_coreType{};
+#endif
 
 #define ASCEND_IS_AIC (::g_coreType == ::AscendC::AIC)
 #define ASCEND_IS_AIV (::g_coreType == ::AscendC::AIV)

@@ -82,6 +82,15 @@ void RepeatReduceSum(JUMAR_TENSORS, int64_t repeats, jumar::ac::Mask mask, int64
     WholeReduceSum<T, isSetMask>(dst, src, mask, repeats, dst_stride, block_stride, repeat_stride, {}, at);
 }
 
+template <class T> T GetReduceRepeatSumSpr(JUMAR_AT)
+{
+    return jumar::ac::from_bits<T>(jumar_ac_latest_sum(at));
+}
+template <class T> T GetAccVal(JUMAR_AT)
+{
+    return GetReduceRepeatSumSpr<T>(at);
+}
+
 // ---- Along one axis of a matrix: AR reduces each row, and RA each column ----
 
 namespace Pattern::Reduce
