@@ -45,11 +45,11 @@ def on_both(name, build, a2, pr, series="", **options):
     ]
 
 
-def add(name, cores, tiles, a2, pr, is_slow=False, **options):
+def add(name, cores, tiles, a2, pr, **options):
     def build(cubes):
         return partial(equivalents.add, cores or 2 * cubes, tiles[cubes == 32], **options)
 
-    return on_both(f"add {name}", build, a2, pr, "add", is_slow=is_slow)
+    return on_both(f"add {name}", build, a2, pr, "add")
 
 
 def read(name, into, tile, a2, pr, **options):
@@ -60,7 +60,7 @@ def read(name, into, tile, a2, pr, **options):
     return on_both(f"copy to {into.upper()}, {tile[0]}x{tile[1]}{name}", build, a2, pr, series)
 
 
-def matmul(name, singles, steps, a2, pr, base=None, is_slow=False):
+def matmul(name, singles, steps, a2, pr, base=None):
     def build(cubes):
         on_950 = cubes == 32
         single, cores = (singles[on_950], cubes) if singles else ((8192, 8192), 1)
@@ -68,7 +68,7 @@ def matmul(name, singles, steps, a2, pr, base=None, is_slow=False):
             equivalents.matmul, 8192, cores, single, base or (256 if on_950 else 128, 256, 64), steps
         )
 
-    return on_both(f"matmul 8192, {name}", build, a2, pr, "matmul", is_slow=is_slow)
+    return on_both(f"matmul 8192, {name}", build, a2, pr, "matmul")
 
 
 def stream(tile, dtype, step):
@@ -113,8 +113,9 @@ def mainline_attention(name, time, is_fit, file, *arguments, **options):
     return Row(f"attention {name}, 950", DT, time, is_fit, build)
 
 
-def flash_mla(kv_length, time):
-    return Row(f"sparse_mla prefill, KV={kv_length}", DT, time, HELD, partial(upstream.flash_mla, kv_length))
+def flash_mla(kv_length, time, is_slow=False):
+    build = partial(upstream.flash_mla, kv_length)
+    return Row(f"sparse_mla prefill, 950, KV={kv_length}", DT, time, HELD, build, is_slow=is_slow)
 
 
 def sparse(name, time, is_fit, *arguments):
@@ -139,8 +140,8 @@ ROWS = [
     mainline_attention("GQA backward", 6402.9, FIT, "core_bwd.py",
                        "flash_attention_bwd_fused_dq_atomic_staged", 32 * 8192, 8192),
     flash_mla(4096, 848.7),
-    flash_mla(8192, 851.2),
-    flash_mla(32768, 862.1),
+    flash_mla(8192, 851.2, is_slow=True),
+    flash_mla(32768, 862.1, is_slow=True),
     Row("matmul 8192, intrinsic", A2, 3900, HELD, partial(upstream.gemm)),
     sparse("baseline", 602, FIT, "baseline"),
     sparse("tuned, KV_S=2560", 109.76, HELD, "no_cv_pipeline"),
@@ -163,7 +164,7 @@ ROWS = [
     situ_glu(4096, "float16", 413.1, HELD),
     situ_glu(4096, "float32", 512.3, FIT),
 
-    *add("by scalars, one core", 1, (4096, 4096), (1239689.1, FIT), (1228475.4, FIT), True, by_scalars=True),
+    *add("by scalars, one core", 1, (4096, 4096), (1239689.1, FIT), (1228475.4, FIT), by_scalars=True),
     *add("on one core", 1, (4096, 4096), (6909.6, FIT, "V .11 MTE2 .90 MTE3 .38"), (8924.0, FIT)),
     *add("in small tiles", 0, (4096, 4096), (306.58, FIT, "V .05 MTE2 .73 MTE3 .18"), (310.49, FIT)),
     *add("in large tiles", 0, (16384, 21760), (268.5, HELD, "V .05 MTE2 .71 MTE3 .22"), (251.68, HELD)),
@@ -186,7 +187,7 @@ ROWS = [
     *read(", 4 passes", "l1", (64, 1024), (899.34, HELD), (732.81, HELD), passes=4),
     *read(", 4 passes in slices", "l1", (64, 1024), (414.96, FIT), (390.35, HELD), passes=4, slices=4),
 
-    *matmul("one core, small tiles", None, 1, (759363.98, FIT), (1096626.4, FIT), (64, 64, 64), True),
+    *matmul("one core, small tiles", None, 1, (759363.98, FIT), (1096626.4, FIT), (64, 64, 64)),
     *matmul("one core", None, 1, (249467.08, FIT, "M .33 MTE1 .21 MTE2 .78"),
             (130560.5, FIT, "M .68 MTE1 .17 MTE2 .82")),
     *matmul("one step of K", WHOLE, 1, (12283.84, HELD, "M .31 MTE1 .20 MTE2 .79"),

@@ -45,9 +45,14 @@ def time_with_values_off(kernel, given=None, is_warm=False):
     args = (abi.Arg * len(described))(*described)
     options = abi.LaunchOptions(ctypes.sizeof(abi.LaunchOptions), no_check=1, no_values=1)
     options.profile, options.threads = profile.handle, jumar.settings.current().threads
-    if lib.jumar_infer_shapes(program.handle, args, len(args), report.handle) or lib.jumar_launch(
-        program.handle, args, len(args), ctypes.byref(options), report.handle
-    ):
+    if lib.jumar_infer_shapes(program.handle, args, len(args), report.handle):
+        raise RuntimeError(*report.findings(program.name))
+    mailboxes = []  # workspaces that carry indices between cores
+    for param, arg in zip(program.params, args, strict=True):
+        if param.is_hidden and param.steers:
+            mailboxes.append(torch.zeros(arg.bytes, dtype=torch.uint8))
+            arg.data = mailboxes[-1].data_ptr()
+    if lib.jumar_launch(program.handle, args, len(args), ctypes.byref(options), report.handle):
         raise RuntimeError(*report.findings(program.name))
     return profile.timing()
 

@@ -87,6 +87,12 @@ def mainline(path, builder, *arguments, **options):
 
 
 def flash_mla(kv_length, queries=4096, chosen=640):
-    indices = torch.randint(kv_length, (queries, chosen), generator=torch.Generator().manual_seed(0))
-    kernel = mainline("flashmla/kernel.py", "sparse_attention", queries, kv_length, chosen)
-    return kernel, {"Indices": indices.int(), "Lengths": torch.full((queries,), chosen).int()}
+    """It rescales only when a row's maximum jumps, so even its operands steer it."""
+    torch.manual_seed(0)
+    return mainline("flashmla/kernel.py", "sparse_attention", queries, kv_length, chosen), {
+        "Q": torch.randn(1, 64, 512).bfloat16().repeat(queries, 1, 1),
+        "KV": (torch.randn(kv_length, 512) / 10).bfloat16(),
+        "Indices": torch.randint(kv_length, (queries, chosen)).int(),
+        "Sink": torch.zeros(64),
+        "Lengths": torch.full((queries,), chosen).int(),
+    }

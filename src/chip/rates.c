@@ -43,6 +43,7 @@ static const jm_rates a2 = {
     .l2_rate = 120,         /* fitted: data_copy's repeated slices; nominally 5.2 TB/s, which is 117 */
     .l2_usable = 0.85,      /* fitted: the add and ND to NZ samples, which leave unlike shares of their stores in L2 */
     .write_cost = 1.4,      /* fitted: likewise */
+    .stream_cost = 1.1,     /* guessed: these come in order of address, and pay only for turning the bus */
     .row_bytes = 15,        /* fitted: data_copy's tiles of 64 by 64 */
     .request_bytes = 512,   /* documented: manual */
 
@@ -108,6 +109,7 @@ static const jm_rates a5 = {
     .l2_rate = 100,         /* documented: platform */
     .l2_usable = 0.85,      /* fitted: the add, ND to NZ and GELU samples */
     .write_cost = 1.35,     /* fitted: likewise */
+    .stream_cost = 1.1,     /* guessed: these come in order of address, and pay only for turning the bus */
     .row_bytes = 15,        /* fitted: data_copy's tiles of 64 by 64 */
     .request_bytes = 128,   /* documented: manual */
 

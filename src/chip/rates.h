@@ -38,7 +38,8 @@ typedef struct jm_rates {
     double pair_rate;                   /* each way, of the two Vector cores of a block together */
     double l2_rate;                     /* of the whole chip, for each of its Cube cores */
     double l2_usable;                   /* the share of L2 that is full when it begins to drop lines */
-    double write_cost;                  /* of HBM's time for a byte written, against one read */
+    double write_cost;                  /* of HBM's time for a byte that L2 drops, against one read */
+    double stream_cost;                 /* likewise, for one that is stored past L2 */
     double row_bytes;                   /* what each row of a copy wastes of the bandwidth of HBM */
     int request_bytes;                  /* a misaligned row is fetched in whole pieces of this size */
 

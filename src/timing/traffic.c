@@ -124,7 +124,8 @@ void jm_start_copy(jm_memory_system *memory, jm_link *link, jm_copy *copy, jm_re
         return;
     memory->hbm_bytes += asked.fetched + asked.flushed;
     excess += rates->row_bytes * record->traffic.count / (double)asked.needed;
-    join(&memory->hbm, copy, (double)asked.fetched * excess + (double)asked.flushed * rates->write_cost);
+    double write_cost = record->passage == JM_STORE_PAST_L2 ? rates->stream_cost : rates->write_cost;
+    join(&memory->hbm, copy, (double)asked.fetched * excess + (double)asked.flushed * write_cost);
 }
 
 jm_copy *jm_end_copy_by(jm_memory_system *memory, double time)

@@ -51,6 +51,7 @@ def test_the_example_is_told_its_bottleneck_and_the_advice_helps(example):
 def test_the_report_names_lines_memory_and_the_idle_barrier(example):
     first = text.render(example).split("\nwith_barriers")[1].split("\ndouble_buffered")[0]
     assert re.search(r"T.tile.sigmoid\(y, x\) +Vector +V [\d.]+ us", first)
+    assert "of the roof of 5.7 for float32" in first  # 48 cores, 64 lanes, 1.85 GHz
     assert re.search(r"UB +64 KiB +33% of 192 KiB", first)
     assert re.search(r"y +at 32768 +32 KiB +\.{5}#{5}\.{20}", first)
     idle = re.findall(r"benchmark.py:(\d+)", first.split("order nothing")[1])

@@ -11,6 +11,7 @@ import torch
 
 
 def misbehave(how):
+    assert how != "assert"
     if how == "raise":
         raise ValueError("=no such luck")
     if how == "exit":

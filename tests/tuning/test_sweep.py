@@ -25,18 +25,19 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 def test_the_sound_are_ranked_and_the_rest_say_why():
-    bad = [{"synced": False}, {"tile": 1 << 16}, {"how": "raise"}, {"how": "exit"}]
+    bad = [{"synced": False}, {"tile": 1 << 16}, {"how": "raise"}, {"how": "exit"}, {"how": "assert"}]
     with jumar.collect() as found:
         results = sweep(double, [*bad, {"tile": 32}, {"tile": 4096}])
-    fast, slow, racy, large, raising, exiting = results
-    assert [result.rank for result in results] == [1, 2, None, None, None, None]
+    fast, slow, racy, large, raising, exiting, asserting = results
+    assert [result.rank for result in results] == [1, 2, *[None] * 5]
     assert fast.config == {"tile": 4096}
     assert fast.dur_us == pytest.approx(double(tile=4096).get_profiler().do_bench() * 1e3)
     assert fast.gbps == pytest.approx(8 * 2**16 / fast.dur_us / 1e3)
     assert (racy.status, racy.findings[0].kind) == ("hazard", "race")
     assert "factories.py:" in racy.reason
     assert large.status == "does-not-fit" and "UB" in large.reason
-    assert (raising.status, raising.reason) == ("refused", "ValueError: =no such luck")
+    assert (raising.status, raising.reason) == ("refused", "ValueError: =no such luck (factories.py:16)")
+    assert asserting.reason == '`assert how != "assert"` failed (factories.py:14)'
     assert (exiting.status, found) == ("refused", [])
 
 

@@ -6,6 +6,7 @@ import collections
 import io
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -78,8 +79,12 @@ def _draw(axes: Axes, kernel: Kernel, rows: dict[Row, list[Span]], end: float) -
         colours = [_STALL if span.is_stall else palette.get(_source(span), _OTHER) for span in spans]
         bars = [(span.start_us, span.duration_us) for span in spans]
         axes.broken_barh(bars, (height - 0.36, 0.72), facecolors=colours, edgecolors="white", linewidths=0.3)
-    if (start := min((spans[0].start_us for spans in rows.values()), default=0)) > end / 8:
+    if (start := min((spans[0].start_us for spans in rows.values()), default=0)) > end / 16:
         axes.text(start / 2, (len(rows) - 1) / 2, "launch", ha="center", va="center", color=_OTHER)
+    if kernel.timing.duration_us <= end:  # cores start in turn, and these are the first
+        axes.axvline(kernel.timing.duration_us, color=_OTHER, linestyle=":", linewidth=1, clip_on=False)
+        ending: dict[str, Any] = {"ha": "right", "va": "center", "rotation": 90, "color": _OTHER}
+        axes.text(kernel.timing.duration_us - end / 200, (len(rows) - 1) / 2, "the last core ends", **ending)
     axes.set_yticks(range(len(rows)), [f"{CORE_NAMES[core]} {pipe}" for core, pipe in rows])
     axes.set(xlim=(0, end), ylim=(max(len(rows), 1) - 0.5, -0.5), xlabel="modelled time (us)")
     axes.spines[["top", "right", "left"]].set_visible(False)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from jumar import native
 from jumar.findings import Location
-from jumar.native.profile import Buffer, Detail, Line, Timing
+from jumar.native.profile import Buffer, Detail, Line, Timing, roofline_us
 from jumar.profiling.bottleneck import ROLES, explain, place
 from jumar.profiling.recorder import Kernel, Recorder, Tally
 from jumar.tabular import aligned, duration, printable
@@ -71,14 +71,19 @@ def _figures(kernel: Kernel) -> Iterator[tuple[str, str]]:
     if cube:
         yield "Cube", _against(cube, timing.cube_roof_tflops, "TFLOPS")
     if vector:
-        yield "Vector", f"{vector:.3g} TFLOPS"
+        yield "Vector", _against(vector, _vector_roof(kernel.chip), "TFLOPS") + " for float32"
     yield "HBM", _against(timing.rate(timing.hbm_bytes), timing.hbm_roof_gbps, "GB/s")
     yield "L2", _against(timing.gbps, timing.l2_roof_gbps, "GB/s") + ", counting all copies to and from GM"
     yield "bottleneck", explain(timing, kernel.detail, kernel.chip)
 
 
+def _vector_roof(chip: str) -> float:
+    """In TFLOPS: a million operations are one of those for a microsecond."""
+    return 1 / (roofline_us(chip, "float32", 0, 1e6, 0) - roofline_us(chip, "float32", 0, 0, 0))
+
+
 def _against(rate: float, roof: float, unit: str) -> str:
-    return f"{rate:.1f} {unit}, {rate / roof:.0%} of the roof of {roof:.0f}"
+    return f"{rate:.{1 if rate >= 1 else 3}f} {unit}, {rate / roof:.0%} of the roof of {roof:.{0 if roof >= 100 else 1}f}"
 
 
 def _pipes(timing: Timing) -> list[list[str]]:

@@ -57,10 +57,14 @@ def _varying(results: Sequence[Result]) -> list[str]:
     return [n for n in names if len({key_of({n: result.config.get(n)}) for result in results}) > 1] or names
 
 
+def _figure(value: float) -> str:
+    return f"{value:.1f}" if value >= 1 else f"{value:.3f}"
+
+
 def _ranking(sound: Sequence[Result], names: list[str]) -> list[str]:
     rows = [["rank", *names, "time", "TFLOPS", "GB/s", "busiest pipe"]]
     for each in sound:
-        rates = [f"{each.tflops or 0:.1f}", f"{each.gbps or 0:.0f}"]
+        rates = [_figure(each.tflops or 0), f"{each.gbps or 0:.0f}"]
         busiest = f"{each.busiest_pipe} {each.busiest_share or 0:.0%}"
         values = [str(each.config.get(name, "")) for name in names]
         rows.append([str(each.rank), *values, tabular.duration(each.dur_us or 0), *rates, busiest])

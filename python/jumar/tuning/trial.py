@@ -9,6 +9,7 @@ import inspect
 import os
 import pathlib
 import threading
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -69,9 +70,21 @@ def one_line(error: BaseException) -> str:
     text = str(error).strip().partition("\n")[0]
     if isinstance(error, JumarError):
         return f"{error.message}; {error.fix}" if error.fix else error.message
-    if isinstance(error, TimeoutError | _Wrong):
+    if isinstance(error, TimeoutError | workers.WorkerLost | _Wrong):
         return text
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _refusal(error: BaseException, factory: Callable[..., Any]) -> str:
+    """With the last line that it passed in the factory's file, which is all that a bare `assert` says."""
+    code = getattr(inspect.unwrap(factory), "__code__", None)
+    frames = [
+        at for at in traceback.extract_tb(error.__traceback__) if code and at.filename == code.co_filename
+    ]
+    if not frames:
+        return one_line(error)
+    said = one_line(error) if str(error) or not frames[-1].line else f"`{frames[-1].line}` failed"
+    return f"{said} ({pathlib.Path(frames[-1].filename).name}:{frames[-1].lineno})"
 
 
 def _brief(finding: Finding) -> str:
@@ -156,8 +169,8 @@ class Trial:
 
     def run(self, config: Config) -> Result:
         with _using_chip(self.chip), report.collect() as findings:
+            factory = _load(self.factory)  # a worker's first import is not this configuration's time
             try:
-                _load(self.factory)  # a worker's first import is not this configuration's time
                 workers.kill_after(self.timeout + GRACE_SECONDS)
                 with time_limit(self.timeout):
                     result = self._time(config)
@@ -166,10 +179,10 @@ class Trial:
                 result = Result(_REFUSALS.get(first.kind, Status.HAZARD), _brief(first))
             except TimeoutError as error:
                 result = Result(Status.TIMEOUT, one_line(error))
+            except _Wrong as error:
+                result = Result(Status.WRONG, one_line(error))
             except (Exception, SystemExit) as error:
-                result = Result(
-                    Status.WRONG if isinstance(error, _Wrong) else Status.REFUSED, one_line(error)
-                )
+                result = Result(Status.REFUSED, _refusal(error, factory))
         errors = [finding for finding in findings if finding.is_error]
         if errors and result.status in (Status.OK, Status.WRONG):
             result = dataclasses.replace(result, status=Status.HAZARD, reason=_brief(errors[0]))
