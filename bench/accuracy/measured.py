@@ -191,7 +191,7 @@ ROWS = [
     *matmul("one core", None, 1, (249467.08, FIT, "M .33 MTE1 .21 MTE2 .78"),
             (130560.5, FIT, "M .68 MTE1 .17 MTE2 .82")),
     *matmul("one step of K", WHOLE, 1, (12283.84, HELD, "M .31 MTE1 .20 MTE2 .79"),
-            (4332.56, HELD, "M .64 MTE1 .16 MTE2 .83")),
+            (4332.56, FIT, "M .64 MTE1 .16 MTE2 .83")),
     *matmul("two steps", WHOLE, 2, (5039.86, HELD, "M .69 MTE1 .52 MTE2 .90"),
             (2668.22, HELD, "M .96 MTE1 .30 MTE2 .95")),
     *matmul("four steps", WHOLE, 4, (4121.16, FIT, "M .84 MTE1 .69 MTE2 .97"),
