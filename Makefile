@@ -3,6 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# clang-tidy is not Apple's, and must be told where the system's headers are.
+ifeq ($(shell uname),Darwin)
+export SDKROOT := $(shell xcrun --show-sdk-path)
+endif
 
 C_FILES := $(shell find $(wildcard include src runtime tests examples) -name '*.[ch]' -o -name '*.cuh')
 BUILD_INPUTS := CMakeLists.txt $(shell find $(wildcard cmake include src runtime)) \

@@ -39,7 +39,7 @@ static int64_t bytes_of(const inspector *self, const jm_ref *ref)
 {
     int64_t count = 0;
     jm_is_const(jm_ref_size(self->module, ref), &count);
-    return count * jm_size_of(ref->buffer->dtype);
+    return count < 0 || count > JM_MAX_TENSOR_BYTES ? 0 : count * jm_size_of(ref->buffer->dtype);
 }
 
 static bool may_lie_outside(const inspector *self, const jm_ref *region)

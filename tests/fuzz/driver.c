@@ -49,7 +49,18 @@ static void splice(jm_text *text, piece old, const char *bytes, size_t length)
     *text = result;
 }
 
-static void mutate(jm_text *text, uint64_t *state)
+/* Keeps the length, and so the layout. */
+static void mutate_binary(jm_text *bytes, uint64_t *state)
+{
+    size_t at = below(state, bytes->length);
+    int64_t word = fuzz_wild_integer((unsigned)below(state, 256));
+    if (below(state, 2) && (at | 7) < bytes->length)
+        memcpy(bytes->bytes + at - at % 8, &word, sizeof word);
+    else
+        bytes->bytes[at] = (char)fuzz_random(state);
+}
+
+static void mutate_text(jm_text *text, uint64_t *state)
 {
     static const char word_edges[] = " \n,()[]{}:";
     size_t kind = below(state, 8);
@@ -67,8 +78,7 @@ static void mutate(jm_text *text, uint64_t *state)
             kind == 4 ? (long long)below(state, 65) : fuzz_wild_integer((unsigned)below(state, 256));
         splice(text, old, number, (size_t)snprintf(number, sizeof number, "%lld", value));
     } else {
-        size_t at = below(state, text->length);
-        text->bytes[at] = (char)fuzz_random(state);
+        mutate_binary(text, state);
     }
 }
 
@@ -80,7 +90,7 @@ static bool run(uint64_t number)
     jm_text text = {0};
     jm_text_append(&text, seed->bytes, seed->length);
     for (size_t count = number < seed_count ? 0 : 1 + below(&state, 3); count && text.length; count--)
-        mutate(&text, &state);
+        (strlen(text.bytes) < text.length ? mutate_binary : mutate_text)(&text, &state);
     uint8_t *exact = malloc(text.length + !text.length);
     bool is_accepted = exact && fuzz_one(memcpy(exact, text.bytes, text.length), text.length);
     free(exact);

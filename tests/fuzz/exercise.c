@@ -74,7 +74,7 @@ static uint64_t digest_of(const jumar_arg *arg)
     return digest;
 }
 
-static int stop(void *unused)
+int fuzz_stop(void *unused)
 {
     (void)unused;
     return 1;
@@ -82,15 +82,14 @@ static int stop(void *unused)
 
 static jumar_launch_options any_options(uint64_t bits)
 {
-    static const char *const portable = "portable";
     return (jumar_launch_options){.size = sizeof(jumar_launch_options),
                                   .threads = 1,
                                   .no_check = (bits & 3) == 0,
                                   .poison = (bits >> 2 & 3) == 0,
                                   .schedule = (int32_t)((bits >> 4 & 15) % 3),
                                   .seed = bits,
-                                  .isa = bits >> 8 & 3 ? NULL : portable,
-                                  .poll = stop,
+                                  .isa = bits >> 8 & 3 ? NULL : "portable",
+                                  .poll = fuzz_stop,
                                   .profile = bits >> 10 & 7 ? NULL : jumar_profile_new(NULL),
                                   .no_values = (bits >> 13 & 7) == 0};
 }
@@ -117,7 +116,10 @@ static void launch(const jumar_program *program, uint64_t state, jumar_report *r
         digests[p] = digest_of(&args[p]);
     }
     jumar_launch_options options = any_options(fuzz_random(&state));
+    jumar_dump *dump = NULL;
+    options.dump = fuzz_random(&state) % 4 ? NULL : &dump;
     jumar_status status = jumar_launch(program, args, count, &options, report);
+    jumar_dump_free(dump);
     REQUIRE(status != JUMAR_REFUSED || has_fatal_finding(report));
     for (size_t p = 0; p < count; p++) {
         uint64_t digest = digest_of(&args[p]);

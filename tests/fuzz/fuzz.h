@@ -16,6 +16,8 @@ void fuzz_seeds(void (*add)(const void *data, size_t size));
 uint64_t fuzz_random(uint64_t *state);
 /* An integer at which arithmetic tends to go wrong. */
 int64_t fuzz_wild_integer(unsigned choice);
+/* A poll function that ends any launch that is long enough to call it. */
+int fuzz_stop(void *unused);
 /* Compiles IR text, emits it, and launches it on tensors, scalars and options that `seed` chooses.
  * With JUMAR_FUZZ_SHOW set it prints the text and what came of it; with JUMAR_FUZZ_DIGESTS, a hash of the
  * results. */

@@ -13,7 +13,7 @@ from jumar.trace.operation import Operand, operate
 
 __all__ = ["dump_tensor", "printf"]
 
-_CONVERSION = re.compile(r"%%|%([-+ #0-9.]*)[hlz]*(.?)", re.DOTALL)
+_CONVERSION = re.compile(r"%%|%([-+ #0]*[0-9]{0,3}(?:\.[0-9]{0,3})?)[hlz]*(.?)", re.DOTALL)
 
 
 def printf(format_str: str, *args: Scalar | Memory | str) -> None:
