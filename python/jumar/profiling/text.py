@@ -83,7 +83,8 @@ def _vector_roof(chip: str) -> float:
 
 
 def _against(rate: float, roof: float, unit: str) -> str:
-    return f"{rate:.{1 if rate >= 1 else 3}f} {unit}, {rate / roof:.0%} of the roof of {roof:.{0 if roof >= 100 else 1}f}"
+    digits, roof_digits = 1 if rate >= 1 else 3, 0 if roof >= 100 else 1
+    return f"{rate:.{digits}f} {unit}, {rate / roof:.0%} of the roof of {roof:.{roof_digits}f}"
 
 
 def _pipes(timing: Timing) -> list[list[str]]:

@@ -19,7 +19,8 @@ VERSION = 1
 def _result(fields: dict[str, Any]) -> Result:
     """Raises on fields that no sweep would have written."""
     findings = tuple(map(Finding.from_json, fields["findings"]))
-    result = Result(**fields | {"status": Status(fields["status"]), "findings": findings})
+    fields = fields | {"status": Status(fields["status"]), "findings": findings}
+    result = Result(**fields)
     figures = result.dur_us, result.tflops, result.gbps, result.busiest_share
     is_timed = all(isinstance(figure, int | float) and 0 <= figure < math.inf for figure in figures)
     has_figures = is_timed or (result.status is not Status.OK and set(figures) == {None})
