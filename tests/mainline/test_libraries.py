@@ -76,8 +76,9 @@ def test_a_strided_tensor_that_is_not_used_may_be_none():
             T.make_tensor(Table[0, 0], (1,), T.float32)[0] = 3
 
     target = torch.zeros(1).npu()
-    tilelang.compile(main)(None, torch.tensor([[target.data_ptr()]]).npu())
-    assert target.item() == 3
+    kernel = tilelang.compile(main.with_attr("global_symbol", "poke"))
+    kernel(None, torch.tensor([[target.data_ptr()]]).npu())
+    assert (kernel.program.name, target.item()) == ("poke", 3)
 
 
 def test_a_run_time_condition_chooses_a_register():

@@ -108,6 +108,7 @@ def test_rounding(target, rounding):
         ("float32", "float8_e5m2", math.inf, 57344, math.inf),
         ("float32", "float8_e4m3fn", 1000, 448, math.nan),
         ("float32", "bfloat16", math.nan, math.nan, math.nan),
+        ("float32", "bfloat16", -math.inf, -math.inf, -math.inf),
         ("float16", "float32", math.inf, math.inf, math.inf),
         ("float32", "int16", 70000, 32767, 70000 - 65536),
         ("int32", "uint8", -3, 0, 253),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jumar.errors import Location
@@ -61,6 +61,16 @@ class PrimFunc:
     def script(self) -> str:
         """The tile IR, without the line that names the chip and the options."""
         return self.body
+
+    def show(self) -> None:
+        print(self.body)
+
+    def with_attr(self, key: str | Mapping[str, object], value: object = None) -> PrimFunc:
+        """Of TVM's attributes only `global_symbol`, the name, means anything here."""
+        attributes = {key: value} if isinstance(key, str) else key
+        return replace(self, name=str(attributes.get("global_symbol", self.name)))
+
+    with_attrs = with_attr
 
     def __str__(self) -> str:
         return self.body

@@ -49,10 +49,13 @@ _ROUNDINGS = {
 
 
 def _saturates(source: DType, target: DType, asked: bool) -> bool:
-    """Where the instruction has no such switch, integers extend and infinities stay."""
+    """Where the instruction has no such switch, integers extend and infinities stay.
+
+    Kernels for the chip pass infinities through a conversion to bfloat16 without turning `sat` off.
+    """
     if source.is_float and not target.is_float:
         return asked or (source.name, target.name) == ("float16", "int32")
-    return asked and target.bits <= source.bits and (source.name, target.name) != ("float16", "bfloat16")
+    return asked and target.bits <= source.bits and target.name != "bfloat16"
 
 
 def _written_lanes(source: DType, target: DType, mask: Register, part: int) -> Register:
