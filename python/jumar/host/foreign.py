@@ -61,12 +61,13 @@ def _working(module: str) -> dict[str, Any]:
         return names | ({"Buffer": Buffer, "BufferRegion": Region} if module.startswith("tvm") else {})
     if module.startswith(("tilelang.layout.", "tilelang.jit.")):
         return vars(sys.modules[".".join(module.split(".")[:2])])
-    return {
+    plain: dict[str, dict[str, Any]] = {
         "tvm": {"DataType": DataType},
         "tvm.transform": {"PassContext": PassContext},
         "tvm.target": {"Target": Target},
         "tilelang.backend.target": {"determine_target": determine_target},
-    }.get(module, {})
+    }
+    return plain.get(module, {})
 
 
 class _Absent(ModuleType):

@@ -52,7 +52,7 @@ def activate() -> None:
     device.register()
     device.set_chip_provider(current_chip)
     if not os.path.exists(_DEVICE_FILE):
-        os.path.exists = _with_device_file(os.path.exists)
+        os.path.exists = _with_device_file(os.path.exists)  # type: ignore[assignment]
 
 
 def _with_device_file(exists: Callable[[Any], bool]) -> Callable[[Any], bool]:

@@ -102,7 +102,7 @@ class TypeName(str):
 
     def _part(self, group: int) -> int:
         match = _SIZED_NAME.fullmatch(self)
-        return int(match and match[group] or 0)
+        return int(match[group] or 0) if match else 0
 
     @property
     def bits(self) -> int:

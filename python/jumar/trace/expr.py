@@ -520,7 +520,7 @@ def _fold(function: str, args: list[Expr], kind: DType) -> Expr | None:
 
 
 def _fold_outside(function: str, values: tuple[object, ...], kind: DType) -> Expr | None:
-    """Outside a kernel, scripts compute with constants such as `T.max_value(dtype)`, and ask for the number."""
+    """Outside a kernel, scripts compute with constants such as `T.max_value(dtype)` and want a number."""
     numbers = [as_expr(value).constant for value in values]
     if active.builder is not None or None in numbers or function not in _REAL_FOLDS:
         return None

@@ -42,7 +42,7 @@ def explain_missing(
 ) -> Callable[[str], Any]:
     """A module's `__getattr__`.
 
-    `unbuilt` maps space-separated names or globs to advice, and `elsewhere` maps a name to what was probably meant.
+    `unbuilt` maps space-separated globs to advice, and `elsewhere` a name to what was probably meant.
     """
     advice = {name: fix for names, fix in unbuilt.items() for name in names.split()}
 
