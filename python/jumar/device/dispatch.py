@@ -223,5 +223,12 @@ def fallback(op: hooks.Op, /, *args: Any, **kwargs: Any) -> Any:
 
 def direct(name: str, structured: bool = False) -> hooks.Kernel:
     """A kernel for the operator `name`. Its schema is read at first use, to keep start-up short."""
-    kernel = functools.cache(lambda: Operator(hooks.aten(name), structured).kernel)
-    return lambda *args, **kwargs: kernel()(*args, **kwargs)
+    known: hooks.Kernel | None = None
+
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        nonlocal known
+        if known is None:
+            known = Operator(hooks.aten(name), structured).kernel
+        return known(*args, **kwargs)
+
+    return kernel

@@ -24,8 +24,8 @@ AUTOGRAD_KEY = "AutogradPrivateUse1"
 AUTOCAST_KEY = "AutocastPrivateUse1"
 _STRUCTURED_KEY = "CompositeExplicitAutogradNonFunctional"
 
-# With a number for an operand, these are much quicker through their Tensor methods.
-_ARITHMETIC = frozenset(f"{name}{end}.Tensor" for name in ("add", "sub", "mul", "div") for end in ("", "_"))
+# Beside the pointwise operators, these take the same arguments in their schemas as in Python.
+_AS_IN_PYTHON = frozenset({"floor_divide.default", "sum.default", "sum.dim_IntList", "mean.dim", "amax.default"})
 
 # DLPack's codes for devices, and the place of that code in a DLManagedTensor.
 _DLPACK_DEVICES = {"cpu": 1, "cuda": 2, "npu": 12}
@@ -37,6 +37,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 # A context in which torch.set_default_device() neither redirects nor slows our own calls.
 plain_torch: Callable[[], Any] = _C.DisableTorchFunction
+has_modes: Callable[[], bool] = _C._is_torch_function_mode_enabled  # whether there is any need for that
 
 
 def claim_device(module: ModuleType) -> None:
@@ -122,6 +123,17 @@ class Signature(NamedTuple):
     generator: int | None  # position of the random generator
 
 
+def _python_binding(op: Op, name: str) -> Kernel | None:
+    """torch's own function for the operator, which reads its arguments several times sooner."""
+    is_pointwise = torch.Tag.pointwise in op.tags and all(
+        str(argument.type) in ("Tensor", "number") and (argument.name == "alpha" or not argument.kwarg_only)
+        for argument in op._schema.arguments
+    )
+    if op.namespace != "aten" or not (is_pointwise or op.__name__ in _AS_IN_PYTHON):
+        return None
+    return getattr(_C.TensorBase if name.endswith("_") else _C._VariableFunctions, name, None)
+
+
 def signature(op: Op) -> Signature:
     """Read the schema of `op`."""
     schema = op._schema
@@ -132,7 +144,7 @@ def signature(op: Op) -> Signature:
     tensors = tuple(i for i, a in arguments if str(a.type) == "Tensor" and not a.kwarg_only)
     return Signature(
         name=name,
-        call=getattr(torch.Tensor, name) if op.namespace == "aten" and op.__name__ in _ARITHMETIC else op._op,
+        call=_python_binding(op, name) or op._op,
         is_view=any(not alias.is_write for alias in aliases),
         returns_argument=any(alias.is_write for alias in aliases),
         written=tuple(i for i, a in written if not a.kwarg_only),

@@ -13,7 +13,7 @@ from torch import Tensor
 from jumar.device import dispatch, hooks, roofline
 from jumar.device.capture import not_capturable, recording, submit
 from jumar.device.properties import DEVICE, check_device
-from jumar.device.storage import LARGE, adopt, alias, allocate, allocate_strided
+from jumar.device.storage import LARGE, adopt, adopt_plain, alias, allocate, allocate_strided
 
 # torch would build these from many small operators, or not at all; their own kernels are better.
 _RUN_WHOLE = (
@@ -48,7 +48,7 @@ def _empty_strided(
     **_: Any,
 ) -> Tensor:
     check_device(device)
-    return adopt(allocate_strided(size, stride, dtype or torch.get_default_dtype()))
+    return adopt_plain(allocate_strided(size, stride, dtype or torch.get_default_dtype()))
 
 
 def _empty(
@@ -63,7 +63,7 @@ def _empty(
         stride = torch.empty(size, device="meta", memory_format=memory_format).stride()
         return _empty_strided(size, stride, dtype=dtype, device=device)
     check_device(device)
-    return adopt(allocate(size, dtype or torch.get_default_dtype()))
+    return adopt_plain(allocate(size, dtype or torch.get_default_dtype()))
 
 
 def _filled(value: int) -> hooks.Kernel:
@@ -123,7 +123,10 @@ def _to_copy(
             return source.to(device, dtype, copy=True, memory_format=memory_format)
         check_device(device)
     if source is not tensor and source.numel() < LARGE and recording.steps is None:
-        target = source.to(dtype, copy=True, memory_format=memory_format)
+        if dtype is not source.dtype and memory_format is torch.preserve_format:
+            target = source.type(dtype)  # much quicker to call
+        else:
+            target = source.to(dtype, copy=True, memory_format=memory_format)
         roofline.count("copy_", (target, source), target)
         return adopt(target)
     if memory_format == torch.contiguous_format or (
@@ -134,7 +137,7 @@ def _to_copy(
         layout = torch.empty_like(source, device="meta", memory_format=memory_format)
         target = allocate_strided(source.shape, layout.stride(), dtype)
     _submit_copy(target, source, source is not tensor)
-    return adopt(target)
+    return adopt_plain(target)
 
 
 def _item(tensor: Tensor) -> Any:

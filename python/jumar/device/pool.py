@@ -23,17 +23,24 @@ def _size_class(nbytes: int) -> int:
     return -(-nbytes // step) * step
 
 
-def _new_block(size: int) -> memoryview:
-    alignment = _HUGE_PAGE if size >= _HUGE_PAGE else ALIGNMENT
-    memory: bytearray | mmap.mmap
-    if size < _MAP_FROM:
-        memory = bytearray(size + alignment)
-    else:
-        memory = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-        with contextlib.suppress(AttributeError, OSError):  # not every system has huge pages
-            memory.madvise(mmap.MADV_HUGEPAGE)
+def _aligned(memory: bytearray | mmap.mmap, size: int, alignment: int) -> memoryview:
     start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % alignment
     return memoryview(memory)[start : start + size]
+
+
+def small_block(size: int) -> memoryview:
+    """Aligned bytes from the heap, which reuses small blocks sooner than a pool can."""
+    return _aligned(bytearray(size + ALIGNMENT), size, ALIGNMENT)
+
+
+def _new_block(size: int) -> memoryview:
+    if size < _MAP_FROM:
+        return small_block(size)
+    alignment = _HUGE_PAGE if size >= _HUGE_PAGE else ALIGNMENT
+    memory = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    with contextlib.suppress(AttributeError, OSError):  # not every system has huge pages
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return _aligned(memory, size, alignment)
 
 
 class Pool:

@@ -174,7 +174,7 @@ def _as_kernels_do(function: bytes, native: Kernel, x: Tensor, **options: Any) -
 def _floor_divide(native: Kernel, x: Any, divisor: Any, **options: Any) -> Any:
     """torch's CPU kernel would first wrap a divisor that the dtype cannot hold, 2**32 to 0."""
     is_narrow = isinstance(x, Tensor) and x.dtype in _INTEGERS and type(divisor) is int
-    if options or not is_narrow or abs(divisor) <= torch.iinfo(x.dtype).max:
+    if options or not is_narrow or abs(divisor) < 128 or abs(divisor) <= torch.iinfo(x.dtype).max:
         return native(x, divisor, **options)
     return native(x.long(), divisor).to(x.dtype)
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from jumar import settings
 from jumar.device import hooks
 from jumar.device.capture import submit
-from jumar.device.pool import Pool
+from jumar.device.pool import Pool, small_block
 
 pool = Pool(limit=os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 8)
 os.register_at_fork(after_in_child=pool.renew_lock)
@@ -35,6 +35,7 @@ usage = Usage()
 
 # From this many elements, a result is worth a second trip through Python to get cached memory.
 LARGE = 1 << 16
+_POOLED_ABOVE = 32 << 10  # bytes
 
 
 class _Region:
@@ -78,7 +79,7 @@ def allocate(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     if nbytes <= 0 or backing_type() != "cpu":
         return torch.empty(shape, dtype=dtype, device=backing_type())
     try:
-        memory = pool.take(nbytes)
+        memory = pool.take(nbytes) if nbytes > _POOLED_ABOVE else small_block(nbytes)
     except (OSError, MemoryError, OverflowError):
         raise torch.OutOfMemoryError(
             f"NPU out of memory. Tried to allocate {nbytes / 2**30:.2f} GiB of host memory, with "
@@ -100,6 +101,11 @@ def adopt(base: Tensor) -> Tensor:
     """Make the npu tensor that the new tensor `base` backs."""
     if base.storage_offset() or base.is_conj() or base.is_neg():
         base = base.clone()
+    return adopt_plain(base)
+
+
+def adopt_plain(base: Tensor) -> Tensor:
+    """As `adopt`, for a tensor that is known to start its storage and to have no pending signs."""
     tensor = hooks.alias_on("npu", base)
     storage: Any = tensor.untyped_storage()
     storage.jumar_region = _Region(base, storage)
@@ -133,8 +139,10 @@ def backing(tensor: Tensor) -> Tensor:
 
 def empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     """An uninitialised npu tensor."""
-    with hooks.plain_torch():
-        return adopt(allocate(shape, dtype))
+    if hooks.has_modes():
+        with hooks.plain_torch():
+            return adopt_plain(allocate(shape, dtype))
+    return adopt_plain(allocate(shape, dtype))
 
 
 def zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:

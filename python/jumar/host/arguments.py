@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-import math
 import numbers
 import struct
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ import torch
 from torch import Tensor
 
 from jumar import device, report, trace
+from jumar.device.properties import DEVICE
 from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
 from jumar.findings import portability
 from jumar.host.engine import deliver
@@ -94,13 +94,13 @@ class Binder:
     def bind(self, values: Sequence[Any]) -> tuple[Args, dict[int, Tensor]]:
         """The arguments, and the tensors allocated for them by parameter position."""
         args = self._array()
-        for slot, value in zip(self._inputs, values, strict=False):
+        for slot, value in zip(self._inputs, values):  # noqa: B905 (the keyword doubles its cost)
             if not slot.param.is_tensor:
                 self._bind_scalar(args[slot.index], slot, value)
             elif (
                 isinstance(value, Tensor)
                 and value.dtype is slot.dtype
-                and value.device.type == "npu"
+                and value.device == DEVICE
                 and value.is_contiguous()
                 and slot.is_plain
             ):
@@ -119,7 +119,10 @@ class Binder:
             _bind_allocations(args[self._addressed.index])
         if self._dynamic:
             self._infer_shapes(args)
-        return args, {slot.index: _allocate(slot, args) for slot in self._fresh}
+        fresh = {}
+        for slot in self._fresh:
+            fresh[slot.index] = _allocate(slot, args)
+        return args, fresh
 
     def _bind_view(self, args: Args, slot: _Slot, value: Tensor) -> None:
         """A tensor for a parameter that has strides, holds float4, or is only an address."""
@@ -206,10 +209,9 @@ def _allocate(slot: _Slot, args: Args) -> Tensor:
         shape = args[slot.index].shape[: len(shape)]
     # What a kernel reads before writing must not depend on the allocator's history.
     tensor = (device.zeros if slot.param.is_read else device.empty)(shape, slot.dtype)
-    size = math.prod(shape) * slot.itemsize
     if slot.is_strided:
         args[slot.index].strides[: len(shape)] = tensor.stride()
-    _PACK_TENSOR[len(shape)](args, slot.offset, tensor.data_ptr(), size, len(shape), 1, *shape)
+    _PACK_TENSOR[len(shape)](args, slot.offset, tensor.data_ptr(), tensor.nbytes, len(shape), 1, *shape)
     return tensor
 
 

@@ -70,6 +70,7 @@ class Launcher:
             isa=chosen.isa.encode() if chosen.isa else None,
             poll=abi.Poll(watcher.send),
         )
+        self.extras: tuple[int | None, bool, int | None] = (None, False, None)
         self.options_address = ctypes.addressof(self.options)
 
 
@@ -96,8 +97,8 @@ class CpuEngine:
         if launcher is None or launcher.settings is not chosen:
             launcher = Launcher(chosen)
         _idle.launcher = None  # one that an exception leaves half used is not used again
-        launcher.options.profile, launcher.options.no_values = profile, no_values
-        launcher.options.dump = dump
+        if (extras := (profile, no_values, dump)) != launcher.extras:
+            launcher.options.profile, launcher.options.no_values, launcher.options.dump = launcher.extras = extras
         results = launcher.report
         status = self._call(program.handle, args, len(args), launcher.options_address, results.handle)
         if status or launcher.caught or not results.is_empty():

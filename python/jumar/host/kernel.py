@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import pathlib
 import sys
 from collections.abc import Callable, Iterable
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from jumar import device, report, settings
+from jumar import report, settings
+from jumar.device.capture import recording
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.findings import Finding, portability
 from jumar.host.arguments import Binder
@@ -103,7 +105,10 @@ class JITKernel:
         runner = self._runners.get(engine) or self._add_runner(engine)
         binder = self._binder.for_count(len(values))
         args, fresh = binder.bind(values)
-        device.submit(lambda: runner.launch(args, values, fresh))
+        if recording.steps is None:
+            runner.launch(args, values, fresh)
+        else:
+            recording.steps.append(functools.partial(runner.launch, args, values, fresh))
         outputs = binder.outputs
         return fresh[outputs[0]] if len(outputs) == 1 else [fresh[index] for index in outputs]
 
