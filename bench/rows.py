@@ -1,7 +1,7 @@
 """The benchmarks: what each measures, and its target."""
 
 import dataclasses
-import resource
+import os
 import statistics
 import subprocess
 import sys
@@ -16,9 +16,13 @@ import sweeping
 import tilelang
 import torch
 import work
+from growth import SCALE, peak_so_far
+from jumar import settings
 from jumar.profiling import clock
 
-ROUNDS = 7
+ROUNDS, FEWEST_ROUNDS, ENOUGH_SECONDS = 7, 3, 10
+# For each optional package: the module of its kernels, and its name in a row.
+INTERPRETERS = {"triton": ("triton_kernels", "Triton"), "jax": ("pallas_kernels", "Pallas")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,9 +32,9 @@ class Row:
     name: str
     measure: Callable[[], tuple[float, str]]
     unit: str
-    target: float
+    target: float | None
     is_ceiling: bool = False
-    needs: str = ""  # "gpu" or "large"
+    needs: str = ""  # "gpu", "large", or one of INTERPRETERS' packages
 
 
 def seconds(call, settings):
@@ -44,7 +48,9 @@ def seconds(call, settings):
 
 def interleaved(*sides):
     """The median time of each (call, settings). They take turns, so that noise falls on all alike."""
-    rounds = [[seconds(*side) for side in sides] for _ in range(ROUNDS + 1)]
+    rounds = []
+    while len(rounds) <= ROUNDS and (len(rounds) <= FEWEST_ROUNDS or sum(map(sum, rounds)) < ENOUGH_SECONDS):
+        rounds.append([seconds(*side) for side in sides])
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
@@ -59,6 +65,27 @@ def slowdown(make, slow, fast):
     job = make()
     longer, shorter = interleaved((job.kernel, slow), (job.kernel, fast))
     return longer / shorter, f"{longer * 1e3:.2f} ms with {slow}; {shorter * 1e3:.2f} ms with {fast}"
+
+
+def scaling(make, most=16):
+    """The gain from the most threads that the machine has. The peer's shows what the machine allows."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    counts = [count for count in (1, 2, 4, 8, 16) if count <= min(most, cpus)]
+    job, usual = make(), torch.get_num_threads()
+
+    def peer(threads):
+        torch.set_num_threads(threads)
+        job.peer()
+        torch.set_num_threads(usual)
+
+    sides = [(job.kernel, {"check": False, "threads": count}) for count in counts]
+    times = interleaved(*sides, *((partial(peer, count), {}) for count in counts))
+    ours, theirs = times[: len(counts)], times[len(counts) :]
+    gains = ", ".join(
+        f"{count}: {ours[0] / own:.2f}x (torch {theirs[0] / other:.2f}x)"
+        for count, own, other in zip(counts[1:], ours[1:], theirs[1:], strict=True)
+    )
+    return ours[0] / ours[-1], f"from {ours[0] * 1e3:.0f} ms on one thread; {gains or 'there is one CPU'}"
 
 
 def compile_time(jitted, *arguments):
@@ -106,11 +133,16 @@ def import_time():
     return statistics.median(in_new_process(code) for _ in range(3)) * 1e3, "on top of torch, with a dialect"
 
 
-def peak_so_far():
-    """In MB. On Linux, getrusage would start from the parent's peak."""
-    if (status := Path("/proc/self/status")).exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def growth_of(name):
+    """The larger of the factors by which time and memory outgrow the work."""
+    script = Path(__file__).with_name("growth.py")
+    environment = os.environ | {"JUMAR_THREADS": str(settings.current().threads)}
+    output = subprocess.check_output([sys.executable, script, name], env=environment)
+    time_1, memory_1, time_10, memory_10 = map(float, output.split())
+    detail = (
+        f"{time_1 * 1e3:.0f} ms and {memory_1:.0f} MB become {time_10 * 1e3:.0f} ms and {memory_10:.0f} MB"
+    )
+    return max(time_10 / time_1, memory_10 / memory_1) / SCALE, detail
 
 
 def peak_megabytes(check, n=2**30):
@@ -165,18 +197,56 @@ def checker_cost(name, make, target):
 MAINLINE = ("simt", "simd")
 STYLES = ("adapter", *MAINLINE)
 ADD, MATMUL = "torch.add(out=)", "fp32 torch.matmul"
-THREADS = partial(slowdown, work.gemm, {"check": False, "threads": 1}, {"check": False, "threads": 2})
+DIALECTS = ("adapter", "mainline")
+BY_ROWS = ("softmax", "rmsnorm", "gelu")
+ATTENTION = "fp32 scaled_dot_product_attention"
+SCALED = {
+    "add": partial(work.add, "simt"),
+    "softmax": partial(work.by_rows, "softmax"),
+    "gemm": work.gemm,
+    "attention": work.attention,
+}
+# These have no target. They are there to show a cliff.
+ASSORTED = {
+    "tiled-add": partial(work.tiled_add, "float32"),
+    "softmax-parallel": partial(work.by_rows, "softmax", style="parallel"),
+    "softmax-short": partial(work.by_rows, "softmax", 2**17, 128),
+    **{f"layernorm-{s}": partial(work.by_rows, "layernorm", style=s) for s in ("adapter", "simt")},
+    **{f"rope-{s}": partial(work.by_rows, "rope", 2**17, 128, s) for s in ("adapter", "simt")},
+    **{f"quantise-{d}": partial(work.quantise, d) for d in DIALECTS},
+    **{f"transpose-{d}": partial(work.transpose, d) for d in DIALECTS},
+    "gemm-ragged": partial(work.gemm, shape=(1000, 1100, 1200)),
+    "gemm-thin": partial(work.gemm, shape=(16, 4096, 4096), tile_m=16),
+    "gemm-small-tiles": partial(work.gemm, shape=(1024, 1024, 1024), tile_m=64, tile_n=64),
+}
 
 ROWS = [
     *(speed(f"add-{style}", partial(work.add, style), ADD, 0.7) for style in STYLES),
     *(speed(f"fresh-add-{s}", partial(work.add, s, peer_allocates=True), "a + b", 2) for s in STYLES),
-    *(speed(name, partial(work.by_rows, name), "torch", 1) for name in ("softmax", "rmsnorm", "gelu")),
+    *(speed(name, partial(work.by_rows, name), "torch", 1) for name in BY_ROWS),
+    *(speed(f"{n}-{s}", partial(work.by_rows, n, style=s), "torch", 1) for n in BY_ROWS for s in MAINLINE),
     *(speed(f"gemm-{d}", partial(work.gemm, d), MATMUL, 0.85) for d in ("float16", "bfloat16", "int8")),
     speed("gemm-relu", partial(work.gemm, "bfloat16", (256, 7168, 2048), relu=True), MATMUL, 0.85),
-    speed("attention", work.attention, "fp32 scaled_dot_product_attention", 0.5),
+    *(
+        speed(f"gemm-mainline-{d}", partial(work.gemm, d, dialect="mainline"), MATMUL, 0.85)
+        for d in ("float16", "bfloat16")
+    ),
+    speed("attention", work.attention, ATTENTION, 0.5),
+    speed("attention-mainline", partial(work.attention, dialect="mainline"), ATTENTION, 0.5),
     *(speed(f"checked-add-{s}", partial(work.add, s), ADD, 0.5, check=True) for s in MAINLINE),
     speed("checked-gemm", work.gemm, MATMUL, 0.6, check=True),
-    Row("two-threads", THREADS, "x", 1.8),
+    *(
+        speed(f"{label.lower()}-{name}", partial(work.interpreted, module, name), label, 30, True, package)
+        for package, (module, label) in INTERPRETERS.items()
+        for name in ("add", "softmax", "gemm")
+    ),
+    *(speed(f"assorted-{name}", make, "torch", None) for name, make in ASSORTED.items()),
+    Row("two-threads", partial(scaling, work.gemm, 2), "x", 1.8),
+    *(Row(f"scaling-{name}", partial(scaling, make), "x", None) for name, make in SCALED.items()),
+    *(
+        Row(f"growth-{name}", partial(growth_of, name), "x", 1.25, True, "large" if name == "add" else "")
+        for name in SCALED
+    ),
     Row("compile-gemm", partial(compile_time, kernels.gemm, 2048, 2048, 2048), "ms", 20, is_ceiling=True),
     Row("compile-attention", partial(compile_time, kernels.attention, 8, 2048), "ms", 100, is_ceiling=True),
     Row("launch", launch_time, "us", 30, is_ceiling=True),

@@ -2,11 +2,12 @@
 
 Every kernel is first compared with its peer, and must draw no error from the checker. A time is the
 median of several whole calls, output allocation included. Rows run with the checker off, unless their
-names start with "check".
+names start with "check" or "growth", or their peer is another interpreter.
 """
 
 import argparse
 import fnmatch
+import importlib.util
 import os
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import jumar
 import torch
 from jumar import native, settings
 from jumar.host.engine import why_unavailable
-from rows import ROWS
+from rows import INTERPRETERS, ROWS
 
 
 def parse():
@@ -35,17 +36,25 @@ def matches(row, name):
     return fnmatch.fnmatch(row.name, name) or row.name.startswith(f"{name}-")
 
 
+def verdict(row, figure):
+    if row.target is None:
+        return ""
+    is_met = figure <= row.target if row.is_ceiling else figure >= row.target
+    return f"{'<=' if row.is_ceiling else '>='} {row.target:<5g}{'met' if is_met else 'MISSED'}"
+
+
 def run(row):
     """Print the row, and return whether its kernel was sound. A missed target is only shown."""
+    if row.needs in INTERPRETERS and not importlib.util.find_spec(row.needs):
+        print(f"{row.name:<28}skipped: it needs `pip install {row.needs}`", flush=True)
+        return True
     try:
         with jumar.collect() as findings:
             figure, detail = row.measure()
     except Exception as error:
-        print(f"{row.name:<24} broken: {error}", flush=True)
+        print(f"{row.name:<28}broken: {error}", flush=True)
         return False
-    is_met = figure <= row.target if row.is_ceiling else figure >= row.target
-    target = f"{'<=' if row.is_ceiling else '>='} {row.target:g}"
-    print(f"{row.name:<24}{figure:8.2f} {row.unit:<4}{target:<8}{'met' if is_met else 'MISSED':<7}{detail}")
+    print(f"{row.name:<28}{figure:8.2f} {row.unit:<4}{verdict(row, figure):<15}{detail}")
     errors = [finding for finding in findings if finding.is_error]
     print(*(f"{error}\n" for error in errors), sep="", end="", flush=True)
     return not errors

@@ -1,5 +1,6 @@
 """Pieces of work: a kernel's call, and torch doing the same on the same memory."""
 
+import importlib
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -117,6 +118,23 @@ def attention(heads=8, length=2048, depth=128, peer_dtype=torch.float32, dialect
     wide = [backing(tensor).to(peer_dtype)[None] for tensor in inputs]
     kernel = (mainline if dialect == "mainline" else kernels).attention(heads, length, depth)
     return checked(kernel, inputs, lambda: functional.scaled_dot_product_attention(*wide)[0], tolerance=1e-2)
+
+
+def interpreted(peers, name):
+    """Beside one of the modules of kernels for other interpreters. Those are slow, so this is small."""
+    if name == "add":
+        inputs = [torch.rand(2**20) for _ in range(2)]
+        kernel, tiles = kernels.add(2**20, tile=8192), 8192
+    elif name == "softmax":
+        inputs = [torch.randn(256, 4096)]
+        kernel, tiles = kernels.by_rows(kernels.softmax, 256, 4096, tile_rows=4), 4
+    else:
+        inputs, tiles = [(torch.randn(512, 512) / 5).half() for _ in range(2)], (128, 256, 64)
+        kernel = kernels.gemm(512, 512, 512, "float16", False, *tiles)
+    peer = getattr(importlib.import_module(peers), name)(*inputs, tiles)
+    return checked(
+        kernel, [tensor.npu() for tensor in inputs], peer, tolerance=2e-2 if name == "gemm" else 1e-4
+    )
 
 
 def running_sum(rows=512, cols=4096):

@@ -25,7 +25,9 @@ AUTOCAST_KEY = "AutocastPrivateUse1"
 _STRUCTURED_KEY = "CompositeExplicitAutogradNonFunctional"
 
 # Beside the pointwise operators, these take the same arguments in their schemas as in Python.
-_AS_IN_PYTHON = frozenset({"floor_divide.default", "sum.default", "sum.dim_IntList", "mean.dim", "amax.default"})
+_AS_IN_PYTHON = frozenset(
+    {"floor_divide.default", "sum.default", "sum.dim_IntList", "mean.dim", "amax.default"}
+)
 
 # DLPack's codes for devices, and the place of that code in a DLManagedTensor.
 _DLPACK_DEVICES = {"cpu": 1, "cuda": 2, "npu": 12}

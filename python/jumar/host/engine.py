@@ -98,7 +98,9 @@ class CpuEngine:
             launcher = Launcher(chosen)
         _idle.launcher = None  # one that an exception leaves half used is not used again
         if (extras := (profile, no_values, dump)) != launcher.extras:
-            launcher.options.profile, launcher.options.no_values, launcher.options.dump = launcher.extras = extras
+            launcher.options.profile, launcher.options.no_values, launcher.options.dump = launcher.extras = (
+                extras
+            )
         results = launcher.report
         status = self._call(program.handle, args, len(args), launcher.options_address, results.handle)
         if status or launcher.caught or not results.is_empty():
