@@ -2,6 +2,7 @@
  * between memories becomes a copy, independent iterations become a task, and the rest a serial loop. */
 #include "ir/build.h"
 #include "ir/flow.h"
+#include "ir/iterations.h"
 #include "pass/pass.h"
 #include "pass/region.h"
 
@@ -150,32 +151,13 @@ static bool is_inner(const survey *self, const jm_var *var)
     return false;
 }
 
-/* Whether different iterations store to different elements: each stride must clear the smaller ones. */
-static bool is_injective(const survey *body, const jm_ref *element)
+/* Whether different iterations store to different elements. */
+static bool is_injective(const nest *self, const jm_ref *element)
 {
-    const nest *self = body->nest;
-    jm_linear form = jm_linear_of(self->facts, jm_offset(self->facts->module, element));
-    int64_t factors[MAX_LOOPS];
-    for (int i = 0; i < form.count; i++) {
-        const jm_expr *atom = form.terms[i].atom;
-        if (!jm_is_pure(atom))
-            return false;
-        JM_EACH (inner, body->inner_vars)
-            if (jm_mentions(atom, *inner))
-                return false;
-    }
     for (int i = 0; i < self->depth; i++) {
-        factors[i] = jm_factor_of(&form, self->loops[i]->var);
-        factors[i] = factors[i] < 0 && factors[i] > INT64_MIN ? -factors[i] : factors[i];
-        if (jm_is_nonlinear_in(self->facts, &form, self->loops[i]->var))
-            return false;
-    }
-    for (int i = 0; i < self->depth; i++) {
-        double reach = 0;
-        for (int j = 0; j < self->depth; j++)
-            if (j != i && factors[j] <= factors[i])
-                reach += (double)factors[j] * (double)(self->trips[j] - 1);
-        if (self->trips[i] > 1 && (double)factors[i] <= reach)
+        jm_iterations iterations = jm_iterations_of(self->facts, self->loops[i]);
+        jm_reach reach = jm_reach_of(&iterations, element);
+        if (self->trips[i] > 1 && !jm_iterations_stay_apart(&iterations, &reach, &reach))
             return false;
     }
     return true;
@@ -189,7 +171,7 @@ static bool survey_stmt(void *context, jm_stmt *stmt)
         JM_PUSH(arena, self->inner_vars, stmt->var);
     if (stmt->kind == JM_STORE) {
         JM_PUSH(arena, self->stores, stmt->ref);
-        self->is_independent &= is_injective(self, stmt->ref) || swept_region(self->nest, stmt->ref);
+        self->is_independent &= is_injective(self->nest, stmt->ref) || swept_region(self->nest, stmt->ref);
     }
     bool is_plain = stmt->kind == JM_LET || stmt->kind == JM_STORE || stmt->kind == JM_IF ||
                     (stmt->kind == JM_FOR && stmt->loop != JM_PARALLEL) ||

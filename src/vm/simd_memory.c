@@ -98,21 +98,24 @@ static void move_iterations(jm_port *port, int first, jm_transfer transfer)
 
 /* ---- Loads ---- */
 
-static void spread(const jm_port *port, uint8_t *to, const uint8_t *from)
+/* From `count` footprints in a row, into as many registers. */
+static void spread(const jm_port *port, uint8_t *to, const uint8_t *from, int count)
 {
     int width = constant(port, 2), lanes = JM_REGISTER_BYTES / width;
-    int repeat = (int)jm_min(constant(port, 3), lanes), step = constant(port, 4);
+    int repeat = (int)jm_min(constant(port, 3), lanes), step = constant(port, 4), bytes = footprint_of(port);
     assert(repeat > 0);
     bool has_gaps = integer(port, 5, 0);
     if (has_gaps)
-        memset(to, 0, JM_REGISTER_BYTES);
-    if (width <= 8) {
-        port->batch->tiles->copy_strided((jm_strided){to, repeat, 1}, (jm_strided){(uint8_t *)from, step, 0},
-                                         width, lanes / repeat, has_gaps ? 1 : repeat);
-        return;
+        memset(to, 0, (size_t)count * JM_REGISTER_BYTES);
+    /* The registers can be taken as one when each starts where the one before it would go on. */
+    int together = lanes / repeat * step * width == bytes ? count : 1;
+    for (int r = 0; r < count; r += together, to += JM_REGISTER_BYTES, from += bytes) {
+        if (width <= 8)
+            port->batch->tiles->copy_strided((jm_strided){to, repeat, 1}, (jm_strided){(uint8_t *)from, step, 0},
+                                             width, together * lanes / repeat, has_gaps ? 1 : repeat);
+        for (int i = 0; width > 8 && i < together * lanes; i += has_gaps ? repeat : 1)
+            memcpy(to + (size_t)i * width, from + (size_t)(i / repeat * step) * width, (size_t)width);
     }
-    for (int i = 0; i < lanes; i += has_gaps ? repeat : 1)
-        memcpy(to + (size_t)i * width, from + (size_t)(i / repeat * step) * width, (size_t)width);
 }
 
 static void expand_bits(const jm_port *port, uint8_t *to, const uint8_t *from)
@@ -142,11 +145,12 @@ static void load(jm_port *port, int count)
         return;
     bool is_mask = port->step->op == JM_OP_PLD;
     port->has_shadow &= !is_mask;
-    for (size_t r = 0; r < (size_t)count; r++) {
-        (is_mask ? expand_bits : spread)(port, data + r * JM_REGISTER_BYTES, port->data + r * bytes);
-        if (port->has_shadow)
-            spread(port, shadow + r * JM_REGISTER_BYTES, port->shadow + r * bytes);
-    }
+    for (size_t r = 0; is_mask && r < (size_t)count; r++)
+        expand_bits(port, data + r * JM_REGISTER_BYTES, port->data + r * bytes);
+    if (!is_mask)
+        spread(port, data, port->data, count);
+    if (port->has_shadow)
+        spread(port, shadow, port->shadow, count);
     port->data = data;
     port->shadow = shadow;
 }

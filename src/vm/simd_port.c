@@ -146,19 +146,18 @@ static int64_t version_of(const jm_port *port)
 
 static void copy_rows(jm_port *port, jm_transfer transfer, uint8_t *memory)
 {
-
     bool is_dense =
         transfer.rows == 1 || (transfer.pitch == transfer.bytes && transfer.register_pitch == transfer.bytes);
-    size_t bytes = (size_t)transfer.bytes * (is_dense ? transfer.rows : 1);
-    if (port->may_borrow && bytes == port->bytes) {
+    int64_t rows = is_dense ? 1 : transfer.rows, bytes = (int64_t)transfer.bytes * (is_dense ? transfer.rows : 1);
+    uint8_t *own = port->data + transfer.at;
+    if (port->may_borrow && (size_t)bytes == port->bytes)
         port->data = memory;
-        return;
-    }
-    for (int r = 0; r < (is_dense ? 1 : transfer.rows); r++) {
-        uint8_t *in_memory = memory + r * transfer.pitch,
-                *in_register = port->data + transfer.at + (size_t)r * transfer.register_pitch;
-        memcpy(port->stores ? in_memory : in_register, port->stores ? in_register : in_memory, bytes);
-    }
+    else if (port->stores)
+        port->batch->tiles->copy_rows(&(jm_rows){memory, own, rows, bytes, transfer.pitch, transfer.register_pitch},
+                                      JM_WARM);
+    else
+        port->batch->tiles->copy_rows(&(jm_rows){own, memory, rows, bytes, transfer.register_pitch, transfer.pitch},
+                                      JM_WARM);
 }
 
 /* False when some of it is outside UB. */

@@ -73,7 +73,7 @@ static void map_widened(jm_map_kernel *kernel, jm_fn fn, jm_dtype dtype, uint8_t
     WIDENED(id, e5m2, JM_F8E5M2)
 
 #define QUICK(id, arity, value, wide) \
-    DIRECT(id, arity, f32, 4, value)  \
+    UNROLLED_MAP(id##_f32, arity, LOAD_VECTORS(load_f32); store_f32(out, value))  \
     DIRECT(id, arity, f16, 2, value)  \
     RARE_DTYPES(id, arity, double, wide)
 #define OTHER(id, arity, value, wide) \
@@ -89,7 +89,7 @@ static void map_widened(jm_map_kernel *kernel, jm_fn fn, jm_dtype dtype, uint8_t
 #undef OTHER
 #undef TEST
 
-MAP(flush_f32, 1, LANES, 4, 4, vi32 bits = AT(vi32, x);
+UNROLLED_MAP(flush_f32, 1, vi32 bits = AT(vi32, x);
     AT(vi32, out) = bits & ~(((bits & 0x7f800000) == 0) & INT32_MAX))
 
 void jm_flush(void *dst, const jm_input *inputs, int64_t count)

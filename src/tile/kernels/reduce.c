@@ -90,22 +90,26 @@ void jm_fold_halves(jm_fn fn, void *total, const void *src, int64_t count, void 
         fold_with(JM_FN_MIN, total, src, count, room);
 }
 
-/* The even (0) or odd (1) lanes of a and then b. */
-INLINE vf32 alternate_lanes(vf32 a, vf32 b, int first)
+/* fn of each two neighbours, in a and then in b. */
+INLINE vf32 combine_neighbours(jm_fn fn, vf32 a, vf32 b)
 {
-    vf32 lanes = a;
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
-        lanes[i] = (i < LANES / 2 ? a : b)[(2 * i + first) % LANES];
-    return lanes;
+#ifdef X86
+    /* These shuffles work within each 16 bytes, which leaves pairs of results to be put in order. */
+    vu64 mixed = (vu64)combine(fn, X86(shuffle_ps)(a, b, 0x88), X86(shuffle_ps)(a, b, 0xdd));
+#if JM_VECTOR_BYTES == 64
+    return (vf32)_mm512_permutexvar_epi64((__m512i)(vu64){0, 2, 4, 6, 1, 3, 5, 7}, (__m512i)mixed);
+#else
+    return (vf32)_mm256_permute4x64_epi64((__m256i)mixed, 0xd8);
+#endif
+#else
+    return combine(fn, (vf32){a[0], a[2], b[0], b[2]}, (vf32){a[1], a[3], b[1], b[3]});
+#endif
 }
 
 INLINE void combine_pairs_with(jm_fn fn, uint8_t *dst, const uint8_t *src, int64_t count)
 {
-    for (; count >= LANES; count -= LANES, dst += JM_VECTOR_BYTES, src += 2 * JM_VECTOR_BYTES) {
-        vf32 a = load_f32(src), b = load_f32(src + JM_VECTOR_BYTES);
-        store_f32(dst, combine(fn, alternate_lanes(a, b, 0), alternate_lanes(a, b, 1)));
-    }
+    for (; count >= LANES; count -= LANES, dst += JM_VECTOR_BYTES, src += 2 * JM_VECTOR_BYTES)
+        store_f32(dst, combine_neighbours(fn, load_f32(src), load_f32(src + JM_VECTOR_BYTES)));
     for (; count > 0; count--, dst += 4, src += 8)
         combine_one(fn, dst, src, src + 4);
 }

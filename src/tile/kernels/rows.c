@@ -1,7 +1,7 @@
 /* Copies of rows of bytes, at the speed of the host's memory. */
 #include "tile/kernels/kernels.h"
 
-enum { CACHE_LINE = 64, PAGE = 4096, STREAMS = 4, PREFETCH_BYTES = 2048 };
+enum { CACHE_LINE = 64, PAGE = 4096, STREAMS = 4, PREFETCH_BYTES = 2048, SHORT_ROW = 512 };
 
 INLINE void copy_line(uint8_t *dst, const uint8_t *src)
 {
@@ -71,9 +71,26 @@ static bool try_streaming(const jm_rows *rows)
 }
 #endif
 
+typedef VECTOR_OF(uint8_t, 32) block;
+
+/* Short rows would spend more on calling memcpy than on the copy. */
+INLINE void copy_short(jm_rows rows, int unit)
+{
+    for (int64_t r = 0; r < rows.count; r++)
+        for (int64_t i = 0; i < rows.bytes; i += unit)
+            if (unit == 4)
+                AT(uint32_t, rows.dst + r * rows.dst_pitch + i) = AT(uint32_t, rows.src + r * rows.src_pitch + i);
+            else
+                AT(block, rows.dst + r * rows.dst_pitch + i) = AT(block, rows.src + r * rows.src_pitch + i);
+}
+
 void jm_copy_rows(const jm_rows *rows, jm_warmth warmth)
 {
-    if (warmth == JM_WARM) {
+    if (warmth == JM_WARM && rows->bytes <= SHORT_ROW && rows->bytes % 32 == 0) {
+        copy_short(*rows, 32);
+    } else if (warmth == JM_WARM && rows->bytes == 4) {
+        copy_short(*rows, 4);
+    } else if (warmth == JM_WARM) {
         for (int64_t r = 0; r < rows->count; r++)
             memcpy(rows->dst + r * rows->dst_pitch, rows->src + r * rows->src_pitch, (size_t)rows->bytes);
     } else if (warmth == JM_COLD_SRC || !try_streaming(rows)) {
