@@ -36,7 +36,8 @@ static bool note_declaration(void *context, jm_stmt *stmt)
 
 jm_iterations jm_iterations_of(const jm_facts *facts, const jm_stmt *loop)
 {
-    jm_iterations self = {facts, loop, JM_NEW_ARRAY(facts->module->arena, uint8_t, facts->module->vars.count)};
+    jm_iterations self = {facts, loop,
+                          JM_NEW_ARRAY(facts->module->arena, uint8_t, facts->module->vars.count)};
     self.motions[loop->var->id] = JM_MOVING;
     jm_visit_block(&(jm_visitor){&self, .stmt = note_declaration}, &loop->body);
     return self;
@@ -114,8 +115,10 @@ static bool move_together(const jm_reach *a, const jm_reach *b)
 /* Whether both fit in one stride, which leaves each iteration its own bytes. */
 static bool fits_stride(const jm_reach *a, const jm_reach *b, int64_t period)
 {
-    jm_range first = window_of(a, a->fixed.constant, period), second = window_of(b, a->fixed.constant, period);
-    return jm_max(first.most, second.most) - jm_min(first.least, second.least) < jm_max(a->stride, -a->stride);
+    jm_range first = window_of(a, a->fixed.constant, period),
+             second = window_of(b, a->fixed.constant, period);
+    return jm_max(first.most, second.most) - jm_min(first.least, second.least) <
+           jm_max(a->stride, -a->stride);
 }
 
 bool jm_iterations_stay_apart(const jm_iterations *iterations, const jm_reach *a, const jm_reach *b)
@@ -123,7 +126,8 @@ bool jm_iterations_stay_apart(const jm_iterations *iterations, const jm_reach *a
     if (!move_together(a, b))
         return false;
     /* An inner loop may step over all the iterations at once, as down the columns of a matrix. */
-    int64_t trips = jm_difference_range(iterations->facts, iterations->loop->value, iterations->loop->start).most;
+    int64_t trips =
+        jm_difference_range(iterations->facts, iterations->loop->value, iterations->loop->start).most;
     for (int i = 0; i < a->sweep_count && is_modest(trips); i++) {
         int64_t period = a->sweeps[i].factor;
         if (period > 0 && jm_max(a->stride, -a->stride) * trips <= period && fits_stride(a, b, period))

@@ -5,8 +5,8 @@
 #include "ir/linear.h"
 
 typedef enum jm_motion {
-    JM_FIXED,  /* the same throughout the loop */
-    JM_INNER,  /* changes within an iteration, but alike in each */
+    JM_FIXED, /* the same throughout the loop */
+    JM_INNER, /* changes within an iteration, but alike in each */
     JM_MOVING /* may differ between iterations */
 } jm_motion;
 

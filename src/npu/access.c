@@ -133,7 +133,8 @@ jm_core *jm_access_core(jm_access *access)
 
 void *jm_access_scratch(jm_access *access)
 {
-    return access->event->core->task_scratch[access->event->pipe == JM_PIPE_S].bytes;
+    const jm_core *core = access->event->core;
+    return access->event->pipe == JM_PIPE_S ? core->task_scratch.bytes : core->group->task_scratch.bytes;
 }
 
 static inline void *touch(jm_access *access, const jm_view *view, jm_effect effect, const jm_loc *loc,

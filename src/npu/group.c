@@ -26,8 +26,7 @@ static void free_core(jm_core *core)
     }
     jm_coroutine_free(core->coroutine);
     free(core->frame.bytes);
-    free(core->task_scratch[0].bytes);
-    free(core->task_scratch[1].bytes);
+    free(core->task_scratch.bytes);
     free(core->flags);
 }
 
@@ -42,6 +41,7 @@ static void free_group(jm_group *group)
         free(signal);
     }
     free(group->scratch.bytes);
+    free(group->task_scratch.bytes);
     free(group);
 }
 
@@ -64,9 +64,7 @@ static bool equip_core(jm_group *group, int index)
         core->coroutine = jm_coroutine_new();
     if (core->is_on_own_stack && !core->coroutine)
         return false;
-    return reserve(&core->frame, launch->frame_bytes) &&
-           reserve(&core->task_scratch[0], launch->task_bytes) &&
-           reserve(&core->task_scratch[1], launch->task_bytes);
+    return reserve(&core->frame, launch->frame_bytes) && reserve(&core->task_scratch, launch->task_bytes);
 }
 
 static bool equip(jm_group *group)
@@ -83,7 +81,8 @@ static bool equip(jm_group *group)
     for (int i = 0; i < JM_BLOCK_CORES; i++)
         if (!equip_core(group, i))
             return false;
-    return reserve(&group->scratch, JM_EXECUTE_SCRATCH_BYTES);
+    return reserve(&group->scratch, JM_EXECUTE_SCRATCH_BYTES) &&
+           reserve(&group->task_scratch, group->launch->task_bytes);
 }
 
 jm_group *jm_group_open(jm_run *run)

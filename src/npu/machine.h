@@ -87,7 +87,7 @@ struct jm_core {
     jm_queue queues[JM_PIPE_COUNT];
     const jm_event *held; /* the sync that the scalar unit waits at */
     jm_coroutine *coroutine;
-    jm_storage frame, task_scratch[2]; /* a task on S may wait for one on V */
+    jm_storage frame, task_scratch; /* for a task on S, which may wait for others */
     jm_text output;
     jm_flag *flags;
     int flag_count;
@@ -116,7 +116,7 @@ struct jm_group {
     void *states[JM_MAX_OBSERVERS];
 
     jm_memory memories[JM_BLOCK_MEMORIES];
-    jm_storage scratch;
+    jm_storage scratch, task_scratch; /* nothing else runs while an instruction does, or a task on V */
     jm_signal *spare_signals;
     jm_findings findings;
     jm_scene scene;

@@ -35,6 +35,12 @@ static inline void carry_out(const jm_event *event, const jm_stamp *stamps, cons
 static void run_entry(jm_core *core, jm_queue *queue, int position)
 {
     jm_entry *entry = jm_queued(queue, position);
+    /* The tiles that have moved since the next one was queued have pushed it out of the host's cache. */
+    const jm_entry *next = jm_queued(queue, position + 1);
+    __builtin_prefetch(&next->event);
+    __builtin_prefetch(&next->instruction.operands);
+    __builtin_prefetch(&next->operands[0].scalar);
+    __builtin_prefetch(&next->operands[1].scalar);
     carry_out(&entry->event, entry->stamps, &entry->task);
     entry->is_done = true;
     while (queue->count && jm_queued(queue, 0)->is_done) {

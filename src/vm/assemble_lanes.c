@@ -1,7 +1,7 @@
 /* Steps for the expressions and references of a task. */
 #include "vm/task_assembler.h"
 
-enum { SCRATCH_LIMIT = 1 << 28 };
+enum { SCRATCH_LIMIT = 1 << 28, MOST_SHARED_CONSTANTS = 256 };
 
 size_t jm_reserve_scratch(jm_task_assembler *ta, size_t bytes)
 {
@@ -209,6 +209,7 @@ jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
     ref = jm_stored_element(ta->as, ref);
     unsigned effects = effects_on(ta, ref->buffer);
     jm_place place = {.buffer = ref->buffer,
+                      .dtype = ref->buffer->dtype,
                       .array = -1,
                       .is_stable = !(effects & JM_WRITES),
                       .is_watched = (effects & JM_MODIFIES) == JM_MODIFIES && ref->buffer->space == JM_UB};
@@ -280,13 +281,25 @@ static const jm_expr *without_division(const jm_task_assembler *ta, const jm_exp
                      jm_const(ta->module, expr->dtype, operand));
 }
 
+/* Each has one value, which keeps the table that every run of the task copies short. */
+static int constant(jm_task_assembler *ta, const jm_expr *expr)
+{
+    JM_EACH (known, ta->constants) {
+        const jm_lanes *value = &ta->task->values.items[*known];
+        if (value->dtype == expr->dtype && value->first.bits == expr->value.bits)
+            return *known;
+    }
+    int value = jm_new_value(ta, expr->dtype, false);
+    ta->task->values.items[value].first = expr->value;
+    if (ta->constants.count < MOST_SHARED_CONSTANTS)
+        JM_PUSH(ta->arena, ta->constants, value);
+    return value;
+}
+
 int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr)
 {
-    if (expr->kind == JM_EXPR_CONST) {
-        int value = jm_new_value(ta, expr->dtype, false);
-        ta->task->values.items[value].first = expr->value;
-        return value;
-    }
+    if (expr->kind == JM_EXPR_CONST)
+        return constant(ta, expr);
     if (!needs_task(ta, expr))
         return capture(ta, expr);
     expr = without_division(ta, expr);

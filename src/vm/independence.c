@@ -148,7 +148,8 @@ static void note_access(void *context, const jm_ref *ref, jm_effect effect)
     analysis *self = context;
     if (self->total && jm_same_ref(ref, self->total))
         return;
-    access found = {reach_of(self, ref), effect & JM_WRITES, self->depth == 0 && self->stmt->kind == JM_STORE};
+    access found = {reach_of(self, ref), effect & JM_WRITES,
+                    self->depth == 0 && self->stmt->kind == JM_STORE};
     JM_PUSH(self->as->arena, self->accesses, found);
     self->has_failed |= ref->buffer->space == JM_LOCAL;
     self->has_uneven_path |= motion_of(self, ref->slot) == JM_MOVING;

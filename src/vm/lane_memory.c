@@ -11,7 +11,7 @@ static const jm_array *array_of(const jm_walk *walk)
 static uint8_t *reach_array(const jm_walk *walk, const jm_view *view)
 {
     const jm_array *array = array_of(walk);
-    int size = jm_size_of(walk->place->buffer->dtype);
+    int size = jm_size_of(walk->place->dtype);
     int64_t count = array->bytes * array->copies / size;
     int64_t down = view->pitch * (view->rows - 1), across = view->step * (view->cols - 1);
     if (view->offset >= 0 && view->offset < count &&
@@ -139,7 +139,7 @@ static jm_origin *array_origin(const jm_walk *walk, int row, int col)
     const jm_span *span = &walk->span;
     int64_t element = span->view.offset + row * span->memory.pitch + col * span->memory.step;
     return (jm_origin *)(walk->batch->scratch + array->origins) +
-           element * jm_size_of(walk->place->buffer->dtype) / jm_size_of(array->storage->dtype);
+           element * jm_size_of(walk->place->dtype) / jm_size_of(array->storage->dtype);
 }
 
 static jm_origin *view_origin(const jm_walk *walk, int row, int col)
@@ -375,7 +375,7 @@ static bool is_safe_in_place(const jm_walk *walk, const jm_step *map)
 {
     const jm_batch *batch = walk->batch;
     jm_strided to = walk->span.memory;
-    int size = jm_size_of(walk->place->buffer->dtype);
+    int size = jm_size_of(walk->place->dtype);
     if (walk->offsets || !to.data || to.step != 1 ||
         (batch->rows > 1 && to.pitch != batch->cols && (to.pitch < batch->cols || batch->cols < 32)))
         return false;

@@ -217,9 +217,20 @@ static void run_step(jm_batch *batch, const jm_step *step)
     }
 }
 
+/* Between two runs of a task, tiles push its code out of the host's cache. */
+static inline void fetch_ahead(const jm_step *step)
+{
+    __builtin_prefetch(&step[1]);
+    __builtin_prefetch(&step[1].operands);
+    for (int i = 0; step->operands && i < step->count; i++)
+        __builtin_prefetch(&step->operands[i].place.first_register);
+}
+
 void jm_run_steps(jm_batch *batch, const jm_steps *steps)
 {
     for (int i = 0; i < steps->count && batch->active.count && !batch->is_over; i++) {
+        if (i + 2 < steps->count)
+            fetch_ahead(&steps->items[i + 1]);
         run_step(batch, &steps->items[i]);
         if (batch->effort)
             jm_count_step(batch, &steps->items[i]);

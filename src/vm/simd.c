@@ -62,7 +62,7 @@ jm_register *jm_register_of(jm_batch *batch, const jm_step *step, int index)
     int64_t offset = batch->values[place->offset].first.i;
     if (offset == 0)
         return &registers(batch)[place->first_register];
-    int64_t lanes = place->register_bytes / jm_size_of(place->buffer->dtype);
+    int64_t lanes = place->register_bytes / jm_size_of(place->dtype);
     if (offset > 0 && offset / lanes < place->register_count)
         return &registers(batch)[place->first_register + offset / lanes];
     jm_core_report(batch->core, JM_ERROR, JM_OUT_OF_BOUNDS, step->loc,
@@ -194,7 +194,7 @@ static jm_simd_call make_call(const job *work, bool is_shadow)
         const jm_place *place = &step->operands[i].place;
         const jm_lanes *scalar = &work->batch->values[step->operands[i].value];
         jm_simd_operand *operand = &call.at[i];
-        jm_dtype dtype = place->buffer ? place->buffer->dtype : scalar->dtype;
+        jm_dtype dtype = place->buffer ? place->dtype : scalar->dtype;
         *operand = (jm_simd_operand){NULL, scalar->first, dtype, jm_size_of(dtype),
                                      place->register_bytes == JM_MASK_BYTES};
         bool steers = operand->is_mask || (step->op == JM_OP_VSELR && i == 2);

@@ -36,7 +36,7 @@ static inline bool jm_is_full(const jm_register *mask, int width)
 
 static inline int jm_operand_width(const jm_step *step, int index)
 {
-    return jm_size_of(step->operands[index].place.buffer->dtype);
+    return jm_size_of(step->operands[index].place.dtype);
 }
 
 /* ---- The register file (simd.c) ---- */

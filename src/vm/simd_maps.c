@@ -18,7 +18,7 @@ static bool find_kernel(jm_batch *batch, const jm_step *step, jm_plain_map *map)
     if (jm_ops[step->op].form != JM_FORM_LANEWISE)
         return false;
     map->arity = step->count - 3;
-    map->kernel = batch->tiles->find_map(step->fn, step->operands[0].place.buffer->dtype);
+    map->kernel = batch->tiles->find_map(step->fn, step->operands[0].place.dtype);
     const jm_register *mask = jm_register_of(batch, step, map->arity + 1);
     return mask && jm_is_full(mask, jm_operand_width(step, 0));
 }

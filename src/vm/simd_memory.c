@@ -77,8 +77,7 @@ static const jm_lanes *offsets(const jm_port *port)
 
 static int64_t address(const jm_port *port, int iteration)
 {
-    return clamped(jm_lane_value(port->batch, offsets(port), iteration).i) *
-           jm_size_of(port->place->buffer->dtype);
+    return clamped(jm_lane_value(port->batch, offsets(port), iteration).i) * jm_size_of(port->place->dtype);
 }
 
 /* The same bytes, from `transfer.address` past each one's address, of `transfer.rows` iterations. */
@@ -87,8 +86,7 @@ static void move_iterations(jm_port *port, int first, jm_transfer transfer)
     int rows = transfer.rows;
     int64_t extra = transfer.address;
     transfer.rows = offsets(port)->spread == JM_VARYING ? 1 : rows;
-    transfer.pitch =
-        transfer.rows > 1 ? clamped(offsets(port)->step) * jm_size_of(port->place->buffer->dtype) : 0;
+    transfer.pitch = transfer.rows > 1 ? clamped(offsets(port)->step) * jm_size_of(port->place->dtype) : 0;
     transfer.at += first * transfer.register_pitch;
     for (int r = first; r < first + rows; r += transfer.rows, transfer.at += transfer.register_pitch) {
         transfer.address = address(port, r) + extra;
@@ -111,8 +109,9 @@ static void spread(const jm_port *port, uint8_t *to, const uint8_t *from, int co
     int together = lanes / repeat * step * width == bytes ? count : 1;
     for (int r = 0; r < count; r += together, to += JM_REGISTER_BYTES, from += bytes) {
         if (width <= 8)
-            port->batch->tiles->copy_strided((jm_strided){to, repeat, 1}, (jm_strided){(uint8_t *)from, step, 0},
-                                             width, together * lanes / repeat, has_gaps ? 1 : repeat);
+            port->batch->tiles->copy_strided((jm_strided){to, repeat, 1},
+                                             (jm_strided){(uint8_t *)from, step, 0}, width,
+                                             together * lanes / repeat, has_gaps ? 1 : repeat);
         for (int i = 0; width > 8 && i < together * lanes; i += has_gaps ? repeat : 1)
             memcpy(to + (size_t)i * width, from + (size_t)(i / repeat * step) * width, (size_t)width);
     }
@@ -189,7 +188,7 @@ static void move_indexed(jm_port *port, int iteration, indexing by)
 
 static indexing indexing_of(const jm_port *port, const jm_register *mask, const jm_register *index)
 {
-    int width = jm_operand_width(port->step, 3), size = jm_size_of(port->place->buffer->dtype);
+    int width = jm_operand_width(port->step, 3), size = jm_size_of(port->place->dtype);
     if (port->step->op == JM_OP_VGATHER_BLOCKS)
         return (indexing){mask, index, BLOCKS, JM_BLOCK_BYTES, JM_BLOCK_BYTES, 1};
     int pitch = (int)jm_max(width, size);

@@ -148,16 +148,17 @@ static void copy_rows(jm_port *port, jm_transfer transfer, uint8_t *memory)
 {
     bool is_dense =
         transfer.rows == 1 || (transfer.pitch == transfer.bytes && transfer.register_pitch == transfer.bytes);
-    int64_t rows = is_dense ? 1 : transfer.rows, bytes = (int64_t)transfer.bytes * (is_dense ? transfer.rows : 1);
+    int64_t rows = is_dense ? 1 : transfer.rows,
+            bytes = (int64_t)transfer.bytes * (is_dense ? transfer.rows : 1);
     uint8_t *own = port->data + transfer.at;
     if (port->may_borrow && (size_t)bytes == port->bytes)
         port->data = memory;
     else if (port->stores)
-        port->batch->tiles->copy_rows(&(jm_rows){memory, own, rows, bytes, transfer.pitch, transfer.register_pitch},
-                                      JM_WARM);
+        port->batch->tiles->copy_rows(
+            &(jm_rows){memory, own, rows, bytes, transfer.pitch, transfer.register_pitch}, JM_WARM);
     else
-        port->batch->tiles->copy_rows(&(jm_rows){own, memory, rows, bytes, transfer.register_pitch, transfer.pitch},
-                                      JM_WARM);
+        port->batch->tiles->copy_rows(
+            &(jm_rows){own, memory, rows, bytes, transfer.register_pitch, transfer.pitch}, JM_WARM);
 }
 
 /* False when some of it is outside UB. */
@@ -205,7 +206,7 @@ static void load_clipped(jm_port *port, jm_transfer transfer)
                              (int)(end - first)};
     if (port->has_shadow)
         memset(port->shadow + transfer.at, 0, (size_t)transfer.bytes);
-    int size = jm_size_of(port->place->buffer->dtype);
+    int size = jm_size_of(port->place->dtype);
     if (!move_whole(port, transfer))
         move_whole(port,
                    (jm_transfer){first, .at = transfer.at, .rows = 1, (int)jm_min(size, transfer.bytes)});
@@ -213,7 +214,7 @@ static void load_clipped(jm_port *port, jm_transfer transfer)
 
 static void store_singly(jm_port *port, jm_transfer transfer)
 {
-    int size = (int)jm_min(jm_size_of(port->place->buffer->dtype), transfer.bytes);
+    int size = (int)jm_min(jm_size_of(port->place->dtype), transfer.bytes);
     for (int done = 0; done < transfer.bytes; done += size)
         move_whole(port, (jm_transfer){transfer.address + done, .at = transfer.at + done, .rows = 1,
                                        (int)jm_min(size, transfer.bytes - done)});

@@ -68,7 +68,7 @@ static void accumulate_singly(const accumulation *job, uint8_t *element, int64_t
 static void accumulate_into_one(const accumulation *job, uint8_t *total, const uint8_t *values, int count)
 {
     const jm_batch *batch = job->walk.batch;
-    if (job->walk.place->buffer->dtype == JM_F32 && job->fn != JM_FN_COPY)
+    if (job->walk.place->dtype == JM_F32 && job->fn != JM_FN_COPY)
         batch->tiles->fold(job->fn, total, values, count, jm_spare(batch, 1));
     else
         combine(job->kernel, total, fold(job->kernel, values, count, job->size, jm_spare(batch, 1)), 1);

@@ -45,6 +45,7 @@ typedef struct jm_lanes {
 /* An element in each lane. Values are named by their position in the task's list. */
 typedef struct jm_place {
     const jm_buffer *buffer; /* NULL when the operand is not in memory */
+    jm_dtype dtype;          /* the buffer's, at hand */
     int placement;           /* in GM or UB */
     int array;               /* else -1, or the private array */
     int offset, version;

@@ -31,7 +31,7 @@ typedef struct jm_task_assembler {
     JM_LIST(int) held;                 /* values that last to the end of their block */
     JM_LIST(const jm_expr *) captured; /* what the core computes for each capture */
     JM_LIST(jm_register_file) registers;
-    JM_LIST(int) free_registers;
+    JM_LIST(int) free_registers, constants;
 } jm_task_assembler;
 
 /* The value of each variable that a task declares is kept in its jm_word, with no level. */

@@ -117,6 +117,33 @@ static void test_simd_faults(void)
     }
 }
 
+/* Dividing the thread's number arranges the batch in rows, which no loop or sum may notice. */
+static void test_threads_in_rows(void)
+{
+    CHECK(is_clean(run(MODULE OUT
+                       "vector {\ntask simt(96) {\ncell %sum: i32 = floormod(thread_id, 32)\n"
+                       "for %i: i32 in 0, 2 parallel {\nfor %j: i32 in 0, 200 parallel {\n"
+                       "%sum = %sum + %i * 200 + %j\n}\n}\n"
+                       "%out[floordiv(thread_id, 32) * 100 + floormod(thread_id, 32)] = %sum\n"
+                       "accumulate %out[500 + floordiv(thread_id, 32)]{1, 1, 1}, thread_id, add\n" END,
+                       0)));
+    for (int thread = 0; thread < 96; thread++) {
+        int wanted = thread % 32;
+        for (int iteration = thread; iteration < 400; iteration += 96)
+            wanted += iteration;
+        CHECK(out[thread / 32 * 100 + thread % 32] == wanted);
+    }
+    CHECK(out[32] == 32 && out[502] == 502 + 32 * 64 + 31 * 32 / 2);
+}
+
+static void test_a_view_that_repeats_without_end(void)
+{
+    CHECK(is_refused(run(MODULE OUT "buffer %a: f32[8] ub at(0)\nvector {\n"
+                                    "abs %a[0]{%n, 8, 0}, %a[0]{%n, 8, 0}\n}\n}\n",
+                         INT64_C(1) << 40),
+                     "more than any on-chip memory holds"));
+}
+
 int main(void)
 {
     test_a_statement_reads_before_it_writes();
@@ -124,6 +151,8 @@ int main(void)
     test_stray_indices_are_reported();
     test_threads_keep_their_own_state();
     test_a_task_takes_its_scalars_when_it_is_issued();
+    test_threads_in_rows();
+    test_a_view_that_repeats_without_end();
     test_simd_loops();
     test_simd_faults();
     return test_status();

@@ -69,13 +69,13 @@ def test_accounts():
     torch.npu.empty_cache()
     torch.npu.reset_peak_memory_stats()
     start = torch.npu.memory_allocated()
-    x = torch.empty(1024, device="npu")
-    assert torch.npu.memory_allocated() == start + 4096
+    x = torch.empty(16384, device="npu")
+    assert torch.npu.memory_allocated() == start + 65536
     free, total = torch.npu.mem_get_info()
-    assert total - free == start + 4096
+    assert total - free == start + 65536
     del x
     assert torch.npu.memory_allocated() == start
-    assert torch.npu.max_memory_allocated() == torch.npu.memory_reserved() == start + 4096
+    assert torch.npu.max_memory_allocated() == torch.npu.memory_reserved() == start + 65536
     torch.npu.empty_cache()
     assert torch.npu.memory_reserved() == start
 

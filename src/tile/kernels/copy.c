@@ -72,11 +72,27 @@ INLINE void cut_rows(band b, int bytes)
                     bytes);
 }
 
+/* Into long rows, each of which is finished before the next. */
+INLINE void join_rows(band b, int bytes)
+{
+    for (int64_t r = 0; r < b.first.rows; r++) {
+        patch p = b.first;
+        p.dst += r * p.dst_pitch;
+        p.src += r * p.src_pitch;
+        EACH_PATCH (p, b)
+            copy_pieces(p.dst, p.src, bytes);
+    }
+}
+
 INLINE void copy_short_rows(band b, int bytes)
 {
     patch p = b.first;
     if (b.src_jump == bytes) {
         cut_rows(b, bytes);
+        return;
+    }
+    if (b.dst_jump == bytes) {
+        join_rows(b, bytes);
         return;
     }
     EACH_PATCH (p, b) {

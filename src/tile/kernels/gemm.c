@@ -154,15 +154,16 @@ static int64_t copy_to_panels(void *data, const jm_matrix *src, int64_t rows, in
 /* Fractals of 16-bit floats hold lines of one panel's width, which need only be widened. */
 static bool try_widening_lines(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols)
 {
-    if (jm_size_of(src->dtype) != 2 || src->cols.inner != 2 || src->cols.shift != 4 || src->rows.inner != 2 * PANEL ||
-        (src->cols.start | cols) % PANEL)
+    if (jm_size_of(src->dtype) != 2 || src->cols.inner != 2 || src->cols.shift != 4 ||
+        src->rows.inner != 2 * PANEL || (src->cols.start | cols) % PANEL)
         return false;
     for (int64_t col = 0; col < cols; col += PANEL) {
         for (int64_t row = 0, run; row < rows; row += run, packed += run * PANEL) {
             run = jm_min(jm_axis_run(&src->rows, row), rows - row);
             const uint8_t *lines = jm_matrix_at(src, row, col);
             for (int64_t i = 0; i < run * PANEL; i += LANES)
-                store_f32(packed + i, src->dtype == JM_F16 ? load_f16(lines + 2 * i) : load_bf16(lines + 2 * i));
+                store_f32(packed + i,
+                          src->dtype == JM_F16 ? load_f16(lines + 2 * i) : load_bf16(lines + 2 * i));
         }
     }
     return true;

@@ -44,25 +44,25 @@ INLINE void begin_map(const map_shape *shape, map_inputs *prepared, void *dst, c
 }
 
 /* Takes trips of `steps` steps for as long as there are elements for one. */
-#define TRIPS(steps, ...)                                                                              \
-    for (; count >= (steps) * shape.lanes; count -= (steps) * shape.lanes) {                           \
-        UNROLLED                                                                                       \
-        for (int at = 0; at < (steps) * shape.lanes; at += shape.lanes) {                              \
+#define TRIPS(steps, ...)                                                                                    \
+    for (; count >= (steps) * shape.lanes; count -= (steps) * shape.lanes) {                                 \
+        UNROLLED                                                                                             \
+        for (int at = 0; at < (steps) * shape.lanes; at += shape.lanes) {                                    \
             const uint8_t *x = xs + at * shape.sizes[0], *y UNUSED = ys + at * shape.sizes[shape.arity > 1], \
-                          *z UNUSED = zs + at * shape.sizes[shape.arity - 1];                          \
-            uint8_t *out = outs + at * shape.dst_size;                                                 \
-            __VA_ARGS__;                                                                               \
-        }                                                                                              \
-        outs += (steps) * shape.lanes * shape.dst_size;                                                \
-        xs += (steps) * dx, ys += (steps) * dy, zs += (steps) * dz;                                    \
+                          *z UNUSED = zs + at * shape.sizes[shape.arity - 1];                                \
+            uint8_t *out = outs + at * shape.dst_size;                                                       \
+            __VA_ARGS__;                                                                                     \
+        }                                                                                                    \
+        outs += (steps) * shape.lanes * shape.dst_size;                                                      \
+        xs += (steps) * dx, ys += (steps) * dy, zs += (steps) * dz;                                          \
     }
 
-#define BEGIN_KERNEL(name, unroll, arity, lanes, dst_size, first_size, size)                           \
-    static const map_shape shape = {name, unroll, arity, lanes, dst_size, {first_size, size, size}};   \
-    map_inputs in;                                                                                     \
-    begin_map(&shape, &in, dst, inputs, count);                                                        \
-    const uint8_t *xs = in.data[0], *ys = in.data[(arity) > 1], *zs = in.data[(arity) - 1];            \
-    ptrdiff_t dx = in.strides[0], dy = in.strides[(arity) > 1], dz = in.strides[(arity) - 1];          \
+#define BEGIN_KERNEL(name, unroll, arity, lanes, dst_size, first_size, size)                         \
+    static const map_shape shape = {name, unroll, arity, lanes, dst_size, {first_size, size, size}}; \
+    map_inputs in;                                                                                   \
+    begin_map(&shape, &in, dst, inputs, count);                                                      \
+    const uint8_t *xs = in.data[0], *ys = in.data[(arity) > 1], *zs = in.data[(arity) - 1];          \
+    ptrdiff_t dx = in.strides[0], dy = in.strides[(arity) > 1], dz = in.strides[(arity) - 1];        \
     uint8_t *outs = dst
 
 /* Defines a kernel from a statement that reads one step's elements at x, y and z, and writes them at out. */

@@ -72,9 +72,9 @@ static void map_widened(jm_map_kernel *kernel, jm_fn fn, jm_dtype dtype, uint8_t
     WIDENED(id, e4m3, JM_F8E4M3)                                                             \
     WIDENED(id, e5m2, JM_F8E5M2)
 
-#define QUICK(id, arity, value, wide) \
-    UNROLLED_MAP(id##_f32, arity, LOAD_VECTORS(load_f32); store_f32(out, value))  \
-    DIRECT(id, arity, f16, 2, value)  \
+#define QUICK(id, arity, value, wide)                                            \
+    UNROLLED_MAP(id##_f32, arity, LOAD_VECTORS(load_f32); store_f32(out, value)) \
+    DIRECT(id, arity, f16, 2, value)                                             \
     RARE_DTYPES(id, arity, double, wide)
 #define OTHER(id, arity, value, wide) \
     DIRECT(id, arity, f32, 4, value)  \
@@ -90,7 +90,7 @@ static void map_widened(jm_map_kernel *kernel, jm_fn fn, jm_dtype dtype, uint8_t
 #undef TEST
 
 UNROLLED_MAP(flush_f32, 1, vi32 bits = AT(vi32, x);
-    AT(vi32, out) = bits & ~(((bits & 0x7f800000) == 0) & INT32_MAX))
+             AT(vi32, out) = bits & ~(((bits & 0x7f800000) == 0) & INT32_MAX))
 
 void jm_flush(void *dst, const jm_input *inputs, int64_t count)
 {

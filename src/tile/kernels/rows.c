@@ -79,7 +79,8 @@ INLINE void copy_short(jm_rows rows, int unit)
     for (int64_t r = 0; r < rows.count; r++)
         for (int64_t i = 0; i < rows.bytes; i += unit)
             if (unit == 4)
-                AT(uint32_t, rows.dst + r * rows.dst_pitch + i) = AT(uint32_t, rows.src + r * rows.src_pitch + i);
+                AT(uint32_t, rows.dst + r * rows.dst_pitch + i) =
+                    AT(uint32_t, rows.src + r * rows.src_pitch + i);
             else
                 AT(block, rows.dst + r * rows.dst_pitch + i) = AT(block, rows.src + r * rows.src_pitch + i);
 }
