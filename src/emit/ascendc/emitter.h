@@ -103,6 +103,8 @@ bool jm_cce_is_blocks(const jm_cce *e, const jm_expr *count, jm_dtype dtype);
 bool jm_cce_is_aligned(const jm_cce *e, const jm_ref *ref);
 /* Whether a window's elements are consecutive. */
 bool jm_cce_is_flat(const jm_cce *e, const jm_ref *window);
+/* Whether two windows of one shape provably share bytes without being the same. */
+bool jm_cce_is_shifted(const jm_cce *e, const jm_ref *a, const jm_ref *b);
 bool jm_cce_may_overlap(const jm_cce *e, const jm_ref *a, const jm_ref *b);
 
 /* ---- flags.c: gives the flags that passes made ids of the chip's, beside the user's ---- */

@@ -139,6 +139,20 @@ static void write_signature(jm_cce *e, const jumar_source_kernel *entry)
     jm_cce_put(e, "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_%s);", task_types[jm_ascendc_task_type(e->kernel)]);
 }
 
+/* They would be on a core's stack. */
+static void check_local_arrays(jm_cce *e)
+{
+    enum { MOST_BYTES = 32 << 10 };
+    int64_t bytes = 0;
+    JM_EACH (buffer, e->kernel->buffers) {
+        bytes += (*buffer)->space == JM_LOCAL ? (*buffer)->versions * jm_version_bytes(*buffer) : 0;
+        if (bytes > MOST_BYTES) {
+            e->loc = (*buffer)->loc;
+            jm_cce_refuse(e, "more than %d KiB of local arrays", MOST_BYTES >> 10);
+        }
+    }
+}
+
 static void write_kernel(jm_cce *e, const jumar_source_kernel *entry)
 {
     int scope = e->scope.count;
@@ -146,6 +160,7 @@ static void write_kernel(jm_cce *e, const jumar_source_kernel *entry)
     e->facts = jm_gather_facts(e->module, e->kernel);
     JM_EACH (buffer, e->kernel->buffers)
         jm_cce_name_buffer(e, *buffer);
+    check_local_arrays(e);
     jm_cce_place_scratch(e);
     jm_cce_assign_flags(e);
     write_signature(e, entry);

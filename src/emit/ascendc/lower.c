@@ -1,11 +1,55 @@
 /* Rewrites a core's program until each operation is one call of Ascend C. */
 #include "emit/ascendc/emitter.h"
 
-/* An operand of a map. A scalar is read once, since the map may overwrite where it came from. */
-static const jm_expr *value_of(jm_cce *e, jm_builder out, const jm_cce_nest *nest, const jm_arg *arg)
+static const jm_ref *span_of(const jm_cce *e, const jm_ref *window)
 {
-    if (arg->ref)
-        return jm_load(e->module, jm_cce_at(e, nest, arg->ref));
+    jm_module *module = e->module;
+    const jm_expr *down =
+        jm_binary(module, JM_FN_MUL, jm_with(module, JM_FN_SUB, window->rows, 1), window->pitch);
+    const jm_expr *across =
+        jm_binary(module, JM_FN_MUL, jm_with(module, JM_FN_SUB, window->cols, 1), window->step);
+    return jm_cce_row(e, window, jm_with(module, JM_FN_ADD, jm_add(module, down, across), 1));
+}
+
+/* The virtual NPU reads a source before it writes the result, but the chip works through both together. So a
+ * source that is in the result's way is copied to the scratch, from byte `*used` on. */
+static const jm_ref *copied_away(jm_cce *e, jm_builder out, const jm_ref *src, int64_t *used)
+{
+    jm_module *module = e->module;
+    jm_dtype dtype = src->buffer->dtype;
+    int64_t most = jm_max(
+        1, jm_min(jm_range_of(&e->facts, jm_ref_size(module, src)).most, jm_element_count(src->buffer)));
+    const jm_ref *copy =
+        jm_window(module, jm_cce_scratch(e, dtype, *used, most), src->rows, src->cols, src->cols);
+    *used += jm_round_up(most * jm_size_of(dtype), JM_CCE_BLOCK);
+    jm_cce_nest nest = jm_cce_new_nest(e, src->rows, src->cols);
+    nest.dst = jm_cce_at(e, &nest, copy);
+    nest.value = jm_load(module, jm_cce_at(e, &nest, src));
+    jm_emit_barrier(out, JM_PIPE_V);
+    jm_cce_assign(e, out, &nest);
+    jm_emit_barrier(out, JM_PIPE_V);
+    return copy;
+}
+
+static const jm_ref *rearranged_source(jm_cce *e, jm_builder out, const jm_stmt *stmt, int64_t *used)
+{
+    const jm_ref *src = stmt->args[1].ref;
+    return jm_cce_may_overlap(e, span_of(e, src), span_of(e, stmt->args[0].ref))
+               ? copied_away(e, out, src, used)
+               : src;
+}
+
+/* An operand of a map. A scalar is read once, since the map may overwrite where it came from. */
+static const jm_expr *value_of(jm_cce *e, jm_builder out, jm_cce_nest *nest, const jm_stmt *stmt, int index)
+{
+    const jm_arg *arg = &stmt->args[index];
+    const jm_ref *dst = stmt->args[0].ref;
+    if (arg->ref) {
+        bool is_in_way = dst->buffer->space == arg->ref->buffer->space && jm_cce_is_shifted(e, dst, arg->ref);
+        return jm_load(
+            e->module,
+            jm_cce_at(e, nest, is_in_way ? copied_away(e, out, arg->ref, &nest->scratch_from) : arg->ref));
+    }
     return jm_reads_memory(arg->expr) ? jm_emit_let(out, "scalar", arg->expr) : arg->expr;
 }
 
@@ -24,7 +68,7 @@ static void lower_map(jm_cce *e, jm_builder out, const jm_stmt *stmt)
     const jm_expr *args[3];
     jm_fn fn = jm_ops[stmt->op].fn;
     for (int i = 0; i < jm_fns[fn].arity; i++)
-        args[i] = value_of(e, out, &nest, &stmt->args[i + 1 < stmt->arg_count ? i + 1 : 0]);
+        args[i] = value_of(e, out, &nest, stmt, i + 1 < stmt->arg_count ? i + 1 : 0);
     nest.value = fn == JM_FN_COPY ? args[0] : jm_call(e->module, fn, args);
     jm_cce_assign(e, out, &nest);
 }
@@ -34,7 +78,7 @@ static void lower_convert(jm_cce *e, jm_builder out, const jm_stmt *stmt)
     jm_module *module = e->module;
     jm_cce_nest nest = nest_over(e, stmt);
     jm_dtype dtype = nest.dst->buffer->dtype;
-    nest.value = value_of(e, out, &nest, &stmt->args[1]);
+    nest.value = value_of(e, out, &nest, stmt, 1);
     if (stmt->op == JM_OP_DEQUANTIZE) {
         const jm_expr *real = jm_cast(module, JM_F32, nest.value);
         nest.value = jm_cast(module, dtype, jm_binary(module, JM_FN_MUL, real, stmt->args[2].expr));
@@ -61,8 +105,8 @@ static bool lower_iota(jm_cce *e, jm_builder out, const jm_stmt *stmt)
     const jm_expr *index = jm_add(module, jm_binary(module, JM_FN_MUL, jm_use(module, nest.row), dst->cols),
                                   jm_use(module, nest.col));
     const jm_expr *args[] = {jm_cast(module, working, index),
-                             jm_cast(module, working, value_of(e, out, &nest, &stmt->args[2])),
-                             jm_cast(module, working, value_of(e, out, &nest, &stmt->args[1]))};
+                             jm_cast(module, working, value_of(e, out, &nest, stmt, 2)),
+                             jm_cast(module, working, value_of(e, out, &nest, stmt, 1))};
     nest.value = jm_cast(module, dtype, jm_call(module, JM_FN_FMA, args));
     jm_cce_assign(e, out, &nest);
     return true;
@@ -76,37 +120,20 @@ static bool lower_broadcast(jm_cce *e, jm_builder out, const jm_stmt *stmt)
     bool across = jm_equals(stmt->args[2].expr, 1);
     if (jm_cce_is_flat(e, dst) && jm_equals(src->step, 1) && jm_size_of(dtype) <= 4 &&
         jm_range_of(&e->facts, dst->rows).least > 0 && jm_range_of(&e->facts, dst->cols).least > 0 &&
-        (across || jm_cce_is_blocks(e, dst->cols, dtype)) &&
-        !jm_cce_may_overlap(e, jm_cce_row(e, dst, jm_ref_size(module, dst)), src))
+        (across || jm_cce_is_blocks(e, dst->cols, dtype)) && !jm_cce_may_overlap(e, span_of(e, dst), src))
         return false;
     jm_cce_nest nest = nest_over(e, stmt);
+    src = rearranged_source(e, out, stmt, &nest.scratch_from);
     nest.value = jm_load(module, jm_cce_element(e, src, NULL, jm_use(module, across ? nest.row : nest.col)));
     jm_cce_assign(e, out, &nest);
     return true;
 }
 
-/* A source that the result may overwrite is first copied away. */
-static const jm_ref *out_of_the_way(jm_cce *e, jm_builder out, const jm_ref *src, const jm_ref *dst)
-{
-    jm_module *module = e->module;
-    const jm_expr *src_span = jm_binary(module, JM_FN_MUL, src->rows, src->pitch);
-    const jm_expr *dst_span = jm_binary(module, JM_FN_MUL, dst->rows, dst->pitch);
-    if (!jm_cce_may_overlap(e, jm_cce_row(e, src, src_span), jm_cce_row(e, dst, dst_span)))
-        return src;
-    int64_t most =
-        jm_min(jm_range_of(&e->facts, jm_ref_size(module, src)).most, jm_element_count(src->buffer));
-    const jm_ref *copy =
-        jm_window(module, jm_cce_scratch(e, src->buffer->dtype, 0, most), src->rows, src->cols, src->cols);
-    jm_emit_barrier(out, JM_PIPE_V);
-    lower_map(e, out, jm_new_op(module, JM_OP_MOVE, out.loc, JM_ARGS({.ref = copy}, {.ref = src})));
-    jm_emit_barrier(out, JM_PIPE_V);
-    return copy;
-}
-
 static void lower_transpose(jm_cce *e, jm_builder out, const jm_stmt *stmt)
 {
     jm_module *module = e->module;
-    const jm_ref *dst = stmt->args[0].ref, *src = out_of_the_way(e, out, stmt->args[1].ref, dst);
+    jm_cce_nest nest = nest_over(e, stmt);
+    const jm_ref *dst = stmt->args[0].ref, *src = rearranged_source(e, out, stmt, &nest.scratch_from);
     jm_dtype dtype = dst->buffer->dtype;
     if ((jm_size_of(dtype) == 2 || jm_size_of(dtype) == 4) && jm_equals(dst->step, 1) &&
         jm_equals(src->step, 1) && jm_cce_is_multiple(e, dst->rows, 16) &&
@@ -115,7 +142,6 @@ static void lower_transpose(jm_cce *e, jm_builder out, const jm_stmt *stmt)
         jm_emit_op(out, JM_OP_TRANSPOSE, JM_ARGS({.ref = dst}, {.ref = src}));
         return;
     }
-    jm_cce_nest nest = nest_over(e, stmt);
     nest.value = jm_load(module, jm_cce_element(e, src, jm_use(module, nest.col), jm_use(module, nest.row)));
     jm_cce_assign(e, out, &nest);
 }
@@ -129,7 +155,7 @@ static bool lower_copy(jm_cce *e, jm_builder out, const jm_stmt *stmt)
     if (stmt->op == JM_OP_STORE && !jm_equals(stmt->args[2].expr, JM_REPLACE))
         jm_cce_refuse(e, "an atomic copy with gaps between its elements");
     jm_cce_nest nest = nest_over(e, stmt);
-    nest.value = value_of(e, out, &nest, &stmt->args[1]);
+    nest.value = value_of(e, out, &nest, stmt, 1);
     jm_cce_assign(e, out, &nest);
     return true;
 }

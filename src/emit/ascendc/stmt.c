@@ -25,6 +25,23 @@ static void write_store(jm_cce *e, const jm_stmt *stmt)
     jm_cce_put(e, "%s.SetValue(%s, %s);", jm_cce_buffer(e, element->buffer), position, value);
 }
 
+static bool find_loop(void *context, jm_stmt *stmt)
+{
+    *(bool *)context |= stmt->kind == JM_FOR;
+    return !*(bool *)context;
+}
+
+/* A loop that may make no call for minutes gives Ctrl-C its chance. */
+static void write_loop_body(jm_cce *e, const jm_stmt *loop)
+{
+    bool may_be_long = loop->kind == JM_WHILE || jm_size_of(loop->var->dtype) == 8;
+    jm_visit_block(&(jm_visitor){&may_be_long, .stmt = find_loop}, &loop->body);
+    if (may_be_long && e->marks_lines && !e->task)
+        jm_cce_put(e, "JUMAR_POLL();");
+    jm_cce_write_block(e, &loop->body);
+    jm_cce_put(e, "}");
+}
+
 static void write_for(jm_cce *e, const jm_stmt *loop)
 {
     int scope = e->scope.count;
@@ -39,8 +56,7 @@ static void write_for(jm_cce *e, const jm_stmt *loop)
     }
     jm_cce_put(e, "for (%s %s = %s%s; %s < %s; ++%s) {", scalar_type(e, loop->var->dtype), index, start,
                bound, index, stop, index);
-    jm_cce_write_block(e, &loop->body);
-    jm_cce_put(e, "}");
+    write_loop_body(e, loop);
     jm_cce_leave_scope(e, scope);
 }
 
@@ -117,10 +133,7 @@ static void write_stmt(jm_cce *e, const jm_stmt *stmt)
         break;
     case JM_WHILE:
         jm_cce_put(e, "while (%s) {", jm_cce_expr(e, stmt->value));
-        if (e->marks_lines)
-            jm_cce_put(e, "JUMAR_POLL();");
-        jm_cce_write_block(e, &stmt->body);
-        jm_cce_put(e, "}");
+        write_loop_body(e, stmt);
         break;
     case JM_IF:
         write_if(e, stmt);

@@ -210,3 +210,39 @@ bool jm_cce_may_overlap(const jm_cce *e, const jm_ref *a, const jm_ref *b)
     return apart.least < jm_range_of(&e->facts, b->cols).most &&
            apart.most > -jm_range_of(&e->facts, a->cols).most;
 }
+
+static const jm_expr *first_byte(const jm_cce *e, const jm_ref *ref)
+{
+    jm_module *module = e->module;
+    const jm_buffer *storage = ref->buffer->storage;
+    const jm_expr *byte = jm_with(module, JM_FN_MUL, jm_offset(module, ref), jm_size_of(ref->buffer->dtype));
+    if (ref->slot)
+        byte = jm_add(module, byte, jm_with(module, JM_FN_MUL, ref->slot, jm_version_bytes(storage)));
+    return jm_with(module, JM_FN_ADD, byte, storage->address);
+}
+
+bool jm_cce_is_shifted(const jm_cce *e, const jm_ref *a, const jm_ref *b)
+{
+    enum { FARTHEST = 1 << 20 };
+    int64_t apart, rows, cols, a_pitch, b_pitch;
+    int a_size = jm_size_of(a->buffer->dtype), b_size = jm_size_of(b->buffer->dtype);
+    if (!jm_constant_difference(&e->facts, first_byte(e, b), first_byte(e, a), &apart) ||
+        !jm_is_const(a->rows, &rows) || !jm_is_const(a->cols, &cols) || !jm_is_const(a->pitch, &a_pitch) ||
+        !jm_is_const(b->pitch, &b_pitch) || !jm_equals(a->step, 1) || !jm_equals(b->step, 1))
+        return false;
+    int64_t least = jm_min(jm_min(rows, cols), jm_min(a_pitch, b_pitch));
+    if (least < 0 || jm_max(jm_max(rows, cols), jm_max(a_pitch, b_pitch)) > FARTHEST || apart < -FARTHEST ||
+        apart > FARTHEST || (apart == 0 && a_size == b_size && (rows == 1 || a_pitch == b_pitch)))
+        return false;
+    /* Walks the rows of both in ascending order. */
+    for (int64_t i = 0, j = 0; i < rows && j < rows;) {
+        int64_t a_start = i * a_pitch * a_size, b_start = apart + j * b_pitch * b_size;
+        if (a_start + cols * a_size <= b_start)
+            i++;
+        else if (b_start + cols * b_size <= a_start)
+            j++;
+        else
+            return true;
+    }
+    return false;
+}
