@@ -116,7 +116,7 @@ def rearrangements_of(dtype):
         "broadcast %d[0, 0]{3, 40, 64}, %a[1, 0]{1, 3, 3}, 1",
         "transpose %d[0, 0]{16, 16, 16}, %a[0, 0]{16, 16, 16}",
         "transpose %d[0, 0]{5, 7, 7}, %d[0, 0]{7, 5, 5}",
-        "broadcast %d, %d[0, 8]{1, 4, 4}, 1",
+        "broadcast %d, %d[0, 32]{1, 4, 4}, 1",
         "add %d[0, 32]{3, 64, 64}, %d[0, 0]{3, 64, 64}, 1",
         "sub %d[1, 0]{3, 32, 64}, %d[0, 0]{3, 32, 64}, %d[0, 32]{3, 32, 64}",
         "compare_eq %m, %a, %b\nselect %d, %a, %b, %m, false",
