@@ -16,7 +16,8 @@ n = T.symbolic("n")
 @tilelang.jit(out_idx=[3], pass_configs={tilelang.PassConfigKey.TL_ASCEND_AUTO_SYNC: True})
 def build(dtype):
     @T.prim_func
-    def axpy(X: T.Tensor((n, 50), dtype), Y: T.Tensor((n, 50), dtype), a: T.float32, Z: T.Tensor((n, 50), dtype)):
+    def axpy(X: T.Tensor((n, 50), dtype), Y: T.Tensor((n, 50), dtype), a: T.float32,
+             Z: T.Tensor((n, 50), dtype)):
         with T.Kernel(T.ceildiv(n, 2), is_npu=True) as (block, half):
             x, y = T.alloc_ub((64,), dtype), T.alloc_ub((64,), dtype)
             with T.Scope("V"):

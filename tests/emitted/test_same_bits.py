@@ -97,7 +97,8 @@ def maps_of(dtype):
 
 def rearrangements_of(dtype):
     reductions = [
-        f"reduce_{how} %d[0, {first}]{{1, {count}, {count}}}, %a[0, 0]{{{rows}, {cols}, {pitch}}}, {axis}, {joins}"
+        f"reduce_{how} %d[0, {first}]{{1, {count}, {count}}}, "
+        f"%a[0, 0]{{{rows}, {cols}, {pitch}}}, {axis}, {joins}"
         for how, first, rows, cols, pitch, axis, joins in [
             ("sum", 0, 4, 64, 64, 1, "false"),
             ("max", 3, 4, 61, 64, 1, "true"),
@@ -195,7 +196,8 @@ def product(number, dtype, transposes, m, n, k, part=""):
     a, b, c = (f"{name}{number}" for name in "abc")
     sums = "i32" if dtype == "i8" else "f32"
     a_shape, b_shape = (k, m) if transposes[0] else (m, k), (n, k) if transposes[1] else (k, n)
-    tensors = f"{a.upper()}: {dtype}[{a_shape[0] - 3}, {a_shape[1] - 3}]; {b.upper()}: {dtype}[{b_shape[0] - 3}, {b_shape[1] - 3}]"
+    shapes = {a: a_shape, b: b_shape}
+    tensors = "; ".join(f"{name.upper()}: {dtype}[{x - 3}, {y - 3}]" for name, (x, y) in shapes.items())
     body = f"""buffer %{a}: {dtype}{list(a_shape)} l1
         buffer %{b}: {dtype}{list(b_shape)} l1
         buffer %{c}: {sums}[{m}, {n}] l0c

@@ -46,7 +46,7 @@ class Project:
     def __init__(self, source: Source, args: Args) -> None:
         if any(arg.spans for arg in args):
             raise JumarValueError(
-                f"`{source.program.name}` follows addresses that are stored in a tensor, so its data cannot be saved",
+                f"`{source.program.name}` follows addresses in a tensor, so its data cannot be saved",
                 "take its source from `get_kernel_source()`",
             )
         self._source, self._args = source, args
@@ -104,10 +104,8 @@ class Project:
                 lines.append(f"{kernel.name}<<<{blocks}, nullptr, device.stream>>>({arguments});")
         lines.append("device.Wait();")
         for index, name in self._outputs().items():
-            dtype = f'"{params[index].dtype}"'
-            lines.append(
-                f'device.Compare("{name}.expected.bin", {self._address(index)}, {args[index].bytes}, {dtype});'
-            )
+            place = f"{self._address(index)}, {args[index].bytes}"
+            lines.append(f'device.Compare("{name}.expected.bin", {place}, "{params[index].dtype}");')
         return lines
 
     def write(self, folder: pathlib.Path) -> None:

@@ -1,6 +1,8 @@
 /* Copies between GM and UB. The chip fills UB in whole blocks, so a row that ends inside one needs care. */
 #include "emit/ascendc/emitter.h"
 
+#include <inttypes.h>
+
 enum { MOST_BURSTS = 4095 };
 
 /* ---- Padding ---- */
@@ -91,7 +93,7 @@ static const char *whole_blocks(jm_cce *e, const jm_ref *dst, const jm_ref *src)
         rows > UINT16_MAX || cols > INT32_MAX)
         return NULL;
     if (jm_cce_is_flat(e, dst) && jm_cce_is_flat(e, src) && rows * cols * size % JM_CCE_BLOCK == 0)
-        return jm_cce_format(e, "%lld", (long long)(rows * cols));
+        return jm_cce_format(e, "%" PRId64, rows * cols);
     if (rows > MOST_BURSTS || cols * size % JM_CCE_BLOCK || !gap_in_blocks(dst, cols, &dst_gap) ||
         !gap_in_blocks(src, cols, &src_gap))
         return NULL;

@@ -42,7 +42,7 @@ typedef struct jm_cce {
     JM_LIST(jm_buffer *) views;
     jm_cce_operand_use *operand_uses; /* by the id of a storage */
 
-    jm_cce_lines *lines, functions;
+    jm_cce_lines *lines, scalar_functions, simt_functions, simd_functions;
     int depth;
     jm_loc marked;
     jm_names names; /* 1 more than how many names in scope have this stem, and 0 for a free name */
@@ -78,8 +78,8 @@ _Noreturn void jm_cce_refuse(const jm_cce *e, const char *format, ...) JM_PRINTF
 
 /* The text of runtime/emitted, with NULL after the last file. */
 extern const char *const jm_cce_helper_files[];
-/* Writes the helpers that the lines call, and those that these call. */
-void jm_cce_print_helpers(jm_text *out, jm_cce *e, const jm_cce_lines *callers);
+/* Writes the helpers that the lines call, and those that these call, each with that qualifier. */
+void jm_cce_print_helpers(jm_text *out, jm_cce *e, const jm_cce_lines *callers, const char *qualifier);
 
 /* ---- storage.c ---- */
 

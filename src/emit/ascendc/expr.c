@@ -132,7 +132,7 @@ static void define_on_vector_unit(jm_cce *e, const char *name, int arity)
                                              ", float a, float b, float c"};
     jm_cce_lines *lines = e->lines;
     int depth = e->depth;
-    e->lines = &e->functions;
+    e->lines = &e->scalar_functions;
     e->depth = 0;
     jm_cce_put(e, "__aicore__ inline float Scalar%s(const AscendC::LocalTensor<float> &scratch%s) {", name,
                parameters[arity]);
@@ -170,7 +170,7 @@ static phrase on_vector_unit(jm_cce *e, const jm_expr *call)
         define_on_vector_unit(e, name, call->arg_count);
     const char *arguments = arguments_of(e, call);
     return primary(
-        jm_cce_format(e, "Scalar%s(%s, %s)", name, jm_cce_tensor(e, jm_cce_scalar_scratch(e)), arguments));
+        jm_cce_format(e, "::Scalar%s(%s, %s)", name, jm_cce_tensor(e, jm_cce_scalar_scratch(e)), arguments));
 }
 
 static phrase in_threads(jm_cce *e, const jm_expr *call)

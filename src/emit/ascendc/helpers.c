@@ -25,7 +25,18 @@ static bool is_called(jm_cce *e, jm_names *called, const paragraph *helper)
            *jm_name_slot(e->arena, called, name, length);
 }
 
-void jm_cce_print_helpers(jm_text *out, jm_cce *e, const jm_cce_lines *callers)
+static void print_helper(jm_text *out, const paragraph *helper, const char *qualifier)
+{
+    static const char usual[] = "__aicore__";
+    const char *text = helper->text, *end = text + helper->length, *found = strstr(text, usual);
+    if (found && found < end) {
+        jm_text_printf(out, "%.*s%s", (int)(found - text), text, qualifier);
+        text = found + strlen(usual);
+    }
+    jm_text_printf(out, "%.*s\n", (int)(end - text), text);
+}
+
+void jm_cce_print_helpers(jm_text *out, jm_cce *e, const jm_cce_lines *callers, const char *qualifier)
 {
     JM_LIST(paragraph) helpers = {0};
     for (const char *const *file = jm_cce_helper_files; *file; file++) {
@@ -39,8 +50,7 @@ void jm_cce_print_helpers(jm_text *out, jm_cce *e, const jm_cce_lines *callers)
     jm_names called = {0};
     JM_EACH (line, *callers)
         note_calls(e, &called, line->text, strlen(line->text));
-    JM_EACH (line, e->functions)
-        note_calls(e, &called, line->text, strlen(line->text));
+
     bool has_any = false;
     for (int i = helpers.count - 1; i >= 0; i--) {
         paragraph *helper = &helpers.items[i];
@@ -52,9 +62,8 @@ void jm_cce_print_helpers(jm_text *out, jm_cce *e, const jm_cce_lines *callers)
     if (!has_any)
         return;
     jm_text_put(out, "namespace tl {\n\nusing namespace AscendC;\n\n");
-    JM_EACH (helper, helpers) {
-        jm_text_append(out, helper->text, helper->length);
-        jm_text_put(out, helper->length ? "\n" : "");
-    }
+    JM_EACH (helper, helpers)
+        if (helper->length)
+            print_helper(out, helper, qualifier);
     jm_text_put(out, "} // namespace tl\n\n");
 }

@@ -154,7 +154,8 @@ void jm_cce_write_irregular(jm_cce *e, const jm_stmt *stmt)
     const jm_arg *args = stmt->args;
     call self = {e, stmt, carrier_of(e, stmt), NULL, NULL};
     const char *dst = self.dst = jm_cce_tensor_as(e, args[0].ref, self.dtype);
-    const char *src = self.src = args[1].ref ? jm_cce_tensor_as(e, args[1].ref, self.dtype) : NULL;
+    const char *src = self.src =
+        stmt->op == JM_OP_FILL_LANES ? NULL : jm_cce_tensor_as(e, args[1].ref, self.dtype);
     switch (stmt->op) {
     case JM_OP_GATHER:
         jm_cce_put(e, "AscendC::Gather(%s, %s, %s, %s, %s);", dst, src, words(&self, 2),

@@ -187,6 +187,17 @@ static void print_preamble(jm_text *out, const jm_cce *e)
     jm_text_put(out, "\n");
 }
 
+/* A vector function may call only functions of its own kind, so each kind has its own helpers. */
+static void print_vector_functions(jm_text *out, jm_cce *e, const jm_cce_lines *functions, const char *kind)
+{
+    if (!functions->count)
+        return;
+    jm_text_printf(out, "namespace %s {\n\n", kind);
+    jm_cce_print_helpers(out, e, functions, jm_cce_format(e, "__%s_callee__", kind));
+    jm_cce_print(out, functions);
+    jm_text_printf(out, "} // namespace %s\n\n", kind);
+}
+
 const jumar_source_kernel *jm_emit_ascendc(jm_text *out, jm_module *module, bool marks_lines)
 {
     static const char *const own_names[] = {"block_id", "vector_id", "thread_id", "pipe", "ub"};
@@ -207,8 +218,10 @@ const jumar_source_kernel *jm_emit_ascendc(jm_text *out, jm_module *module, bool
         write_kernel(&e, &entries[k]);
     }
     print_preamble(out, &e);
-    jm_cce_print_helpers(out, &e, &kernels);
-    jm_cce_print(out, &e.functions);
+    jm_cce_print_helpers(out, &e, &kernels, "__aicore__");
+    jm_cce_print(out, &e.scalar_functions);
+    print_vector_functions(out, &e, &e.simt_functions, "simt");
+    print_vector_functions(out, &e, &e.simd_functions, "simd");
     jm_cce_print(out, &kernels);
     return entries;
 }

@@ -65,7 +65,7 @@ static jm_cce_nest nest_over(jm_cce *e, const jm_stmt *stmt)
 static void lower_map(jm_cce *e, jm_builder out, const jm_stmt *stmt)
 {
     jm_cce_nest nest = nest_over(e, stmt);
-    const jm_expr *args[3];
+    const jm_expr *args[3] = {0};
     jm_fn fn = jm_ops[stmt->op].fn;
     for (int i = 0; i < jm_fns[fn].arity; i++)
         args[i] = value_of(e, out, &nest, stmt, i + 1 < stmt->arg_count ? i + 1 : 0);

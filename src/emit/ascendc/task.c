@@ -80,7 +80,7 @@ static void define(jm_cce *e, const jm_stmt *task, const capturer *captured, con
 {
     jm_cce_lines *lines = e->lines;
     int depth = e->depth;
-    e->lines = &e->functions;
+    e->lines = task->task == JM_TASK_SIMT ? &e->simt_functions : &e->simd_functions;
     e->depth = 0;
     e->task = task;
     if (task->task == JM_TASK_SIMT) {
@@ -107,8 +107,7 @@ void jm_cce_write_task(jm_cce *e, const jm_stmt *task)
     if (!jm_cce_is_950(e))
         jm_cce_refuse(e, "a vector function for a chip other than the 950");
     jm_visit_block(&(jm_visitor){&captured, note_declaration, capture_scalar, capture_buffer}, &task->body);
-    const char *name = jm_cce_format(e, "VectorFunction%d", ++e->task_count), *parameters = "",
-               *arguments = "";
+    const char *name = jm_cce_format(e, "Function%d", ++e->task_count), *parameters = "", *arguments = "";
     if (task->task == JM_TASK_SIMT)
         arguments = jm_cce_format(e, "dim3{%d, 1, 1}", task->threads);
     JM_EACH (item, captured.buffers) {
@@ -129,7 +128,7 @@ void jm_cce_write_task(jm_cce *e, const jm_stmt *task)
     }
     define(e, task, &captured, name, parameters);
     e->loc = task->loc;
-    jm_cce_put(e, "asc_vf_call<%s>(%s);", name, arguments);
+    jm_cce_put(e, "asc_vf_call<%s::%s>(%s);", task->task == JM_TASK_SIMT ? "simt" : "simd", name, arguments);
 }
 
 /* The threads share out the iterations of the whole nest, and each keeps inner loops to itself. */
