@@ -142,6 +142,9 @@ static void check_types(jm_ac_core *core, const function *chosen, const jumar_ac
     if (!(jm_ops[chosen->op].dtypes & JM_BIT(to)) || (to != from && !may_widen))
         jm_ac_refuse(core, JM_INVALID, "use Cast first", "there is no %s from %s to %s", chosen->name,
                      jm_dtype_name(from), jm_dtype_name(to));
+    if (jm_ops[chosen->op].operands[chosen->sources].role == JM_ROLE_VALUE &&
+        operands[chosen->sources].tensor.buffer)
+        jm_ac_refuse(core, JM_INVALID, "pass a scalar", "%s takes no tensor there", chosen->name);
     jm_ac_check_dtype(core, chosen->name, to, chosen->on_a2);
 }
 

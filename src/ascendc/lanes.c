@@ -7,6 +7,7 @@ enum { MOST_LANES = 128, MOST_OPERANDS = 3 };
 
 static void set_leading(uint64_t *bits, int64_t count)
 {
+    count = jm_max(count, 0);
     for (int word = 0; word < 2; word++, count -= 64)
         bits[word] = count >= 64 ? UINT64_MAX : count > 0 ? (UINT64_C(1) << count) - 1 : 0;
 }

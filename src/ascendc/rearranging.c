@@ -27,6 +27,9 @@ void jumar_ac_broadcast(JUMAR_AC_DST_SRC, int rank, int axis, const uint32_t *ds
     jumar_ac_tensor to = jm_ac_in_ub(core, dst), from = jm_ac_in_ub(core, src);
     int64_t rows = rank == 2 ? dst_shape[0] : 1, cols = dst_shape[rank - 1];
     int64_t src_rows = rank == 2 ? src_shape[0] : 1, src_cols = src_shape[rank - 1];
+    if (rows > JM_MAX_OPERAND_BYTES || cols > JM_MAX_OPERAND_BYTES)
+        jm_ac_refuse(core, JM_OUT_OF_BOUNDS, "keep the shape inside the buffer",
+                     "this shape is more than UB holds");
     bool across = rank == 1 || axis == 1, is_single = src_rows == 1 && src_cols == 1;
     if (src_rows == rows && src_cols == cols)
         JM_AC_ISSUE(core, JM_OP_MOVE, jm_ac_row(to, rows * cols), jm_ac_row(from, rows * cols));
