@@ -1,5 +1,5 @@
-/* The virtual NPU runs a SIMT task's statements in step, so its IR has no barriers between threads. A task
- * whose threads may pass each other data is therefore cut into one function for each parallel loop. */
+/* The virtual NPU runs a SIMT task's statements in step, so its IR lacks most barriers between threads. A
+ * task whose threads may pass each other data is therefore cut into one function for each parallel loop. */
 #include "emit/ascendc/emitter.h"
 
 typedef struct survey {
@@ -82,8 +82,18 @@ static void refuse_private(void *context, const jm_ref *ref, jm_effect effect)
                       ref->buffer->name);
 }
 
+/* Between parallel loops, either nothing is shared or the cut does the barrier's work. */
+static bool drop_barrier(void *context, jm_block *block, jm_stmt *stmt)
+{
+    (void)context;
+    if (stmt->kind == JM_OP && stmt->op == JM_OP_SYNC_THREADS)
+        jm_remove(block, stmt);
+    return stmt->kind != JM_OP && !jm_cce_is_parallel(stmt);
+}
+
 bool jm_cce_lower_threads(jm_cce *e, jm_builder out, jm_stmt *task)
 {
+    jm_edit_block(&task->body, drop_barrier, NULL);
     if (!shares_data(e, &task->body))
         return false;
     jm_visit_block(&(jm_visitor){e, .ref = refuse_private}, &task->body);
