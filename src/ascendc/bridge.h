@@ -77,7 +77,7 @@ typedef struct jm_ac_slot {
     jm_ac_slot_state state;
     jm_pipe from, to;      /* of its ready event; the free event runs the other way */
     int ready_id, free_id; /* -1 for none */
-    bool is_in_place;
+    bool is_in_place, is_queued;
 } jm_ac_slot;
 
 typedef struct jm_ac_core {
@@ -225,6 +225,11 @@ static inline jm_operand jm_ac_rest(jumar_ac_tensor tensor)
 {
     return jm_ac_row(tensor, jm_max(1, (tensor.buffer->as[0].bytes - tensor.offset) / jm_ac_size(tensor)));
 }
+
+/* ---- queues.c ---- */
+
+/* Warns of work on a queue's buffer that the kernel has given up. */
+void jm_ac_check_held(jm_ac_core *core, const jumar_ac_tensor *tensor);
 
 /* ---- sync.c ---- */
 

@@ -211,6 +211,7 @@ jumar_ac_tensor jm_ac_admit(jm_ac_core *core, const jumar_ac_tensor *tensor, uns
     jumar_ac_tensor found = jm_ac_find(core, tensor, memories);
     int alignment = jm_ac_chip(core)->alignment[found.buffer->as[0].space];
     jm_ac_check_alignment(core, &found, (int)jm_max(alignment, jm_ac_size(found)));
+    jm_ac_check_held(core, &found);
     return found;
 }
 

@@ -280,7 +280,7 @@ void jumar_ac_multiply(jumar_ac_site at, const jumar_ac_tensor *c, const jumar_a
     jm_ac_core *core = jm_ac_enter_on(at, JM_CUBE);
     if (!core)
         return;
-    jumar_ac_tensor result = jm_ac_find(core, c, JM_BIT(JM_L0C));
+    jumar_ac_tensor result = jm_ac_admit(core, c, JM_BIT(JM_L0C));
     jumar_ac_tensor left = jm_ac_admit(core, a, JM_BIT(JM_L0A)), right = jm_ac_admit(core, b, JM_BIT(JM_L0B));
     jm_ac_check_alignment(core, &result, SIDE * SIDE * 4);
     product.m = jm_ac_field(core, "m", product.m, 12);

@@ -243,6 +243,22 @@ static jm_ac_slot *held_slot(jm_ac_core *core, const jumar_ac_tensor *tensor, co
     return slot;
 }
 
+/* Where nothing else orders the two pipes, the checker's race takes the place of this. */
+void jm_ac_check_held(jm_ac_core *core, const jumar_ac_tensor *tensor)
+{
+    const jm_ac_slot *slot = slot_of(core, tensor);
+    bool is_free = slot && slot->state == JM_AC_IDLE && slot->loc;
+    if (!is_free && !(slot && slot->is_queued))
+        return;
+    jm_diag diag = JM_AC_REPORT(
+        core, JM_WARNING, JM_RACE, "this uses a buffer of `%s` %s, so its queue does not order it",
+        jm_ac_name(*tensor), is_free ? "that has been freed" : "between its EnQue and its DeQue");
+    jm_note(diag, is_free ? *slot->loc : *slot->queued_at, "it was %s here", is_free ? "freed" : "queued");
+    jm_fix(diag, "%s",
+           is_free ? "call FreeTensor after the last use, and AllocTensor before the next"
+                   : "call EnQue after the call that fills it, and DeQue before one that reads it");
+}
+
 jumar_ac_tensor jumar_ac_alloc(jumar_ac_site at, jumar_ac_queue *queue)
 {
     jm_ac_core *core = jm_ac_enter(at);
@@ -259,6 +275,7 @@ jumar_ac_tensor jumar_ac_alloc(jumar_ac_site at, jumar_ac_queue *queue)
         else
             settle(core, slot);
         slot->state = JM_AC_HELD;
+        slot->is_queued = false;
         slot->loc = &core->site->loc;
         return slot->tensor;
     }
@@ -278,7 +295,9 @@ void jumar_ac_enqueue(jumar_ac_site at, jumar_ac_queue *queue, const jumar_ac_te
         return;
     slots_of(core, queue);
     jm_ac_slot *slot = held_slot(core, tensor, "EnQue");
+    slot->is_queued = true;
     if (queue->depth == 0) {
+        slot->queued_at = &core->site->loc;
         flag(core, JM_OP_SET_FLAG, slot->from, slot->to, slot->ready_id);
         return;
     }
@@ -303,7 +322,8 @@ void jumar_ac_dequeue(jumar_ac_site at, jumar_ac_queue *queue, jumar_ac_tensor *
         return;
     slots_of(core, queue);
     if (queue->depth == 0) {
-        const jm_ac_slot *slot = held_slot(core, tensor, "DeQue");
+        jm_ac_slot *slot = held_slot(core, tensor, "DeQue");
+        slot->is_queued = false;
         flag(core, JM_OP_WAIT_FLAG, slot->from, slot->to, slot->ready_id);
         return;
     }
@@ -314,6 +334,7 @@ void jumar_ac_dequeue(jumar_ac_site at, jumar_ac_queue *queue, jumar_ac_tensor *
     queue->head = (queue->head + 1) % JUMAR_AC_MOST_BUFFERS;
     queue->length--;
     wait_and_release(core, (jm_pipe)oldest.from, (jm_pipe)oldest.to, oldest.id);
+    core->slots[oldest.handle].is_queued = false;
     *tensor = core->slots[oldest.handle].tensor;
 }
 

@@ -195,6 +195,7 @@ void jumar_ac_reduce(JUMAR_AC_VECTOR, jumar_ac_function function, jumar_ac_scope
     jm_ac_check_dtype(core, "reduction", dtype, JM_AC_REALS);
     jm_ac_check_alignment(core, &r.dst.tensor,
                           (int)jm_min(JM_AC_BLOCK, results_per_repeat(scope, r.order, size) * size));
+    jm_ac_check_held(core, &r.dst.tensor);
     jm_ac_mask mask = jm_ac_take_mask(core, lanes, size);
     if (!mask.repeats && !mask.tail)
         return;

@@ -121,6 +121,8 @@ KERNEL mistakes(float *x, int which)
     // clang-format off
     switch (which) {
     case __LINE__: DataCopy(a, in, 64); break; // race: SetFlag<HardEvent::V_MTE2>
+    case __LINE__: pipe.InitBuffer(queue, 1, 32); queue.FreeTensor(b = queue.AllocTensor<float>()); Exp(b, a, 8); break; // race: been freed
+    case __LINE__: pipe.InitBuffer(queue, 1, 32); queue.EnQue(b = queue.AllocTensor<float>()); Exp(b, a, 8); queue.DeQue<float>(); break; // race: its DeQue
     case __LINE__: Exp(a[1], a, 8); break; // misaligned: `buffer` is used from 4 bytes past
     case __LINE__: DataCopy(b, in[250], 64); break; // out-of-bounds: outside `x`
     case __LINE__: DataCopy(b, nowhere, 64); break; // out-of-bounds: points nowhere

@@ -32,7 +32,7 @@ def test_an_add_through_queues(run, name, blocks):
 )
 def test_a_queue_call_that_is_left_out_is_found_beside_its_place(kernel, name, line):
     found = jumar.check(kernel(name), torch.randn(TILES, 2, TILE), torch.empty(TILES, TILE), line)
-    assert found[0].is_error
+    assert any(each.is_error for each in found)
     assert all(Path(place.file).name == SOURCE for place in found[0].locations)
     side = "in" if "inputs" in LINES[line] else "out"
     assert found[0].locations[0].line in lines_of(name)

@@ -164,7 +164,8 @@ def symbol_of(kernel: str) -> str:
 
 
 def _rewrite(text: str, instances: Sequence[str]) -> tuple[str, list[Signature], list[Signature]]:
-    editor, definitions = _Editor(text), []
+    editor = _Editor(text)
+    definitions: list[tuple[Signature, bool, int]] = []
     words = editor.words
     for index, word in enumerate(words):
         if word == "<<<" and words[index - 1] != "operator":
