@@ -113,7 +113,26 @@ static bool map_linear(const jm_batch *batch, const jm_step *step, jm_lanes *res
     }
 }
 
-void jm_map_into(const jm_batch *batch, const jm_step *step, uint8_t *to, int64_t pitch)
+/* Most maps are one call, on values that are uniform or lie lane after lane. */
+static bool try_one_call(const jm_batch *batch, const jm_step *step, uint8_t *to, int64_t pitch)
+{
+    jm_input inputs[3];
+    if (step->kind != JM_STEP_MAP || (batch->rows > 1 && pitch != batch->cols))
+        return false;
+    for (int i = 0; i < step->count; i++) {
+        const jm_lanes *value = arg(batch, step, i);
+        bool is_dense =
+            value->spread == JM_VARYING && value->step == 1 && (batch->rows == 1 || value->pitch == pitch);
+        if (!is_dense && value->spread != JM_UNIFORM)
+            return false;
+        inputs[i] = (jm_input){is_dense ? (const void *)value->data : &value->first, !is_dense};
+    }
+    batch->tiles->find_map(step->fn, arg(batch, step, 0)->dtype)(to, inputs, batch->lanes);
+    return true;
+}
+
+static __attribute__((noinline)) void map_by_rows(const jm_batch *batch, const jm_step *step, uint8_t *to,
+                                                  int64_t pitch)
 {
     const jm_lanes *result = &batch->values[step->result];
     jm_dtype from = arg(batch, step, 0)->dtype;
@@ -149,6 +168,12 @@ void jm_map_into(const jm_batch *batch, const jm_step *step, uint8_t *to, int64_
         else
             batch->tiles->cast(out, result->dtype, row[0].data, from, count);
     }
+}
+
+void jm_map_into(const jm_batch *batch, const jm_step *step, uint8_t *to, int64_t pitch)
+{
+    if (!try_one_call(batch, step, to, pitch))
+        map_by_rows(batch, step, to, pitch);
 }
 
 /* What the arguments have in common. */

@@ -30,17 +30,18 @@ static bool take_span(jm_walk *walk, int rows, int cols, int64_t offset, int64_t
     jm_batch *batch = walk->batch;
     const jm_place *place = walk->place;
     jm_span *span = &walk->span;
-    *span = (jm_span){
-        walk->next,
-        rows,
-        cols,
-        {NULL, pitch, step},
-        {.offset = offset, .rows = pitch ? rows : 1, .cols = step ? cols : 1, pitch, step ? step : 1}};
+    span->lane = walk->next;
+    span->rows = rows;
+    span->cols = cols;
+    span->memory = (jm_strided){NULL, pitch, step};
+    span->view = (jm_view){NULL, 0, offset, pitch ? rows : 1, step ? cols : 1, pitch, step ? step : 1};
     if (place->array >= 0) {
         span->memory.data = reach_array(walk, &span->view);
     } else {
         span->view.buffer = &batch->run->placements[place->placement];
-        span->view.slot = jm_lane_value(batch, &batch->values[place->version], span->lane).i;
+        const jm_lanes *version = &batch->values[place->version];
+        span->view.slot =
+            version->spread == JM_UNIFORM ? version->first.i : jm_lane_value(batch, version, span->lane).i;
         /* A gather goes on from its first span's address to the others. */
         span->memory.data = walk->effect == JM_READS && !walk->offsets
                                 ? (uint8_t *)jm_peek(batch->access, &span->view, walk->loc)
@@ -193,7 +194,8 @@ void jm_write_span_origins(const jm_walk *walk, const jm_lanes *value)
 static void load_uniform(jm_batch *batch, const jm_place *place, jm_lanes *result, const jm_loc *loc)
 {
     const jm_lanes *offset = &batch->values[place->offset];
-    jm_walk walk = {batch, place, JM_READS, .loc = loc};
+    jm_walk walk;
+    jm_start_walk(&walk, batch, place, JM_READS, loc);
     jm_origin origin = 0;
     jm_decide_by(batch, offset, loc);
     take_span(&walk, 1, 1, offset->first.i, 0, 0);
@@ -206,7 +208,7 @@ static void load_origins(const jm_walk *walk, jm_lanes *result)
 {
     const jm_span *span = &walk->span;
     jm_origin *found = jm_area_origins(jm_spare(walk->batch, OFFSET_SPARE));
-    if (!jm_read_span_origins(walk, found))
+    if (!walk->batch->run->is_observed || !jm_read_span_origins(walk, found))
         return;
     jm_origin *own = jm_area_origins(walk->batch->scratch + result->area);
     if (!result->origins)
@@ -312,7 +314,8 @@ static bool was_read_whole(jm_batch *batch, const jm_place *place)
 
 void jm_load_lanes(jm_batch *batch, const jm_place *place, jm_lanes *result, bool copies, const jm_loc *loc)
 {
-    jm_walk walk = {batch, place, JM_READS, .loc = loc};
+    jm_walk walk;
+    jm_start_walk(&walk, batch, place, JM_READS, loc);
     if (batch->values[place->offset].spread == JM_UNIFORM && has_one_version(&walk)) {
         load_uniform(batch, place, result, loc);
         return;
@@ -355,7 +358,8 @@ static void store_rest(jm_walk *walk, bool has_span, const jm_lanes *value)
 
 void jm_store_lanes(jm_batch *batch, const jm_place *place, const jm_lanes *value, const jm_loc *loc)
 {
-    jm_walk walk = {batch, place, JM_WRITES, .loc = loc};
+    jm_walk walk;
+    jm_start_walk(&walk, batch, place, JM_WRITES, loc);
     store_rest(&walk, jm_next_span(&walk), value);
 }
 
@@ -395,12 +399,14 @@ static bool is_safe_in_place(const jm_walk *walk, const jm_step *map)
 void jm_run_store(jm_batch *batch, const jm_step *step)
 {
     jm_lanes *value = &batch->values[step->args[0]];
-    jm_walk walk = {batch, &step->place, JM_WRITES, .loc = step->loc};
+    jm_walk walk;
+    jm_start_walk(&walk, batch, &step->place, JM_WRITES, step->loc);
     bool has_span = jm_next_span(&walk);
     const jm_step *map = step->body.items;
     if (map && jm_can_map_in_place(batch, map) && is_safe_in_place(&walk, map)) {
         jm_map_into(batch, map, walk.span.memory.data, walk.span.memory.pitch);
-        jm_write_span_origins(&walk, &(jm_lanes){0});
+        if (array_of(&walk))
+            jm_write_span_origins(&walk, &(jm_lanes){0});
         return;
     }
     if (map)

@@ -148,6 +148,18 @@ typedef struct jm_walk {
     jm_span span;
 } jm_walk;
 
+/* The span is left as it is: clearing it would take as long as a short access does. */
+static inline void jm_start_walk(jm_walk *walk, jm_batch *batch, const jm_place *place, jm_effect effect,
+                                 const jm_loc *loc)
+{
+    walk->batch = batch;
+    walk->place = place;
+    walk->effect = effect;
+    walk->loc = loc;
+    walk->offsets = NULL;
+    walk->next = walk->singly_until = 0;
+}
+
 /* Uses the last two spare areas. */
 bool jm_next_span(jm_walk *walk);
 /* The origins of the span's elements, for each of its lanes; false when all are defined. */
