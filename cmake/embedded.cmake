@@ -19,6 +19,6 @@ endfunction()
 
 # In the order of jm_runtime_part.
 jumar_embed(jm_cuda_runtime emit/cuda/emitter.h cuda
-            launch.h scalar.cuh memory.cuh vector.cuh matrix.cuh irregular.cuh simd.cuh simt.cuh cores.cuh)
+            launch.h scalar.cuh memory.cuh vector.cuh matrix.cuh bulk.cuh held.cuh irregular.cuh simd.cuh simt.cuh cores.cuh)
 jumar_embed(jm_cce_helper_files emit/ascendc/emitter.h emitted scalar.h copy.h vector.h cube.h)
 include_directories(runtime)

@@ -356,6 +356,7 @@ typedef struct jumar_cuda_options {
     int32_t capability;   /* the GPU's compute capability; the default is 90, for which compile as sm_90a */
     int32_t shared_bytes; /* the most shared memory that a thread block may have; by default an H100's */
     int32_t may_alias;    /* for calls of which jumar_cuda_aliases is true */
+    uint64_t workspaces;  /* bit p: the caller never reads parameter p, so it may be left unwritten */
 } jumar_cuda_options;
 
 typedef struct jumar_cuda_kernel {
@@ -376,6 +377,9 @@ typedef struct jumar_cuda_launch {
     int64_t zeroed_bytes; /* at the workspace's start, to clear before the launch */
     uint64_t arguments[JUMAR_CUDA_ARGUMENT_BYTES / 8];
 } jumar_cuda_launch;
+
+/* In place of `spans`, a tensor through which addresses are followed has as its data a table in GPU memory:
+ * int64 words, with its own address and then each span's two edges. Set may_alias for such a program. */
 
 /* Refuses a program that the engine cannot map. `options` may be NULL. */
 JUMAR_API jumar_status jumar_cuda_emit(const jumar_program *program, const jumar_cuda_options *options,

@@ -33,7 +33,7 @@ template <int CUBES, int VECTORS, bool LINKS> struct Core {
     const jm_cuda_header &header;
     jm_cuda_status &status;
     u32 block, number; // within the block: 0 is the Cube core
-    u32 meetings[2] = {}, logged = 0;
+    u32 meetings[2] = {}, logged = 0, turn = 0;
 
     JM_INLINE Core(const jm_cuda_header &launch, u8 *workspace, u32 block_id, u32 role)
         : header(launch), status(*(jm_cuda_status *)workspace), block(block_id), number(role + !CUBES)
@@ -158,7 +158,7 @@ template <int CUBES, int VECTORS, bool LINKS> struct Core {
         });
     }
 
-    // ---- The log. The first warp writes it. ----
+    // ---- The log. The first warp writes for the core, and a task's threads for themselves. ----
 
     template <class T> static JM_INLINE u64 word_of(T value)
     {
@@ -167,17 +167,20 @@ template <int CUBES, int VECTORS, bool LINKS> struct Core {
         return word;
     }
 
+    static constexpr u32 no_lane = ~0u;
+
     // Returns where the data goes, or null when there is no more room.
-    template <class... T> JM_INLINE u8 *record(u32 site, u32 data_bytes, T... values)
+    template <class... T> JM_INLINE u8 *record(u32 site, u32 lane, u32 data_bytes, T... values)
     {
+        turn += lane == no_lane;
         u32 bytes = sizeof(jm_cuda_record) + 8 * sizeof...(T) + (data_bytes + 7) / 8 * 8;
         u8 *data = nullptr;
-        if (threadIdx.x == 0 && logged < JM_CUDA_CORE_LOG_BYTES) {
+        if ((lane != no_lane || threadIdx.x == 0) && logged < JM_CUDA_CORE_LOG_BYTES) {
             logged += bytes;
             u64 place = atomicAdd(&status.logged_bytes, (u64)bytes);
             if (place + bytes <= header.log_bytes) {
                 auto *start = (jm_cuda_record *)((u8 *)&status + header.log_offset + place);
-                *start = {site, block * JM_CUDA_CORES + number, bytes, data_bytes};
+                *start = {site, block * JM_CUDA_CORES + number, bytes, data_bytes, turn, lane};
                 u64 *word = (u64 *)(start + 1);
                 ((*word++ = word_of(values)), ...);
                 data = (u8 *)word;
@@ -185,18 +188,19 @@ template <int CUBES, int VECTORS, bool LINKS> struct Core {
                 ((jm_cuda_record *)((u8 *)&status + header.log_offset + place))->bytes = 0;
             }
         }
-        return (u8 *)from_lane((u64)data, 0);
+        return lane == no_lane ? (u8 *)from_lane((u64)data, 0) : data;
     }
 
     // A dump reads in storage order, from the place of its first element on.
     template <class B, class... T>
-    JM_INLINE void dump(u32 site, B buffer, i64 size, i64 offset, i64 count, T... values)
+    JM_INLINE void dump(u32 site, u32 lane, B buffer, i64 size, i64 offset, i64 count, T... values)
     {
         using Element = typename B::Element;
         i64 first = buffer.holds(offset) ? buffer.find(offset) - buffer.data : size;
         u32 held = bounded(min(min(count, size - first), (i64)(JM_CUDA_DUMP_BYTES / sizeof(Element))));
-        if (auto *data = (Element *)record(site, held * sizeof(Element), values...))
-            each<Warp>(held, [&](u32 i) { data[i] = buffer.data[first + i]; });
+        if (auto *data = (Element *)record(site, lane, held * sizeof(Element), values...))
+            for (u32 i = lane == no_lane ? Warp::rank() : 0; i < held; i += lane == no_lane ? 32 : 1)
+                data[i] = buffer.data[first + i];
     }
 };
 

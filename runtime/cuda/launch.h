@@ -45,6 +45,7 @@ typedef struct jm_cuda_record {
     unsigned site, core;
     unsigned bytes; /* with all that follows and padding to 8; 0 ends the log */
     unsigned data_bytes;
+    unsigned turn, lane; /* the threads of a task print side by side, in one turn of their core */
 } jm_cuda_record;
 
 #endif

@@ -44,12 +44,35 @@ template <class T, int M, int N, int DOWN> struct Accumulator {
     }
 };
 
+// Neighbouring threads swap pairs of 16-bit results, so that each store fills whole sectors of memory.
+template <class D, class Acc, class F> JM_INLINE void drain_by_fours(D dst, Acc &acc, u32 top, u32 left, F carry)
+{
+    using T = typename D::Element;
+    bool is_odd = Warp::rank() % 2;
+#pragma unroll
+    for (int i = 0; i < Acc::strips * Acc::tiles; i++) {
+        int strip = i / Acc::tiles, tile = i % Acc::tiles / 2 * 2, lower = i % 2;
+        auto *pair = &acc.value[strip][tile * 4 + lower * 2];
+        u32 first = bitcast<u32>(Pack<T, 2>{{carry(pair[0]), carry(pair[1])}});
+        u32 second = bitcast<u32>(Pack<T, 2>{{carry(pair[4]), carry(pair[5])}});
+        u32 other = __shfl_xor_sync(~0u, is_odd ? first : second, 1);
+        u32 row = Acc::row(strip) + lower * 8 - top;
+        u32 col = Acc::first_col(tile + is_odd) + Warp::rank() % 4 / 2 * 4 - left;
+        if (row < dst.rows && col < dst.cols)
+            dst.template pack<4>(row, col) =
+                bitcast<Pack<T, 4>>(Pack<u32, 2>{{is_odd ? other : first, is_odd ? second : other}});
+    }
+}
+
 // Stores the part of an accumulator that starts at element `first`.
 template <class Combine, class D, class Acc> JM_INLINE void drain(D dst, Acc &acc, u32 first, bool relu)
 {
     Carry<typename D::Element> carry{relu};
     u32 top = first / Acc::cols, left = first % Acc::cols;
     acc.pin();
+    if constexpr (same<Combine, fn_copy> && sizeof(typename D::Element) == 2 && Acc::tiles % 2 == 0)
+        if (dst.template is_packed<4>() && left % 4 == 0)
+            return drain_by_fours(dst, acc, top, left, carry);
     if (same<Combine, fn_copy> && dst.template is_packed<2>() && left % 2 == 0) {
         acc.pairs([&](u32 row, u32 col, auto *pair) {
             if (row - top < dst.rows && col - left < dst.cols)
@@ -274,9 +297,10 @@ struct WarpUnit {
     }
 };
 
-JM_INLINE void await_products()
+// For all but the latest ones.
+template <int LATEST = 0> JM_INLINE void await_products()
 {
-    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(LATEST) : "memory");
 }
 
 // Hopper's products from shared memory, by groups of four warps, which complete later. The emitter writes
@@ -310,6 +334,36 @@ template <class Instruction> struct GroupUnit {
     static JM_INLINE void finish()
     {
         await_products();
+    }
+};
+
+// The tensor cores cut off each sum toward zero, which adds up when the sum grows large. So a long one is set
+// aside now and then, in local memory, and the parts are added with proper rounding.
+template <class Acc> struct Subtotal {
+    volatile f32 (&value)[Acc::strips][Acc::tiles * 4];
+    bool is_empty = true;
+
+    JM_INLINE bool heed(bool init)
+    {
+        is_empty |= init;
+        return init;
+    }
+    // Unless the sum goes on, the accumulator gets all of it.
+    JM_INLINE void end_part(Acc &acc, bool goes_on)
+    {
+        await_products();
+        acc.pin();
+#pragma unroll
+        for (int i = 0; i < Acc::strips * Acc::tiles * 4; i++) {
+            f32 &sum = acc.value[i / (Acc::tiles * 4)][i % (Acc::tiles * 4)];
+            volatile f32 &earlier = value[i / (Acc::tiles * 4)][i % (Acc::tiles * 4)];
+            if (!is_empty)
+                sum += earlier;
+            if (goes_on)
+                earlier = sum, sum = 0;
+        }
+        is_empty = false;
+        acc.pin();
     }
 };
 

@@ -146,6 +146,28 @@ template <class T> struct Tensor : Elements<Tensor<T>, T> {
     }
 };
 
+// All the tensors that a kernel may reach by their addresses. The table has an origin, and then the first and
+// last edge of each, counted from it.
+template <class T> struct Allocations {
+    const i64 *table;
+    u32 count;
+    JM_INLINE Allocations(u64 address, u64 bytes) : table((const i64 *)address), count(bytes / 16)
+    {
+    }
+    // What lies from `place` to the end of the tensor that holds it.
+    JM_INLINE Tensor<T> from(i64 place) const
+    {
+        u32 low = 0;
+        for (u32 high = count; low < high;) {
+            u32 middle = (low + high) / 2;
+            table[1 + 2 * middle] <= place ? low = middle + 1 : high = middle;
+        }
+        bool is_inside = low > 0 && place < table[2 * low] && place % sizeof(T) == 0;
+        return {is_inside ? (u64)(table[0] + place) : (u64)table,
+                is_inside ? (u64)(table[2 * low] - place) : 0};
+    }
+};
+
 // An on-chip buffer, in shared memory or in the thread block's scratch.
 template <class T, u32 SIZE, class L> struct Buffer : Elements<Buffer<T, SIZE, L>, T> {
     using Layout = L;
@@ -245,6 +267,14 @@ template <class T, class W> JM_INLINE auto view_as(const W &row)
     constexpr i64 from = sizeof(typename W::Element), to = sizeof(T);
     Buffer<T, decltype(row.buffer)::size * from / to, RowMajor> elements(row.buffer.data);
     return Window(elements, row.offset * from / to, 1, row.cols * from / to, 0, 1);
+}
+
+// The elements that follow a window's first one in memory, whatever the layout.
+template <class W> JM_INLINE auto as_stored(const W &row)
+{
+    Buffer<typename W::Element, decltype(row.buffer)::size, RowMajor> elements(row.buffer.data);
+    i64 first = row.buffer.holds(row.offset) ? W::Layout::at(row.offset) : row.offset;
+    return Window(elements, first, row.rows, row.cols, row.pitch, row.step);
 }
 
 // A scalar where an operation accepts a window.

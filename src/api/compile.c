@@ -88,15 +88,11 @@ static void compile(const job *self)
 {
     jumar_program *program = self->program;
     jm_module *module = program->module = read_module(self);
-    if (may_need_wide(module)) {
-        program->source = jm_copy_string(&program->arena, self->text, self->length);
-        program->source_length = self->length;
-    }
-    while (module->stage != JM_MACHINE_IR) {
-        if (module->stage == JM_CORE_IR)
-            jm_print(&program->core_ir, module);
+    program->source = jm_copy_string(&program->arena, self->text, self->length);
+    program->source_length = self->length;
+    program->may_need_wide = may_need_wide(module);
+    while (module->stage != JM_MACHINE_IR)
         jm_advance(module, self->options.dump);
-    }
     jm_print(&program->machine_ir, module);
     program->params = describe_params(module);
     program->steers = jm_find_steering(module);
@@ -135,8 +131,7 @@ static jumar_status attempt(void (*work)(const job *), const job *self)
         break;
     }
     program->arena.escape = NULL;
-    bool lost = self->report->out_of_memory || self->report->output.failed || program->core_ir.failed ||
-                program->machine_ir.failed;
+    bool lost = self->report->out_of_memory || self->report->output.failed || program->machine_ir.failed;
     return lost ? JUMAR_NO_MEMORY : status;
 }
 
@@ -180,7 +175,6 @@ void jumar_program_free(jumar_program *program)
     jumar_program_free(program->wide);
     jm_arena_free(&program->arena);
     jm_text_free(&program->machine_ir);
-    jm_text_free(&program->core_ir);
     free(program);
 }
 

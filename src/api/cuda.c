@@ -20,17 +20,11 @@ enum {
 
 static void emit(jumar_cuda *cuda, const jumar_cuda_options *options, jumar_report *report)
 {
-    const jm_text *core_ir = &cuda->program->core_ir;
-    if (!core_ir->length) {
-        jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0},
-                  "the CUDA engine needs tile IR or core IR; only the CPU engine runs machine IR");
-        longjmp(*cuda->arena.escape, JUMAR_REFUSED);
-    }
     jm_cuda_target target = {options->capability ? options->capability : H100_CAPABILITY,
                              (options->shared_bytes ? options->shared_bytes : H100_SHARED_BYTES) -
                                  RUNTIME_SHARED_BYTES,
-                             options->may_alias};
-    jm_module *module = cuda->module = jm_parse(&cuda->arena, report, core_ir->bytes, core_ir->length);
+                             options->may_alias, options->workspaces};
+    jm_module *module = cuda->module = jm_lower_for_cuda(cuda, &target, report);
     cuda->kernels = jm_emit_cuda(&cuda->source, &cuda->working_text, module, &target);
     cuda->descriptions = JM_NEW_ARRAY(&cuda->arena, jumar_cuda_kernel, module->kernels.count);
     for (int k = 0; k < module->kernels.count; k++) {
@@ -66,6 +60,7 @@ jumar_status jumar_cuda_emit(const jumar_program *program, const jumar_cuda_opti
     }
     cuda->arena.escape = NULL;
     jm_text_free(&cuda->working_text);
+    jumar_report_free(cuda->repeated);
     if (status != JUMAR_OK) {
         jumar_cuda_free(cuda);
         *result = NULL;
@@ -137,8 +132,8 @@ static int64_t parts_for(const jm_cuda_kernel *kernel, int64_t units, int64_t re
     if (kernel->split_trips == 0)
         return 1;
     /* Where the trips are unknown, a part may find that it has none. */
-    int64_t waves = kernel->repeats_work || kernel->split_trips < 0 ? WAVES_WITH_REPEATED_WORK : WAVES;
-    int64_t parts = jm_ceil_div(waves * resident, units);
+    int64_t waves = kernel->repeats || kernel->split_trips < 0 ? WAVES_WITH_REPEATED_WORK : WAVES;
+    int64_t parts = kernel->repeats == JM_REPEATS_LOOP ? jm_max(resident / units, 1) : jm_ceil_div(waves * resident, units);
     return kernel->split_trips < 0
                ? parts
                : jm_ceil_div(kernel->split_trips, jm_ceil_div(kernel->split_trips, parts));
@@ -184,7 +179,7 @@ static bool plan_grid(const jm_cuda_kernel *kernel, int64_t blocks, int64_t resi
 jumar_status jumar_cuda_plan(const jumar_cuda *cuda, size_t index, const jumar_arg *args, size_t count,
                              int32_t resident, jumar_cuda_launch *launch, jumar_report *report)
 {
-    const jm_module *module = cuda->module;
+    const jm_module *module = cuda->program->module; /* whose workspaces the caller has made */
     launch->thread_blocks = launch->workspace_bytes = launch->zeroed_bytes = 0;
     if (!jumar_cuda_kernel_at(cuda, index))
         return JUMAR_OK;
@@ -202,7 +197,7 @@ jumar_status jumar_cuda_plan(const jumar_cuda *cuda, size_t index, const jumar_a
     bool is_planned =
         jm_bind_arguments(module, args, count, values, report) &&
         fill_words(module, args, values, launch->arguments + sizeof(jm_cuda_header) / 8, report) &&
-        jm_bind_grid(kernel->source, values, &blocks, report) &&
+        jm_bind_grid(module->kernels.items[index], values, &blocks, report) &&
         (blocks == 0 || kernel->cores == 0 || plan_grid(kernel, blocks, resident, launch, report));
     free(values);
     return is_planned ? JUMAR_OK : JUMAR_REFUSED;

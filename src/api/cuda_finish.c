@@ -98,20 +98,41 @@ static bool starts_record(const uint8_t *log, size_t bytes, size_t offset)
     return offset + sizeof *record <= bytes && record->bytes && record->bytes <= bytes - offset;
 }
 
-/* A core's own records are in order already. */
+static int by_turn(const void *a, const void *b)
+{
+    const jm_cuda_record *x = *(const jm_cuda_record *const *)a, *y = *(const jm_cuda_record *const *)b;
+    const uint64_t keys[][2] = {{x->turn, y->turn}, {x->site, y->site}, {x->lane, y->lane}};
+    for (int i = 0; i < JM_COUNT(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return (x > y) - (x < y);
+}
+
+static jumar_status print_records(const replay *r, const uint8_t *log, size_t bytes, jm_printout *printouts)
+{
+    const jm_cuda_record **records =
+        (const jm_cuda_record **)calloc(bytes / sizeof **records + 1, sizeof *records);
+    if (!records)
+        return JUMAR_NO_MEMORY;
+    size_t count = 0;
+    for (size_t offset = 0; starts_record(log, bytes, offset); offset += records[count++]->bytes)
+        records[count] = (const jm_cuda_record *)(log + offset);
+    qsort((void *)records, count, sizeof *records, by_turn);
+    jumar_status status = JUMAR_OK;
+    for (size_t i = 0; i < count && status == JUMAR_OK; i++)
+        if (printouts[records[i]->core].text.length <= JM_OUTPUT_BYTES)
+            status = print_record(r, records[i], &printouts[records[i]->core].text);
+    free((void *)records);
+    return status;
+}
+
 static jumar_status print_log(const replay *r, const uint8_t *log, size_t bytes, unsigned blocks)
 {
     size_t cores = (size_t)blocks * JM_CUDA_CORES, count = 0;
     jm_printout *printouts = calloc(cores, sizeof *printouts);
     if (!printouts)
         return JUMAR_NO_MEMORY;
-    jumar_status status = JUMAR_OK;
-    for (size_t offset = 0; status == JUMAR_OK && starts_record(log, bytes, offset);) {
-        const jm_cuda_record *record = (const jm_cuda_record *)(log + offset);
-        if (printouts[record->core].text.length <= JM_OUTPUT_BYTES)
-            status = print_record(r, record, &printouts[record->core].text);
-        offset += record->bytes;
-    }
+    jumar_status status = print_records(r, log, bytes, printouts);
 
     for (size_t core = 0; core < cores; core++) {
         jm_printout printout = {(int64_t)core / JM_CUDA_CORES, (int)(core % JM_CUDA_CORES),

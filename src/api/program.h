@@ -8,14 +8,13 @@ struct jumar_program {
     jm_arena arena;
     jm_module *module; /* machine IR */
     jm_text machine_ir;
-    jm_text core_ir; /* empty when the input was machine IR */
     jumar_param *params;
     const bool *steers; /* by buffer id */
     const struct jm_bytecode *bytecode;
-    /* Where a launch decides sizes: the tile IR, and what is compiled from it when a tensor first is large.
-     */
-    const char *source;
+    const char *source; /* the IR as it was given */
     size_t source_length;
+    /* Where a launch decides sizes: what is compiled from it when a tensor first is large. */
+    bool may_need_wide;
     jumar_program *_Atomic wide;
 };
 

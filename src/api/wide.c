@@ -15,7 +15,7 @@ static bool is_large(const jm_buffer *tensor, const jumar_arg *arg)
 bool jm_needs_wide(const jumar_program *program, const jumar_arg *args, size_t count)
 {
     const jm_module *module = program->module;
-    for (size_t p = 0; program->source && count == (size_t)module->params.count && p < count; p++)
+    for (size_t p = 0; program->may_need_wide && count == (size_t)module->params.count && p < count; p++)
         if (module->params.items[p].tensor && args[p].rank >= 0 &&
             is_large(module->params.items[p].tensor, &args[p]))
             return true;

@@ -72,6 +72,7 @@ def gemm(
 
 CUBE, MIXED, TWO_VECTORS = "cubes(1) vectors(0)", "cubes(1) vectors(2)", "cubes(0) vectors(2)"
 SPLIT, PREFETCH, GROUPS, WARPS = "at += header.parts", "await_all_but", "GroupUnit", "using Team = Warp"
+IN_BULK, SPILLS, APART = "start_bulk_copy", "(scratch + ", "if (role == 0)"
 CASES = {}
 
 # ---- The regular forms ----
@@ -115,7 +116,10 @@ CASES["bit masks"] = Case(
     each_result(
         "f32",
         192,
-        [f"compare_{test} %m, %a, %b\nselect %d, %a, %b, %m, false" for test in ("lt", "ge", "ne")]
+        [
+            f"compare_{test} %m, %a, %b\nselect %d, %a, %b, %m, false"
+            for test in ("lt", "le", "ge", "eq", "ne")
+        ]
         + ["compare_gt %m, %a, 0.5\nselect %d, %d, -1, %m, false"],
         setup="buffer %m: u8[24] ub",
     )
@@ -243,17 +247,34 @@ CASES["sorts"] = Case(
 
 # ---- The Cube ----
 
-CASES["gemm"] = gemm(256, 512, 448, (128, 256, 64), out="f16", shows=(GROUPS, PREFETCH))
+CASES["gemm"] = gemm(256, 512, 448, (128, 256, 64), out="f16", shows=(GROUPS, IN_BULK))
 CASES["gemm with tails"] = gemm(200, 150, 200, (64, 128, 64), "bf16", shows=(GROUPS, PREFETCH))
-CASES["gemm transposed"] = gemm(128, 96, 96, (128, 48, 32), ta=True, tb=True, shows=(GROUPS,))
+CASES["gemm transposed"] = gemm(128, 96, 96, (128, 48, 32), ta=True, tb=True, shows=(GROUPS, "await_products<1>"))
 CASES["gemm in narrow panels"] = gemm(256, 96, 96, (256, 96, 48), shows=(GROUPS,))
 CASES["gemm on half a panel"] = gemm(128, 128, 128, (64, 64, 64), shows=(GROUPS,))
 CASES["gemm by warps, transposed"] = gemm(64, 128, 64, (32, 64, 32), ta=True, lacks=(GROUPS,))
 CASES["gemm by warps"] = gemm(40, 72, 100, (32, 48, 32), lacks=(GROUPS,))
 CASES["gemm in the 950's tiles"] = gemm(
-    256, 512, 512, (256, 256, 256), tb=True, dialect=MAINLINE, shows=(GROUPS, "_staged", "multiply_in_memory")
+    300,
+    512,
+    600,
+    (256, 256, 256),
+    tb=True,
+    dialect=MAINLINE,
+    shows=(GROUPS, "_slice", IN_BULK),
+    lacks=(SPILLS,),
 )
-CASES["gemm from a large L1"] = gemm(128, 256, 1024, (128, 256, 512), shows=(GROUPS, "_staged"))
+CASES["gemm from a large L1"] = gemm(
+    128, 256, 1024, (128, 256, 512), shows=(GROUPS, IN_BULK), lacks=(SPILLS,)
+)
+CASES["gemm with a long sum"] = gemm(64, 64, 9000, (64, 64, 64), shows=("Subtotal",))
+CASES["gemm from a transposing copy"] = Case(
+    gemm(100, 128, 200, (64, 128, 64))
+    .text.replace("%B: f16[200, 128]", "%B: f16[128, 200]")
+    .replace(copy("b", "B[%k * 64, %col]"), copy("b", "B[%col, %k * 64]", transpose="true")),
+    1e-5,
+    shows=("Product_f16_64_11", PREFETCH),
+)
 CASES["gemm int8"] = gemm(64, 64, 192, (64, 64, 64), "i8", tb=True, out="i32", sum_type="i32")
 CASES["gemm float32"] = gemm(32, 32, 64, (16, 32, 32), "f32")
 CASES["persistent gemm through L0"] = Case(
@@ -290,7 +311,16 @@ CASES["persistent gemm through L0"] = Case(
     shows=(GROUPS, SPLIT, "copies.await(arrivals"),
     lacks=("_a0(",),
 )
-CASES["accumulators in memory, L1 spilled"] = Case(
+CASES["hand-made double buffering of a large L1"] = Case(
+    CASES["persistent gemm through L0"]
+    .text.replace("f16[2, 128, 128] l1", "f16[4, 128, 128] l1")
+    .replace("%k + 1, 2)", "%k + 1, 4)")
+    .replace("%k, 2)", "%k, 4)"),
+    1e-5,
+    shows=(PREFETCH, SPLIT),
+    lacks=(SPILLS,),
+)
+CASES["accumulators in memory"] = Case(
     module(
         "A: f16[2, 64, 768]; B: f16[768, 64]; C: f32[2, 64, 64]",
         f"""
@@ -309,7 +339,25 @@ CASES["accumulators in memory, L1 spilled"] = Case(
         CUBE,
     ),
     1e-5,
-    shows=("multiply_in_memory", "(scratch + "),
+    shows=("multiply_in_memory",),
+)
+CASES["a sum that starts from a constant, with staged factors"] = Case(
+    module(
+        "A: f16[128, 512]; B: f16[512, 256]; C: f32[128, 256]",
+        f"""
+        buffer %a: f16[128, 512] l1
+        buffer %b: f16[512, 256] l1
+        buffer %c: f32[128, 256] l0c
+        {copy("a", "A")}
+        {copy("b", "B")}
+        fill_l0c %c[0, 0]{{128, 256, 256}}, 2
+        gemm %c, %a, %b, false, false, false
+        {copy("C", "c")}""",
+        1,
+        CUBE,
+    ),
+    1e-5,
+    shows=("_staged", SPILLS),
 )
 
 # ---- Loops, tasks and memory ----
@@ -473,7 +521,7 @@ CASES["spilled buffers"] = Case(
         }}""",
         600,
     ),
-    shows=("(scratch + ",),
+    shows=(SPILLS,),
 )
 CASES["stray accesses"] = Case(
     module(
@@ -509,6 +557,8 @@ CASES["threads"] = Case(
           philox %bits[0], 77, thread_id, 5
           %B[4, thread_id] = %bits[0]
           accumulate %S[0], %x, add
+          fetch_accumulate %u[thread_id], 5, add, %own[0]
+          %B[5, thread_id] = %own[0]
           for %i: i32 in 0, 1500 parallel {
             accumulate %S[1 + floormod(%i, 7)], %u[%i], min
           }
@@ -517,8 +567,96 @@ CASES["threads"] = Case(
     )
 )
 
+CASES["threads that keep step"] = Case(
+    module(
+        "A: i32[600]; B: i32[600]",
+        f"""
+        buffer %u: i32[600] ub
+        {copy("u", "A")}
+        task simt(600) {{
+          cell %step: i32 = 1
+          while %step < 600 {{
+            let %earlier: i32 = select(thread_id >= %step, %u[thread_id - %step], 0)
+            %u[thread_id] = %u[thread_id] + %earlier
+            %step = %step * 2
+          }}
+          if thread_id < 500 {{
+            for %i: i32 in 0, floormod(thread_id, 3) {{
+              let %other: i32 = %u[499 - thread_id]
+              %u[thread_id] = %other + %i
+            }}
+          }} else {{
+            %u[thread_id] = %u[thread_id - 500]
+          }}
+        }}
+        {copy("B", "u")}""",
+        dialect=MAINLINE,
+    ),
+    shows=("__syncthreads_or",),
+)
+CASES["versions that rotate"] = Case(
+    module(
+        "A: f32[2, 8]; B: f32[3, 2, 8]",
+        f"""
+        buffer %a: f32[8] ub versions(2)
+        for %round: i32 in 0, 3 {{
+          for %i: i32 in 0, 2 {{
+            rotate %a
+            stagger 1
+            claim %a, %A, false, false, true, -2
+            if %round == 0 {{
+              {copy("a", "A[%i, 0]")}
+            }}
+            {copy("B[%round, %i, 0]", "a")}
+          }}
+        }}""",
+        dialect=MAINLINE,
+    )
+)
+CASES["a core's own syncs"] = Case(
+    module(
+        "A: f32[64]; B: f32[64]",
+        f"""
+        buffer %a: f32[64] ub
+        assert block_id == 0, "one block"
+        lock mte2, 1
+        {copy("a", "A")}
+        unlock mte2, 1
+        lock v, 1
+        abs %a, %a
+        unlock v, 1
+        set_flag v, mte3, 0
+        wait_flag v, mte3, 0
+        {copy("B", "a")}
+        flush_cache %B""",
+        dialect=MAINLINE,
+    ).replace(" auto_sync", "")
+)
+CASES["bytes of a buffer in fractals"] = Case(
+    module(
+        "A: f32[32, 64]; B: f32[2, 64]",
+        f"""
+        buffer %a: f32[32, 64] ub
+        buffer %packed: f32[32, 64] ub nz
+        buffer %b: f32[2, 64] ub
+        {copy("a", "A")}
+        dma %packed, %a, false, false, -1
+        task simd {{
+          buffer %all: u8[32] registers
+          buffer %x: f32[64] registers
+          pset %all, 4, 64
+          vld %x, %packed[4, 48]
+          vst %b[0, 0], %x, %all
+        }}
+        pick %b[1, 0 +: 64], %packed, 1, 4
+        {copy("B", "b")}""",
+        dialect=MAINLINE,
+    ),
+    shows=("as_stored",),
+)
 
-def simd_case(dtype, lanes, operations):
+
+def simd_case(dtype, lanes, operations, tolerance=0):
     registers = "".join(f"buffer %{name}: {dtype}[{lanes}] registers\n" for name in "xyzw")
     masks = "".join(f"buffer %{name}: u8[32] registers\n" for name in ("all", "some", "m"))
     kinds = {"h": "f16[128]", "g": "bf16[128]", "n": "i32[64]", "k": "u32[64]", "q": "u8[256]"}
@@ -540,7 +678,7 @@ def simd_case(dtype, lanes, operations):
         more=["O: u32[512]", f"E: {results}"],
         dialect=MAINLINE,
     )
-    return Case(text, below={"O": (8, 8)})
+    return Case(text, tolerance, below={"O": (8, 8)})
 
 
 SIMD_ANY = [
@@ -585,6 +723,32 @@ CASES["simd int16"] = simd_case(
     [*SIMD_ANY, "vunpack %n, %x, true\nvpack %z, %n, true", "vusqz %z, %some", "vshl %z, %x, 3, %all, false"],
 )
 
+CASES["simd arithmetic"] = simd_case(
+    "f32",
+    64,
+    [f"{name} %z, %x, %y, %some, true" for name in ("vdiv", "vmax", "vmin", "vlrelu")]
+    + [f"{name} %z, %x, %some, false" for name in ("vabs", "vneg", "vrelu", "vexp", "vln", "vsqrt")]
+    + [f"vcmp_{test} %m, %x, %y, %all\nvsel %z, %x, %y, %m" for test in ("eq", "ne", "le", "gt", "ge")]
+    + ["vfma %z, %x, %y, %x, %all, false", "vcopy %z, %y", "vcmin %z, %x, %some, 8"],
+    1e-7,
+)
+CASES["simd int32"] = simd_case(
+    "i32",
+    64,
+    [f"{name} %z, %x, %y, %some, true" for name in ("vand", "vor", "vxor")]
+    + [f"pevery %m, 8\n{name} %m, %m, %some, %all\nvmov %z, %x, %m, false" for name in ("pand", "por")]
+    + [
+        "vshr %z, %x, 3, %all, false",
+        "vnot %z, %x, %some, false",
+        "vaddc %z, %m, %x, %y, %all, %some, true",
+        "vmov %z, %x, %m, false",
+        "vmull %w, %z, %x, %y, %some",
+        "mem_bar true\nvshl %k, %k, 2, %all, false\nvgather_blocks %z, %a[0], %all, %k",
+        "buffer %bins: u16[128] registers\nvmov %bins, 1, %all, false\nvld_spread %q, %a[0], 1, 1, 1, false\n"
+        "vhist %bins, %bins, %q, %all, false, true\nvst %e[ROW, 0], %bins, %all",
+    ],
+)
+
 # ---- Several cores ----
 
 CASES["cube and vectors take turns"] = Case(
@@ -619,7 +783,97 @@ CASES["cube and vectors take turns"] = Case(
         MIXED,
     ),
     5e-3,
+    lacks=(APART,),
 )
+CASES["cores whose flags are computed stay apart"] = Case(
+    CASES["cube and vectors take turns"]
+    .text.replace("fix, 0, 2", "fix, 2 + %i, 2")
+    .replace("s, 0", "s, 2 + %j"),
+    5e-3,
+    shows=(APART,),
+)
+
+
+def attention(rows, subtract, pins=None, **options):
+    """Flash attention through workspaces, with `subtract` taking each row's peak from the scores."""
+    half, at = rows // 2, lambda name: f" at({pins[name]})" if pins else ""
+    text = module(
+        f"Q: f16[2, {rows}, 64]; K: f16[192, 64]; V: f16[192, 64]; O: f32[2, {rows}, 64]; "
+        f"S: f32[2, {rows}, 64] hidden; P: f16[2, {rows}, 64] hidden; R: f32[2, {rows}, 64] hidden",
+        f"""
+        cube {{
+          buffer %q: f16[{rows}, 64] l1{at("q")}
+          buffer %k: f16[64, 64] l1{at("k")}
+          buffer %p: f16[{rows}, 64] l1{at("k")}
+          buffer %v: f16[64, 64] l1{at("v")}
+          buffer %c: f32[{rows}, 64] l0c
+          {copy("q", "Q[block_id, 0, 0]")}
+          for %i: i32 in 0, 3 {{
+            {copy("k", "K[%i * 64, 0]")}
+            gemm %c, %q, %k, false, true, true
+            {copy("S[block_id, 0, 0]", "c")}
+            set_cross_flag fix, 0, 2
+            wait_cross_flag s, 1
+            {copy("p", "P[block_id, 0, 0]")}
+            {copy("v", "V[%i * 64, 0]")}
+            gemm %c, %p, %v, false, false, true
+            {copy("R[block_id, 0, 0]", "c")}
+            set_cross_flag fix, 2, 2
+          }}
+        }}
+        vector {{
+          buffer %x: f32[{half}, 64] ub
+          buffer %wide: f32[{half}, 64] ub
+          buffer %total: f32[{half}, 64] ub
+          buffer %h: f16[{half}, 64] ub
+          buffer %peak: f32[{half}] ub
+          buffer %decay: f32[{half}] ub
+          buffer %mass: f32[{half}] ub
+          fill %total, 0
+          fill %mass, 0
+          fill %peak, -100
+          for %j: i32 in 0, 3 {{
+            wait_cross_flag s, 0
+            {copy("x", f"S[block_id, vector_id * {half}, 0]")}
+            mul %x, %x, 0.125
+            move %decay, %peak
+            reduce_max %peak, %x, 1, true
+            sub %decay, %decay, %peak
+            exp %decay, %decay
+            {subtract.replace("HALF", str(half))}
+            exp %x, %x
+            mul %mass, %mass, %decay
+            reduce_sum %mass, %x, 1, true
+            cast %h, %x, even
+            {copy(f"P[block_id, vector_id * {half}, 0]", "h")}
+            set_cross_flag mte3, 1, 2
+            broadcast %wide, %decay, 1
+            wait_cross_flag s, 2
+            {copy("x", f"R[block_id, vector_id * {half}, 0]")}
+            mul_add %x, %total, %wide
+            move %total, %x
+          }}
+          broadcast %wide, %mass, 1
+          div %total, %total, %wide
+          {copy(f"O[block_id, vector_id * {half}, 0]", "total")}
+        }}""",
+        2,
+        MIXED,
+    )
+    return Case(
+        text, 2e-3, lacks=(APART, "_S(words", "_P(words", "_R(words", *options.pop("lacks", ())), **options
+    )
+
+
+BY_ROWS = "for %r: i32 in 0, HALF {\nsub %x[%r, 0 +: 64], %x[%r, 0 +: 64], %peak[%r]\n}"
+BY_ELEMENTS = "for %r: i32 in 0, HALF parallel {\nfor %n: i32 in 0, 64 parallel {\n%x[%r, %n] = %x[%r, %n] - %peak[%r]\n}\n}"
+ONE_ELEMENT = "broadcast %wide, %peak, 1\n%wide[1, 2] = 50\n%peak[3] = %peak[3]\nsub %x, %x, %wide"
+IN_UB = ("_x(shared_memory", "_peak(shared_memory", "_total(shared_memory")
+CASES["attention by rows, in pinned buffers"] = attention(
+    128, BY_ROWS, {"q": 0, "k": 16384, "v": 32768}, shows=(GROUPS,), lacks=IN_UB
+)
+CASES["attention by elements"] = attention(32, BY_ELEMENTS, shows=("each_element",), lacks=IN_UB)
+CASES["attention partly in memory"] = attention(96, ONE_ELEMENT, shows=("_wide(shared_memory", "Held<"))
 for name, meet in {
     "sync_all": "sync_all false",
     "a flag to all blocks": "set_cross_flag mte3, 3, 0\nwait_cross_flag s, 3",
@@ -676,7 +930,17 @@ CASES["the 950's links, scales and float4"] = Case(
         dialect=MAINLINE,
     ).replace(" auto_sync reuse_memory", ""),
     below={"P": (256, 1), "S": (2, 126)},
-    shows=("of_vector", "widened"),
+    shows=("widened",),
+    lacks=(APART,),
+)
+CASES["the 950's links between cores that stay apart"] = dataclasses.replace(
+    CASES["the 950's links, scales and float4"],
+    text=CASES["the 950's links, scales and float4"]
+    .text.replace("fix, 1, 2", "fix, 1 + %far, 2")
+    .replace("tensor %A", "scalar %far: i32\ntensor %A"),
+    values={"far": 0},
+    shows=("of_vector", APART),
+    lacks=(),
 )
 CASES["turned float4"] = Case(
     module(
@@ -698,6 +962,21 @@ CASES["turned float4"] = Case(
         dialect=MAINLINE,
     ).replace(" tile ", " core "),
     below={"A": (256, 1), "B": (256, 1)},
+)
+CASES["threads print"] = Case(
+    module(
+        "A: f32[8]",
+        """
+        task simt(300) {
+          printf "first %d\\n", thread_id
+          if thread_id > 290 {
+            printf "then %f\\n", %A[thread_id - 292]
+            printf "last\\n"
+          }
+        }""",
+        2,
+        dialect=MAINLINE,
+    )
 )
 CASES["printing"] = Case(
     module(

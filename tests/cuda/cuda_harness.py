@@ -43,6 +43,7 @@ def run(program, case, engine, same=()):
     args = (Arg * len(program.params))()
     for arg, param in zip(args, program.params, strict=True):
         if not param.is_tensor:
+            arg.integer = case.values[param.name] if "int" in param.dtype else 0
             arg.real = case.values[param.name]
             continue
         shape, raw = random_bytes(param, case, generator)
@@ -57,5 +58,6 @@ def run(program, case, engine, same=()):
         if param.is_tensor:
             raw = tensors[param.name].cpu()
             assert (raw[:GUARD] == 0x5A).all() and (raw[-GUARD:] == 0x5A).all(), f"a write left {param.name}"
-            results[param.name] = raw[GUARD:-GUARD].view(getattr(torch, param.dtype)).double()
+            if not param.is_hidden:
+                results[param.name] = raw[GUARD:-GUARD].view(getattr(torch, param.dtype)).double()
     return results

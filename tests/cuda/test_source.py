@@ -29,7 +29,7 @@ FORMS = [
         "rows and columns",
         "atomic f16",
     ),
-    *("gathers", "repeats", "sorts", "gemm int8", "accumulators in memory, L1 spilled", "turned float4"),
+    *("gathers", "repeats", "sorts", "gemm int8", "accumulators in memory", "turned float4"),
     *("scalars and elements", "threads", "simd float32", "sync_all", "printing"),
     "the 950's links, scales and float4",
 ]

@@ -13,6 +13,7 @@ from jumar.cuda.source import CudaSource, Target
 from jumar.errors import JumarRuntimeError
 from jumar.host.engine import deliver
 from jumar.native import Args, Program, Report, Status, abi, lib
+from jumar.trace.parameters import ADDRESSED_MEMORY
 
 _EAGER_SECONDS = 0.01  # of polling without sleep, for a kernel that the host must wait for
 
@@ -154,6 +155,18 @@ class _Module:
             self._unload()
 
 
+def _with_table(args: Args, index: int) -> tuple[Args, object]:
+    """The arguments with the allocations that a kernel may address in GPU memory, and that memory's owner."""
+    import torch
+
+    args = type(args).from_buffer_copy(args)
+    arg = args[index]
+    edges = ctypes.cast(arg.spans, ctypes.POINTER(ctypes.c_int64))[: 2 * arg.span_count]
+    table = torch.tensor([arg.data, *edges], dtype=torch.int64, device="cuda")
+    arg.data, arg.bytes = table.data_ptr(), table.nbytes
+    return args, table
+
+
 class _PerThread(threading.local):
     @functools.cached_property
     def report(self) -> Report:
@@ -170,6 +183,14 @@ class CudaEngine:
         if reason := why_unavailable():
             raise JumarRuntimeError(reason)
         self._program = program
+        self._addressed = next(
+            (
+                i
+                for i, param in enumerate(program.params)
+                if param.is_hidden and param.name == ADDRESSED_MEMORY
+            ),
+            None,
+        )
         self._modules: dict[tuple[int, bool, int], _Module] = {}
 
     def launch(self, args: Args) -> None:
@@ -178,10 +199,10 @@ class CudaEngine:
         device = torch.cuda.current_device()
         call(module("driver").cuCtxSetCurrent, _gpu(device).context)
         # Code that reorders accesses to different tensors would be wrong for tensors that overlap.
-        may_alias, report = (
-            bool(lib.jumar_cuda_aliases(self._program.handle, args, len(args))),
-            _thread.report,
+        may_alias = self._addressed is not None or bool(
+            lib.jumar_cuda_aliases(self._program.handle, args, len(args))
         )
+        report = _thread.report
         program = self._program.for_arguments(args, report)
         if program is None:
             return deliver(report, Status.REFUSED, self._program.name)
@@ -189,6 +210,8 @@ class CudaEngine:
         if key not in self._modules:
             self._modules.setdefault(key, _Module(program, _gpu(device), may_alias))
         kernels = self._modules[key].kernels
+        if self._addressed is not None:
+            args, _table = _with_table(args, self._addressed)
         launches = [kernel.plan(args, report) for kernel in kernels]  # a refused call changes nothing
         stream = torch._C._cuda_getCurrentRawStream(device)  # as current_stream(), which takes microseconds
         for kernel, launch in zip(kernels, launches, strict=True):

@@ -30,8 +30,9 @@ class CudaSource:
         self._free = lib.jumar_cuda_free
         self.program, self.target = program, target
         self.handle = ctypes.c_void_p()
+        workspaces = sum(1 << index for index in program.workspaces if index < 64)
         options = abi.CudaOptions(
-            ctypes.sizeof(abi.CudaOptions), target.capability, target.shared_bytes, may_alias
+            ctypes.sizeof(abi.CudaOptions), target.capability, target.shared_bytes, may_alias, workspaces
         )
         report = Report()
         status = lib.jumar_cuda_emit(

@@ -87,6 +87,7 @@ class JITKernel:
         self.out_idx = resolve_indices("out_idx", out_idx, func)
         self.workspace_idx = resolve_indices("workspace_idx", workspace_idx, func)
         self.program, self.findings = _build(self._sizes.smallest if self._sizes else func, self.options)
+        self.program.workspaces = tuple(set(self.workspace_idx) - set(self.out_idx))
         self.params = [KernelParam(getattr(torch, p.dtype), list(p.shape), p.name) for p in func.params]
         self.latency: float | None = None
         self.config: dict[str, Any] | None = None

@@ -151,6 +151,8 @@ class Program:
     def __init__(self, handle: int, owner: Program | None = None) -> None:
         self._free, self._owner = lib.jumar_program_free, owner
         self.handle = handle
+        # The parameters that its caller allocates, and never reads.
+        self.workspaces: tuple[int, ...] = owner.workspaces if owner else ()
         self.name = _text(lib.jumar_program_name(handle))
         self.chip = _shortest_name(_text(lib.jumar_program_chip(handle)))
         count = lib.jumar_program_param_count(handle)

@@ -241,6 +241,7 @@ class CudaOptions(Structure):
         ("capability", c_int32),
         ("shared_bytes", c_int32),
         ("may_alias", c_int32),
+        ("workspaces", c_uint64),
     )
 
 

@@ -8,7 +8,11 @@ typedef struct jm_cuda_target {
     int capability;       /* 90 for Hopper */
     int64_t shared_bytes; /* the most that one thread block may have */
     bool may_alias;       /* a written tensor may overlap another */
+    uint64_t workspaces;  /* bit p: nobody looks at what parameter p holds after a call */
 } jm_cuda_target;
+
+/* What each thread block that shares a loop has to do before it. */
+typedef enum jm_repetition { JM_REPEATS_NOTHING, JM_REPEATS_WORK, JM_REPEATS_LOOP } jm_repetition;
 
 /* What a launch has to know about an emitted kernel. */
 typedef struct jm_cuda_kernel {
@@ -20,7 +24,7 @@ typedef struct jm_cuda_kernel {
     int64_t scratch_bytes;    /* for each thread block's spilled buffers */
     int64_t common_bytes;     /* for each block's buffers that two cores use */
     int64_t split_trips;      /* of a loop that thread blocks may share; 0 if there is none, -1 if unknown */
-    bool repeats_work;        /* each of those has work to do before the loop */
+    jm_repetition repeats;
     bool waits;               /* for other cores, or signals them */
     const jm_stmt *meets_at;  /* a sync that takes every block */
     bool logs, is_watched;    /* it prints; it prints, or may stop or be stopped */
@@ -38,6 +42,10 @@ static inline int jm_cuda_word_count(const jm_module *module)
 {
     return 2 * module->params.count + module->symbols.count;
 }
+
+/* Whether a parameter is the tensor through which kernels follow addresses, or one that no caller sees. */
+bool jm_cuda_is_addressed(const jm_module *module, int param);
+bool jm_cuda_is_workspace(const jm_module *module, const jm_cuda_target *target, int param);
 
 /* Appends self-contained source for the module, which it alters, and describes each of its kernels. What
  * cannot be mapped is refused as in a pass. The caller frees `kernels_text`, which is working space. */

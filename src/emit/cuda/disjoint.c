@@ -5,7 +5,7 @@
  * dividend, which is one more axis. Iterations are disjoint if the loop's variable is revealed. */
 #include "emit/cuda/plan.h"
 
-enum { MOST_AXES = 24 };
+enum { MOST_AXES = 24, BLOCK_BYTES = 32 };
 #define FAR (INT64_C(1) << 60)
 
 /* A position is `form`, plus something within `noise`. */
@@ -19,6 +19,7 @@ typedef struct proof {
     const jm_stmt *loop;
     axis axes[MOST_AXES];
     int count;
+    int64_t period; /* if every access is to blocks that lie so many elements apart */
     JM_LIST(const jm_expr *) revealed;
 } proof;
 
@@ -61,6 +62,8 @@ static int64_t span_of(const proof *p, const jm_use_of *use)
     int64_t down, across;
     if (jm_cu_has_form(use->stmt, JM_FORM_IRREGULAR))
         return FAR;
+    if (p->period)
+        return BLOCK_BYTES / jm_size_of(ref->buffer->dtype);
     if (jm_cu_has_form(use->stmt, JM_FORM_SIMD))
         return jm_cu_simd_bytes(use->stmt)
                    ? jm_ceil_div(jm_cu_simd_bytes(use->stmt), jm_size_of(ref->buffer->dtype))
@@ -160,6 +163,29 @@ static bool reveals_more(proof *p, const axis *a)
     return false;
 }
 
+static int64_t period_of(const jm_uses *uses)
+{
+    int64_t blocks = 0, stride;
+    JM_EACH (use, *uses) {
+        if (use->stmt->kind != JM_OP || use->stmt->op != JM_OP_VST_BLOCKS ||
+            !jm_is_const(jm_cu_arg_named(use->stmt, "stride")->expr, &stride) || stride < 1 || stride > INT16_MAX ||
+            (blocks && stride != blocks))
+            return 0;
+        blocks = stride;
+    }
+    return blocks ? blocks * BLOCK_BYTES / jm_size_of(uses->items->ref->buffer->dtype) : 0;
+}
+
+/* The first blocks of all iterations must end before the second ones begin. */
+static bool stays_in_period(const proof *p, const axis *a)
+{
+    jm_range all = a->noise;
+    for (int i = 0; i < a->form.count; i++)
+        if (!is_known(p, a->form.terms[i].atom))
+            all = widen(&p->plan->facts, all, a->form.terms[i]);
+    return all.most - all.least < p->period;
+}
+
 bool jm_cu_is_disjoint(const jm_plan *plan, const jm_stmt *loop, const jm_buffer *buffer)
 {
     jm_uses all = jm_cu_all_uses(plan->module, loop), uses = {0};
@@ -173,8 +199,11 @@ bool jm_cu_is_disjoint(const jm_plan *plan, const jm_stmt *loop, const jm_buffer
     proof *p = JM_NEW(plan->module->arena, proof);
     p->plan = plan;
     p->loop = loop;
-    for (int dimension = -1; dimension < buffer->rank; dimension++)
+    p->period = period_of(&uses);
+    for (int dimension = -1; dimension < (p->period ? 0 : buffer->rank); dimension++)
         add_axis(p, &uses, dimension);
+    if (p->period && p->count && !stays_in_period(p, p->axes))
+        return false;
     for (int i = 0; i < p->count; i++)
         if (reveals_more(p, &p->axes[i]))
             i = -1;

@@ -11,6 +11,8 @@ typedef enum jm_runtime_part {
     JM_PART_MEMORY,
     JM_PART_VECTOR,
     JM_PART_MATRIX,
+    JM_PART_BULK,
+    JM_PART_HELD,
     JM_PART_IRREGULAR,
     JM_PART_SIMD,
     JM_PART_SIMT,
@@ -48,8 +50,14 @@ typedef struct jm_emitter {
     const jm_stmt *task;
     int slots;        /* in a simt task whose threads differ: how many of them each GPU thread runs; else 0 */
     bool *is_slotted; /* by variable id: it has a value for each of those */
+    const char *mask; /* the array that says which of them take part, or NULL */
+    int masks;        /* how many have been named */
+    const char *lane; /* the number of the thread or the iteration at hand */
     int run_lanes;    /* in a run of operations, the elements that a thread takes at a time; else 0 */
+    jm_grid grid;     /* on which the statement at hand runs, if it touches a held tile */
     jm_pending pending;
+    bool has_subtotal; /* the loop of products at hand: see matrix.cuh */
+    bool has_awaited; /* copies, since the team last met */
     bool is_rehearsal; /* the text will be thrown away */
     bool is_ahead;     /* prefetched copies, which need no ordering but their loop's */
 } jm_emitter;
@@ -87,6 +95,8 @@ void jm_cu_order_fetch(jm_emitter *e, const jm_stmt *fetch);
 void jm_cu_finish_products(jm_emitter *e);
 /* The team meets, which leaves only copies pending. */
 void jm_cu_meet(jm_emitter *e);
+/* Text for a meeting that also shows the threads' writes to the tensor cores. */
+const char *jm_cu_publishing_text(const jm_emitter *e);
 /* Leaves nothing pending. */
 void jm_cu_settle(jm_emitter *e);
 
@@ -96,6 +106,8 @@ void jm_cu_emit_block(jm_emitter *e, const jm_block *block);
 void jm_cu_emit_stmt(jm_emitter *e, const jm_stmt *stmt);
 /* Opens a C++ loop over every `stride`th iteration from number `first`. */
 void jm_cu_open_loop(jm_emitter *e, const jm_stmt *loop, const char *first, const char *stride);
+/* Leaves the kernel, in a loop that counts its `trips`, once the host has called it off. */
+void jm_cu_heed_stop(jm_emitter *e);
 void jm_cu_emit_task(jm_emitter *e, const jm_stmt *task);
 /* Writes a statement of a task if it needs more than the core's own code would, and says so. */
 bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt);
@@ -105,6 +117,8 @@ void jm_cu_emit_op(jm_emitter *e, const jm_stmt *stmt);
 /* Returns the statement after it. */
 const jm_stmt *jm_cu_emit_run(jm_emitter *e, const jm_stmt *first, jm_run_of_ops run);
 const char *jm_cu_accumulator_type(jm_emitter *e, jm_dtype dtype, jm_product shape);
+/* Such as `64, 128`, for a template of held.cuh. */
+const char *jm_cu_grid_text(jm_emitter *e, jm_grid grid);
 /* Syncs between cores, and the operations of the debug form. */
 void jm_cu_emit_signal(jm_emitter *e, const jm_stmt *stmt);
 _Noreturn void jm_cu_refuse_op(const jm_emitter *e, const jm_stmt *stmt, const char *where);

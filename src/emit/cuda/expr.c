@@ -120,6 +120,11 @@ const char *jm_cu_expr_as(jm_emitter *e, jm_dtype dtype, const jm_expr *expr)
     return expr->dtype == dtype ? text : jm_cu_format(e, "cast<%s>(%s)", jm_dtypes[dtype].text, text);
 }
 
+static bool is_addressed(const jm_emitter *e, const jm_buffer *buffer)
+{
+    return buffer->space == JM_GM && jm_cuda_is_addressed(e->module, buffer->storage->param);
+}
+
 const char *jm_cu_version_text(jm_emitter *e, const jm_ref *ref)
 {
     const jm_buffer *buffer = ref->buffer;
@@ -128,10 +133,14 @@ const char *jm_cu_version_text(jm_emitter *e, const jm_ref *ref)
     if (storage->home == JM_IN_SIMD_REGISTERS)
         jm_cu_refuse(e->module, e->stmt->loc, "the CUDA engine cannot use the SIMD register `%s` as memory",
                      buffer->name);
+    if (storage->home == JM_IN_HELD_TILE)
+        return jm_cu_format(e, "Own(%s.at(strip, place))", name);
     if (storage->home == JM_IN_THREAD)
         return jm_cu_format(e, "Local<%s, %" PRId64 ">(%s[%s])", jm_dtypes[buffer->dtype].text,
                             jm_version_bytes(buffer->storage) / jm_size_of(buffer->dtype),
                             jm_cu_buffer_name(e, buffer->storage), storage->slots > 1 ? "slot" : "0");
+    if (is_addressed(e, buffer))
+        return jm_cu_format(e, "%s.from(%s)", name, ref->slot ? jm_cu_expr_text(e, ref->slot) : "0");
     if (!ref->slot || storage->home == JM_IN_TENSOR)
         return name;
     return jm_cu_format(e, "%s.version(%s, %d, %" PRId64 ")", name, jm_cu_expr_text(e, ref->slot),
@@ -142,7 +151,7 @@ const char *jm_cu_offset_text(jm_emitter *e, const jm_ref *ref)
 {
     jm_module *module = e->module;
     const jm_expr *offset = jm_offset(module, ref);
-    if (ref->slot && ref->buffer->space == JM_GM) {
+    if (ref->slot && ref->buffer->space == JM_GM && !is_addressed(e, ref->buffer)) {
         const jm_expr *version = jm_stride(module, ref->buffer, -1);
         offset = jm_binary(module, JM_FN_ADD, offset, jm_binary(module, JM_FN_MUL, version, ref->slot));
     }

@@ -13,17 +13,12 @@ typedef struct search {
     jm_module *module;
     const jm_buffer *buffer;
     JM_LIST(shortcut) shortcuts;
-    bool is_needed;
+    bool spills, is_needed;
 } search;
 
 static bool is_copy_into(const jm_stmt *stmt, const jm_buffer *buffer)
 {
     return stmt->kind == JM_OP && stmt->op == JM_OP_LOAD_L0 && stmt->args[0].ref->buffer->storage == buffer;
-}
-
-static void note_impurity(void *is_pure, const jm_expr *expr)
-{
-    *(bool *)is_pure &= jm_is_pure(expr);
 }
 
 /* The copy before `stmt` that filled exactly this window, from a source that still holds the same. */
@@ -37,13 +32,15 @@ static const jm_stmt *find_copy(const search *s, const jm_stmt *stmt, const jm_s
     }
     if (!stmt || !is_copy_into(stmt, s->buffer) || !jm_same_ref(stmt->args[0].ref, window))
         return NULL;
-    bool is_pure = true;
-    jm_visit_parts(&(jm_visitor){.context = &is_pure, .expr = note_impurity}, stmt);
+    bool is_pure = jm_cu_has_pure_parts(stmt);
     const jm_buffer *source = stmt->args[1].ref->buffer;
     for (const jm_stmt *later = stmt->next; is_pure && later != reader; later = later->next) {
         jm_uses uses = jm_cu_all_uses(s->module, later);
         is_pure = !(jm_cu_effects_on(&uses, source) & JM_WRITES) && !jm_cu_has_form(later, JM_FORM_SYNC);
     }
+    /* When L1 spills, the copies are what brings the factors into shared memory. */
+    if (s->spills && !jm_cu_is_mirror(s->plan, source))
+        return NULL;
     return is_pure && !jm_cu_is_fed_by_vectors(s->plan, source) && jm_is_const(stmt->args[2].expr, NULL)
                ? stmt
                : NULL;
@@ -83,11 +80,9 @@ static void drop_copies(jm_block *block, const jm_buffer *buffer)
 void jm_cu_forward(jm_plan *plan)
 {
     jm_module *module = plan->module;
-    /* When L1 spills, the copies are what brings the factors into shared memory. */
-    if (jm_cu_bytes_in(plan, JM_BIT(JM_L1)) > plan->target->shared_bytes)
-        return;
-    JM_EACH (buffer, plan->kernel->buffers) {
-        search s = {.plan = plan, .module = module, .buffer = *buffer};
+    bool spills = jm_cu_bytes_in(plan, JM_BIT(JM_L1)) > plan->target->shared_bytes;
+    JM_EACH (buffer, module->buffers) {
+        search s = {.plan = plan, .module = module, .buffer = *buffer, .spills = spills};
         if ((*buffer)->storage != *buffer || ((*buffer)->space != JM_L0A && (*buffer)->space != JM_L0B))
             continue;
         find_shortcuts(&s, plan->body);

@@ -54,7 +54,8 @@ jm_run_of_ops jm_cu_find_run(const jm_plan *plan, const jm_stmt *first)
     jm_uses earlier = {0};
     for (const jm_stmt *stmt = first; stmt && run.elements && run.length < LONGEST_RUN; stmt = stmt->next) {
         jm_uses uses = jm_cu_own_uses(plan->module, stmt);
-        if (count_of(stmt) != run.elements || !can_follow(plan, &earlier, &uses))
+        if (count_of(stmt) != run.elements || jm_cu_held_grid(plan, stmt).rows ||
+            !can_follow(plan, &earlier, &uses))
             break;
         int lanes = run.lanes;
         JM_EACH (use, uses) {

@@ -54,22 +54,33 @@ void jm_cu_finish_products(jm_emitter *e)
     e->pending.is_multiplying = false;
 }
 
-static const char *meeting(const jm_emitter *e)
+const char *jm_cu_publishing_text(const jm_emitter *e)
 {
     return e->plan->has_group_products ? "publish_factors(), Team::meet();" : "Team::meet();";
+}
+
+static bool has_written_factors(const jm_emitter *e)
+{
+    for (int id = 0; id < e->plan->buffers.count; id++)
+        if (e->pending.accesses[id] & (WRITTEN | SOLO_WRITTEN) && e->plan->buffers.items[id].panel_bytes)
+            return true;
+    return false;
 }
 
 void jm_cu_meet(jm_emitter *e)
 {
     jm_cu_finish_products(e);
-    jm_cu_line(e, "%s", meeting(e));
+    jm_cu_line(e, "%s", e->has_awaited || has_written_factors(e) ? jm_cu_publishing_text(e) : "Team::meet();");
+    e->has_awaited = false;
     clear(e, ~(unsigned)FETCHING);
 }
 
 static void await_all_copies(jm_emitter *e)
 {
-    if (clear(e, FETCHING))
-        jm_cu_line(e, "copies.await_all();");
+    if (!clear(e, FETCHING))
+        return;
+    jm_cu_line(e, "copies.await_all();");
+    e->has_awaited = true;
 }
 
 void jm_cu_settle(jm_emitter *e)
@@ -126,9 +137,10 @@ static void await_conflicts(jm_emitter *e, const jm_uses *uses, bool is_solo)
             waited = jm_cu_format(e, "%s%scopies.await(%s)", waited ? waited : "", waited ? " | " : "",
                                   span_text(e, use->ref));
     if (waited && !conflicts)
-        jm_cu_line(e, "if (%s) %s", waited, meeting(e));
+        jm_cu_line(e, "if (%s) %s", waited, jm_cu_publishing_text(e));
     else if (waited)
         jm_cu_line(e, "(void)(%s);", waited);
+    e->has_awaited |= waited && conflicts;
     if (conflicts)
         jm_cu_meet(e);
 }

@@ -52,7 +52,7 @@ static bool has_independent_control(const jm_plan *plan, const jm_stmt *loop)
     jm_block rest = loop->body;
     while (rest.first && (rest.first->kind == JM_LET || is_lasting_exit(plan, loop, rest.first)))
         rest.first = rest.first->next;
-    return !jm_cu_jumps_out(&rest) && !jm_cu_carries_cell(loop) &&
+    return !jm_block_may_jump(&rest) && !jm_cu_carries_cell(loop) &&
            !jm_cu_find_in_stmt(loop, is_sync_or_debug, NULL);
 }
 
@@ -66,10 +66,20 @@ static bool needs_whole_block(const jm_stmt *stmt, const void *unused)
 bool jm_cu_suits_warps(const jm_plan *plan, const jm_stmt *loop)
 {
     int64_t trips = jm_cu_constant_trips(loop);
-    return plan->kind == JM_VECTOR && (trips < 0 || trips >= FEWEST_WARP_TRIPS) &&
+    jm_uses uses = jm_cu_all_uses(plan->module, loop);
+    JM_EACH (use, uses)
+        if (jm_cu_is_held(plan, use->ref->buffer) || use->ref->buffer->space == JM_L0C)
+            return false;
+    return (plan->kind == JM_VECTOR || plan->is_merged) && (trips < 0 || trips >= FEWEST_WARP_TRIPS) &&
            jm_cu_find_in_stmt(loop, jm_cu_is_op, NULL) &&
            !jm_cu_find_in_stmt(loop, needs_whole_block, NULL) && has_independent_control(plan, loop) &&
            has_independent_memory(plan, loop, JM_BIT(JM_REGISTERS) | JM_BIT(JM_LOCAL));
+}
+
+static bool fetches(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return jm_cu_is_fetch(stmt);
 }
 
 /* Every thread block repeats what comes before the loop, so that may not reach outside the core, nor read
@@ -81,10 +91,11 @@ void jm_cu_split(jm_plan *plan)
         jm_cu_find_in_block(plan->body, is_sync_or_debug, NULL))
         return;
     jm_uses inside = jm_cu_all_uses(plan->module, loop);
-    bool repeats_work = false;
+    jm_repetition repeats = JM_REPEATS_NOTHING;
     for (const jm_stmt *stmt = plan->body->first; stmt != loop; stmt = stmt->next) {
         jm_uses uses = jm_cu_all_uses(plan->module, stmt);
-        repeats_work |= uses.count > 0;
+        if (uses.count > 0 && repeats != JM_REPEATS_LOOP)
+            repeats = stmt->kind == JM_FOR && jm_cu_find_in_stmt(stmt, fetches, NULL) ? JM_REPEATS_LOOP : JM_REPEATS_WORK;
         JM_EACH (use, uses)
             if (use->ref->buffer->space == JM_GM &&
                 (use->effect | jm_cu_effects_on(&inside, use->ref->buffer)) & JM_WRITES)
@@ -92,6 +103,6 @@ void jm_cu_split(jm_plan *plan)
     }
     if (has_independent_control(plan, loop) && has_independent_memory(plan, loop, ~JM_BIT(JM_GM))) {
         plan->split = loop;
-        plan->repeats_work = repeats_work;
+        plan->repeats = repeats;
     }
 }

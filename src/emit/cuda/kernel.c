@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { OLDEST_CAPABILITY = 80, MOST_THREADS = 1024 };
+enum { OLDEST_CAPABILITY = 80, MOST_THREADS = 1024, REGISTERS_OF_A_PAIR = 80, SPARE_BYTES = 1024 };
 
 static bool is_in_fractals(const jm_emitter *e, const jm_buffer *buffer)
 {
@@ -65,11 +65,15 @@ static void declare_buffer(jm_emitter *e, const jm_buffer *buffer)
         return;
     if (storage->home == JM_IN_TENSOR) {
         int word = 2 * buffer->storage->param;
-        jm_cu_line(e, "const Tensor<%s> %s(words[%d], words[%d]);", jm_dtypes[buffer->dtype].text, name, word,
-                   word + 1);
+        jm_cu_line(e, "const %s<%s> %s(words[%d], words[%d]);",
+                   jm_cuda_is_addressed(e->module, buffer->storage->param) ? "Allocations" : "Tensor",
+                   jm_dtypes[buffer->dtype].text, name, word, word + 1);
     } else if (storage->home == JM_IN_ACCUMULATOR) {
         jm_cu_line(e, "%s %s = {};",
                    jm_cu_accumulator_type(e, buffer->dtype, jm_cu_accumulator_shape(buffer)), name);
+    } else if (storage->home == JM_IN_HELD_TILE) {
+        jm_cu_line(e, "Held<%s, %s> %s = {};", jm_dtypes[buffer->dtype].text,
+                   jm_cu_grid_text(e, jm_cu_grid_of(buffer)), name);
     } else if (storage->home == JM_IN_SIMD_REGISTERS && is_storage) {
         int64_t bytes = jm_element_count(buffer) * jm_size_of(buffer->dtype);
         jm_cu_line(e, "u64 %s[%" PRId64 "] = {};", name, jm_ceil_div(bytes, jm_cu_register_bytes(buffer)));
@@ -99,15 +103,28 @@ static void declare_scalar(jm_emitter *e, const jm_var *var, int word)
     jm_cu_line(e, "const %s %s = bitcast<%s>(words[%d]);", type, jm_cu_var_name(e, var), type, word);
 }
 
-static bool is_sync(const jm_stmt *stmt, const void *unused)
-{
-    (void)unused;
-    return jm_cu_has_form(stmt, JM_FORM_SYNC);
-}
-
 static bool needs_core(const jm_stmt *stmt, const void *unused)
 {
-    return is_sync(stmt, unused) || jm_cu_has_form(stmt, JM_FORM_DEBUG);
+    return jm_cu_is_sync(stmt, unused) || jm_cu_has_form(stmt, JM_FORM_DEBUG);
+}
+
+/* They last from one turn to the next. */
+static void declare_maps(jm_emitter *e, const jm_plan *plan)
+{
+    int count = 0;
+    JM_EACH (buffer, plan->buffers)
+        if (buffer->has_map && ++count)
+            jm_cu_line(e, "TensorMap map_%d(&scratch[%" PRId64 "]);", (int)(buffer - plan->buffers.items),
+                       buffer->map_offset);
+    if (count && jm_cu_runtime_has(e, JM_PART_BULK, "struct Ring"))
+        jm_cu_line(e, "Ring ring;");
+}
+
+/* Two Cube cores on a multiprocessor hide each other's waits, but must make do with half its registers. */
+static bool suits_a_pair(const jm_plan *plan)
+{
+    return plan->kind == JM_CUBE && plan->registers <= REGISTERS_OF_A_PAIR &&
+           plan->shared_bytes <= plan->target->shared_bytes / 2 - SPARE_BYTES;
 }
 
 static void emit_function(jm_emitter *e, const jm_plan *plans, int count)
@@ -115,8 +132,9 @@ static void emit_function(jm_emitter *e, const jm_plan *plans, int count)
     jm_module *module = e->module;
     jm_cuda_kernel *kernel = e->kernel;
     int cubes = count && plans[0].kind == JM_CUBE, vectors = kernel->cores - cubes;
-    kernel->waits = jm_cu_find_in_block(&kernel->source->body, is_sync, NULL);
-    jm_cu_line(e, "extern \"C\" __global__ void __launch_bounds__(%d)", kernel->threads);
+    kernel->waits = jm_cu_find_in_block(&kernel->source->body, jm_cu_is_sync, NULL);
+    jm_cu_line(e, "extern \"C\" __global__ void __launch_bounds__(%d%s)", kernel->threads,
+               count == 1 && suits_a_pair(plans) ? ", 2" : "");
     jm_cu_line(e, "%s(const __grid_constant__ Arguments<%d> arguments, u8 *workspace) {", kernel->name,
                jm_cuda_word_count(module));
     jm_cu_line(e, "using Team = Block<%d>;", kernel->threads);
@@ -131,6 +149,8 @@ static void emit_function(jm_emitter *e, const jm_plan *plans, int count)
     jm_cu_line(e, "u8 *scratch = workspace + header.scratch_offset + blockIdx.x * %" PRId64 "ull;",
                kernel->scratch_bytes);
 
+    if (cubes)
+        declare_maps(e, plans);
     bool takes_turns = jm_cuda_takes_turns(kernel);
     if (takes_turns)
         jm_cu_line(
@@ -170,6 +190,28 @@ static int threads_for(const jm_cuda_kernel *kernel, const jm_cuda_target *targe
     return threads;
 }
 
+/* `is_alone`: no other thread block works for the same block of the grid. */
+static void plan_core(jm_plan *plan, bool is_alone)
+{
+    plan->facts = jm_gather_facts(plan->module, plan->kernel);
+    plan->holds_tiles = plan->is_merged || (is_alone && jm_cu_gains_by_holding(plan));
+    jm_cu_unrotate(plan);
+    if (plan->holds_tiles)
+        jm_cu_widen(plan);
+    if (plan->holds_tiles || (is_alone && plan->kind == JM_CUBE))
+        jm_cu_rename(plan);
+    jm_cu_forward(plan);
+    if (is_alone)
+        jm_cu_split(plan);
+    jm_cu_prune(plan->body);
+    jm_cu_slice(plan);
+    jm_cu_stream(plan);
+    plan->facts = jm_gather_facts(plan->module, plan->kernel);
+    jm_cu_stage(plan);
+    jm_cu_prefetch(plan);
+    jm_cu_place(plan);
+}
+
 static void emit_kernel(jm_emitter *e, jm_kernel *source, const jm_cuda_target *target)
 {
     jm_cuda_kernel *kernel = e->kernel;
@@ -186,24 +228,22 @@ static void emit_kernel(jm_emitter *e, jm_kernel *source, const jm_cuda_target *
             jm_cu_prepare(plan);
         count += plan->body && plan->body->first;
     }
+    if (count == 2 && jm_cu_merge(plans)) {
+        count = 1;
+        kernel->source = plans->kernel;
+    }
     for (jm_plan *plan = plans; plan < plans + count; plan++) {
-        plan->facts = jm_gather_facts(e->module, source);
-        jm_cu_forward(plan);
-        if (count == 1)
-            jm_cu_split(plan);
-        jm_cu_stage(plan);
-        jm_cu_prefetch(plan);
-        jm_cu_place(plan);
+        plan_core(plan, count == 1);
         kernel->cores += plan->kind == JM_CUBE ? 1 : source->vectors;
         kernel->shared_bytes = jm_max(kernel->shared_bytes, plan->shared_bytes);
         kernel->scratch_bytes = jm_max(kernel->scratch_bytes, plan->scratch_bytes);
         kernel->common_bytes = jm_max(kernel->common_bytes, plan->common_bytes);
         kernel->split_trips = plan->split ? jm_cu_constant_trips(plan->split) : 0;
-        kernel->repeats_work = plan->repeats_work;
+        kernel->repeats = plan->repeats;
     }
     if (!count)
         return;
-    kernel->threads = plans[0].kind == JM_CUBE ? JM_CUBE_THREADS : threads_for(kernel, target);
+    kernel->threads = plans[0].kind == JM_CUBE || plans[0].registers ? JM_CUBE_THREADS : threads_for(kernel, target);
     e->is_slotted = JM_NEW_ARRAY(e->module->arena, bool, e->module->vars.count + 1);
     emit_function(e, plans, count);
 }

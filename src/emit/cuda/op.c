@@ -28,8 +28,13 @@ static const char *operand_text(jm_emitter *e, const jm_stmt *stmt, int index)
     const jm_arg *arg = &stmt->args[index];
     if (arg->ref && jm_cu_storage_of(e->plan, arg->ref->buffer)->home == JM_IN_SIMD_REGISTERS)
         return register_text(e, arg->ref);
+    if (arg->ref && jm_cu_is_held(e->plan, arg->ref->buffer))
+        return jm_cu_buffer_name(e, arg->ref->buffer);
     if (!arg->ref && !arg->expr)
         jm_cu_refuse_op(e, stmt, "");
+    bool counts_bytes = jm_cu_has_form(stmt, JM_FORM_IRREGULAR) || jm_cu_has_form(stmt, JM_FORM_SIMD);
+    if (arg->ref && counts_bytes && arg->ref->buffer->layout != JM_ROW_MAJOR)
+        return jm_cu_format(e, "as_stored(%s)", jm_cu_window_text(e, arg->ref));
     return arg->ref ? jm_cu_window_text(e, arg->ref) : jm_cu_expr_text(e, arg->expr);
 }
 
@@ -83,11 +88,18 @@ static const char *overlap_text(const jm_stmt *stmt)
     return jm_cu_may_overlap(stmt) ? "true" : "false";
 }
 
+const char *jm_cu_grid_text(jm_emitter *e, jm_grid grid)
+{
+    e->preamble->parts |= JM_BIT(JM_PART_HELD);
+    return jm_cu_format(e, "%" PRId64 ", %" PRId64, grid.rows, grid.cols);
+}
+
 /* An operation that applies `fn` element by element, by itself or as one of a run. */
 static void emit_map(jm_emitter *e, const jm_stmt *stmt, const char *fn, const char *inputs)
 {
-    const char *call = e->run_lanes ? jm_cu_format(e, "map_piece<%d>(piece, ", e->run_lanes)
-                                    : jm_cu_format(e, "map<Team, %s>(", overlap_text(stmt));
+    const char *call = e->grid.rows   ? jm_cu_format(e, "map_held<Grid<%s>>(", jm_cu_grid_text(e, e->grid))
+                       : e->run_lanes ? jm_cu_format(e, "map_piece<%d>(piece, ", e->run_lanes)
+                                      : jm_cu_format(e, "map<Team, %s>(", overlap_text(stmt));
     jm_cu_line(e, "%s%s(), %s%s);", call, fn, operand_text(e, stmt, 0), inputs);
 }
 
@@ -103,7 +115,7 @@ static void emit_transfer(jm_emitter *e, const jm_stmt *stmt)
     expect_operands(e, stmt, 2, " transpose relu combine vector ");
     const jm_buffer *source = stmt->args[1].ref->buffer;
     const char *combine = combinations[keyword_of(stmt, "combine")], *dst = operand_text(e, stmt, 0);
-    if (jm_cu_arg_named(stmt, "vector"))
+    if (jm_cu_arg_named(stmt, "vector") && !e->plan->is_merged)
         dst = jm_cu_format(e, "of_vector(%s, %s, %" PRId64 ")", dst, flag_text(e, stmt, "vector"),
                            jm_cu_storage_of(e->plan, stmt->args[0].ref->buffer)->vector_bytes);
     if (stmt->op == JM_OP_LOAD_L0 && stmt->args[0].ref->buffer->dtype != source->dtype) {
@@ -112,6 +124,9 @@ static void emit_transfer(jm_emitter *e, const jm_stmt *stmt)
         jm_cu_finish_products(e);
         jm_cu_line(e, "drain<%s>(%s, %s, %s, %s);", combine, dst, jm_cu_buffer_name(e, source),
                    jm_cu_offset_text(e, stmt->args[1].ref), flag_text(e, stmt, "relu"));
+    } else if (e->grid.rows) {
+        emit_map(e, stmt, jm_cu_format(e, "Carry<%s>", jm_dtypes[stmt->args[0].ref->buffer->dtype].text),
+                 inputs_text(e, stmt, 2));
     } else if (e->run_lanes) {
         emit_map(e, stmt, combine, inputs_text(e, stmt, 2));
     } else {
@@ -125,7 +140,12 @@ static void emit_fetch(jm_emitter *e, const jm_stmt *stmt)
     expect_operands(e, stmt, 2, " transpose ");
     if (!e->is_ahead)
         jm_cu_order_fetch(e, stmt);
-    jm_cu_line(e, "start_copy<Team>(%s, %s, %s);", operand_text(e, stmt, 0), operand_text(e, stmt, 1),
+    const jm_buffer *tile = stmt->args[0].ref->buffer;
+    if (e->is_ahead && jm_cu_storage_of(e->plan, tile)->has_map)
+        jm_cu_line(e, "start_bulk_copy<Team, %" PRId64 ">(ring, map_%d, %s, %s);", jm_cu_tile_of(tile).rows,
+                   tile->id, operand_text(e, stmt, 0), operand_text(e, stmt, 1));
+    else
+        jm_cu_line(e, "start_copy<Team>(%s, %s, %s);", operand_text(e, stmt, 0), operand_text(e, stmt, 1),
                flag_text(e, stmt, "transpose"));
     if (!e->is_ahead)
         jm_cu_line(e, "copies.close_group();");
@@ -177,11 +197,19 @@ static void emit_product(jm_emitter *e, const jm_stmt *stmt)
     if (shape.uses_groups)
         unit = group_unit(e, stmt->args[1].ref->buffer->dtype, (int)shape.cols * shape.warps_down / 8,
                           !transposes_a, transposes_b);
+    const char *init = flag_text(e, stmt, "init");
+    if (e->has_subtotal)
+        init = jm_cu_format(e, "subtotal.heed(%s)", init);
     const char *rest = jm_cu_format(e, "%s, %s, %s", factor_text(e, stmt, 1, !transposes_a),
-                                    factor_text(e, stmt, 2, transposes_b), flag_text(e, stmt, "init"));
+                                    factor_text(e, stmt, 2, transposes_b), init);
     bool is_in_registers = jm_cu_storage_of(e->plan, c)->home == JM_IN_ACCUMULATOR;
-    if (!shape.uses_groups || !is_in_registers)
+    /* This tells the compiler that what the registers held is dead. */
+    bool starts_afresh =
+        is_in_registers && !jm_cu_storage_of(e->plan, c)->is_summed && jm_cu_covers_buffer(stmt->args[0].ref);
+    if (!shape.uses_groups || !is_in_registers || starts_afresh)
         jm_cu_finish_products(e);
+    if (starts_afresh)
+        jm_cu_line(e, "%s = {};", jm_cu_buffer_name(e, c));
     if (is_in_registers)
         jm_cu_line(e, "%s::multiply(%s, %s);", unit, jm_cu_buffer_name(e, c), rest);
     else
@@ -272,12 +300,12 @@ static void emit_form(jm_emitter *e, const jm_stmt *stmt)
         break;
     case JM_FORM_REDUCE:
         expect_operands(e, stmt, 2, " axis accumulate ");
-        jm_cu_line(e, "reduce<Team>(%s(), %s);", fn, all_operands_text(e, stmt));
+        jm_cu_line(e, "%s(%s(), %s);",
+                   e->grid.rows ? jm_cu_format(e, "reduce_held<Grid<%s>>", jm_cu_grid_text(e, e->grid))
+                                : "reduce<Team>",
+                   fn, all_operands_text(e, stmt));
         break;
     case JM_FORM_IRREGULAR:
-        for (int i = 0; i < stmt->arg_count; i++)
-            if (stmt->args[i].ref && stmt->args[i].ref->buffer->layout != JM_ROW_MAJOR)
-                jm_cu_refuse_op(e, stmt, " on a buffer in fractals");
         emit_by_name(e, stmt, JM_PART_IRREGULAR);
         break;
     case JM_FORM_SIMD:
@@ -307,15 +335,19 @@ void jm_cu_emit_op(jm_emitter *e, const jm_stmt *stmt)
         jm_cu_line(e, "}");
     } else if ((e->level == JM_BY_THREAD) != jm_cu_has_form(stmt, JM_FORM_SIMT)) {
         jm_cu_refuse_op(e, stmt, " in this kind of task");
+    } else if (jm_cu_clears(stmt) && jm_cu_storage_of(e->plan, stmt->args[0].ref->buffer)->has_map) {
+        return; /* the copy in bulk does that */
     } else if (jm_cu_is_fetch(stmt) &&
                jm_cu_storage_of(e->plan, stmt->args[0].ref->buffer)->home == JM_IN_SHARED) {
         emit_fetch(e, stmt);
     } else {
         jm_uses uses = jm_cu_own_uses(e->module, stmt);
         jm_cu_order(e, &uses, false);
+        e->grid = jm_cu_held_grid(e->plan, stmt);
         emit_form(e, stmt);
+        e->grid = (jm_grid){0};
         if (e->is_ahead)
-            jm_cu_line(e, "Team::meet();");
+            jm_cu_line(e, "%s", jm_cu_publishing_text(e));
     }
 }
 

@@ -2,7 +2,9 @@
  * else would hide their latency.
  *
  * A buffer qualifies when each iteration fills it anew from a tensor that the kernel never writes, at an
- * address known ahead. It gets a version for each stage, and its copies move to earlier iterations. */
+ * address known ahead. It gets a version for each stage, and its copies move to earlier iterations. Where the
+ * loop has vector work to hide them behind, one version is enough: it is refilled as soon as it has been
+ * read. */
 #include "emit/cuda/plan.h"
 
 enum { MOST_STAGES = 4, SPARE_BYTES = 2048 };
@@ -30,12 +32,6 @@ static bool is_known_ahead(candidate *c, jm_stmt *stmt)
     c->is_known_ahead = true;
     jm_visit_stmt(&(jm_visitor){.context = c, .expr = check_ahead}, stmt);
     return c->is_known_ahead;
-}
-
-static bool is_never_written(const jm_plan *plan, const jm_buffer *tensor)
-{
-    jm_uses uses = jm_cu_block_uses(plan->module, &plan->kernel->body);
-    return !plan->target->may_alias && !(jm_cu_effects_on(&uses, tensor) & JM_WRITES);
 }
 
 static bool does_more_than_fill(const jm_stmt *stmt, const void *buffer)
@@ -66,7 +62,7 @@ static bool can_move(candidate *c, jm_stmt *fetch)
             return false;
     }
     return !jm_cu_is_fed_by_vectors(c->plan, buffer) && is_known_ahead(c, fetch) &&
-           is_never_written(c->plan, fetch->args[1].ref->buffer) &&
+           jm_cu_is_constant_tensor(c->plan, fetch->args[1].ref->buffer) &&
            jm_cu_is_private(c->plan, c->loop, buffer);
 }
 
@@ -86,14 +82,6 @@ static void choose_slot(void *context, jm_ref *ref)
         ref->slot = c->slot;
 }
 
-static jm_stmt *new_let(jm_module *module, jm_loc loc, jm_var *var, const jm_expr *value)
-{
-    jm_stmt *let = jm_new_stmt(module, JM_LET, loc);
-    let->var = var;
-    let->value = jm_cast(module, var->dtype, value);
-    return let;
-}
-
 /* `copies`, a loop, as the code for one of its iterations if there is one: that many from the first. */
 static jm_stmt *one_iteration(jm_module *module, const jm_stmt *copies, const jm_expr *index)
 {
@@ -102,33 +90,56 @@ static jm_stmt *one_iteration(jm_module *module, const jm_stmt *copies, const jm
     guard->value = jm_binary(module, JM_FN_LT, index, copies->value);
     guard->body = clone->body;
     clone->var->kind = JM_VAR_LET;
-    jm_insert_after(&guard->body, NULL, new_let(module, copies->loc, clone->var, index));
+    jm_insert_after(&guard->body, NULL, jm_cu_new_let(module, clone->var, index));
     return guard;
 }
 
-static void pipeline(candidate *c, int stages)
+/* Takes what fills the staged buffers out of the loop, as a loop of its own. */
+static jm_stmt *take_copies(candidate *c)
 {
     jm_module *module = c->plan->module;
-    jm_stmt *loop = c->loop, *copies = jm_new_stmt(module, JM_FOR, loop->loc), *product = NULL;
-    const jm_expr *done = jm_binary(module, JM_FN_SUB, jm_use(module, loop->var), loop->start);
-    c->slot = jm_binary(module, JM_FN_REM, jm_cast(module, JM_U32, done),
-                        jm_cast(module, JM_U32, jm_int(module, stages)));
-    jm_rewrite_block(&(jm_rewriter){.module = module, .context = c, .ref = choose_slot}, &loop->body);
-
+    jm_stmt *loop = c->loop, *copies = jm_new_stmt(module, JM_FOR, loop->loc);
     copies->var = loop->var;
     copies->start = loop->start;
     copies->value = loop->value;
     for (jm_stmt *stmt = loop->body.first, *next; stmt; stmt = next) {
         next = stmt->next;
         if (stmt->kind == JM_LET && stmt->var->kind == JM_VAR_LET && is_known_ahead(c, stmt)) {
-            jm_append(&copies->body, new_let(module, stmt->loc, stmt->var, stmt->value));
+            jm_append(&copies->body, jm_cu_new_let(module, stmt->var, stmt->value));
         } else if (fills_staged(c, stmt)) {
             jm_remove(&loop->body, stmt);
             jm_append(&copies->body, stmt);
-        } else if (!product && jm_cu_find_in_stmt(stmt, jm_cu_is_product, NULL)) {
-            product = stmt;
         }
     }
+    return copies;
+}
+
+static void refill_early(candidate *c, jm_block *around, const jm_buffer *buffer)
+{
+    jm_module *module = c->plan->module;
+    jm_stmt *loop = c->loop, *copies = take_copies(c), *last = loop->body.last;
+    while (last && !jm_effect_within(last, buffer))
+        last = last->prev;
+    /* The product's result is awaited anyway. */
+    while (last && last->next && jm_cu_has_form(last->next, JM_FORM_TRANSFER) &&
+           last->next->args[1].ref->buffer->space == JM_L0C)
+        last = last->next;
+    const jm_expr *done = jm_sub(module, jm_cast(module, JM_I64, jm_use(module, loop->var)), loop->start);
+    jm_insert_before(around, loop, one_iteration(module, copies, jm_int(module, 0)));
+    jm_insert_after(&loop->body, last, one_iteration(module, copies, jm_with(module, JM_FN_ADD, done, 1)));
+}
+
+static void pipeline(candidate *c, int stages)
+{
+    jm_module *module = c->plan->module;
+    jm_stmt *loop = c->loop;
+    const jm_expr *done = jm_binary(module, JM_FN_SUB, jm_use(module, loop->var), loop->start);
+    c->slot = jm_binary(module, JM_FN_REM, jm_cast(module, JM_U32, done),
+                        jm_cast(module, JM_U32, jm_int(module, stages)));
+    jm_rewrite_block(&(jm_rewriter){.module = module, .context = c, .ref = choose_slot}, &loop->body);
+    jm_stmt *copies = take_copies(c), *product = loop->body.first;
+    while (product && !jm_cu_find_in_stmt(product, jm_cu_is_product, NULL))
+        product = product->next;
 
     jm_stmt *prologue = jm_new_stmt(module, JM_FOR, loop->loc);
     prologue->var = jm_new_var(module, "stage", JM_VAR_LOOP, JM_I32, loop->loc);
@@ -139,18 +150,48 @@ static void pipeline(candidate *c, int stages)
     jm_stmt *ahead = one_iteration(
         module, copies, jm_binary(module, JM_FN_ADD, jm_cast(module, JM_I64, done), prologue->value));
     jm_insert_after(&loop->body, product, ahead);
-    JM_PUSH(module->arena, c->plan->prefetches, (jm_prefetch){loop, ahead, prologue, stages});
+    JM_PUSH(module->arena, c->plan->prefetches, (jm_prefetch){loop, ahead, prologue, stages, false});
 }
 
-static void try_loop(jm_plan *plan, jm_stmt *loop)
+static bool has_vector_work(const jm_plan *plan, const jm_stmt *loop)
+{
+    jm_uses uses = jm_cu_all_uses(plan->module, loop);
+    JM_EACH (use, uses)
+        if (plan->is_merged && use->ref->buffer->space == JM_UB)
+            return true;
+    return false;
+}
+
+/* A buffer that is refilled early is always live, and the vector work needs room too. */
+static void refill_all_early(candidate *c, jm_block *around)
+{
+    jm_plan *plan = c->plan;
+    int64_t room = plan->target->shared_bytes / 3;
+    JM_LIST(const jm_buffer *) chosen = {0};
+    for (jm_stmt *stmt = c->loop->body.first; stmt; stmt = stmt->next)
+        if (jm_cu_is_fetch(stmt) && stmt->op == JM_OP_LOAD_L1 && can_move(c, stmt) &&
+            (room -= jm_cu_matrix_bytes(stmt->args[0].ref->buffer)) >= 0)
+            JM_PUSH(plan->module->arena, chosen, stmt->args[0].ref->buffer);
+    JM_EACH (buffer, chosen) {
+        c->is_staged[(*buffer)->id] = true;
+        refill_early(c, around, *buffer);
+        c->is_staged[(*buffer)->id] = false;
+    }
+}
+
+static void try_loop(jm_plan *plan, jm_block *around, jm_stmt *loop)
 {
     jm_module *module = plan->module;
     int64_t trips = jm_cu_constant_trips(loop), stage_bytes = 0;
-    if (loop == plan->split || trips == 0 || trips == 1 || jm_cu_jumps_out(&loop->body) ||
+    if (loop == plan->split || trips == 0 || trips == 1 || jm_block_may_jump(&loop->body) ||
         !jm_is_pure(loop->start) || !jm_is_pure(loop->value))
         return;
     candidate c = {
         .plan = plan, .loop = loop, .is_staged = JM_NEW_ARRAY(module->arena, bool, module->buffers.count)};
+    if (has_vector_work(plan, loop)) {
+        refill_all_early(&c, around);
+        return;
+    }
     for (jm_stmt *stmt = loop->body.first; stmt; stmt = stmt->next)
         if (jm_cu_is_fetch(stmt) && can_move(&c, stmt)) {
             c.is_staged[stmt->args[0].ref->buffer->id] = true;
@@ -175,13 +216,13 @@ static void try_loop(jm_plan *plan, jm_stmt *loop)
 }
 
 /* Inner loops come first, since they run most. */
-static void try_loops(jm_plan *plan, const jm_block *block)
+static void try_loops(jm_plan *plan, jm_block *block)
 {
     for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
         try_loops(plan, &stmt->body);
         try_loops(plan, &stmt->otherwise);
         if (stmt->kind == JM_FOR)
-            try_loop(plan, stmt);
+            try_loop(plan, block, stmt);
     }
 }
 

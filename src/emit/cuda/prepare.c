@@ -64,27 +64,57 @@ static void prepare_op(jm_plan *plan, jm_block *block, jm_stmt *stmt)
             stmt->args[i].ref = snapshot(&at, stmt->args[i].ref);
 }
 
+/* `if first: product(init) else: product` is one product. */
+static void fold_branches(jm_module *module, jm_block *block, jm_stmt *branch)
+{
+    jm_stmt *yes = branch->body.first, *no = branch->otherwise.first;
+    if (!yes || !no || yes->next || no->next || !jm_cu_is_product(yes, NULL) || !jm_cu_is_product(no, NULL) ||
+        yes->arg_count != no->arg_count || !jm_is_pure(branch->value))
+        return;
+    jm_arg *init = jm_cu_arg_named(yes, "init");
+    for (int i = 0; i < yes->arg_count; i++) {
+        const jm_arg *a = &yes->args[i], *b = &no->args[i];
+        if (a != init && !(a->ref ? b->ref && jm_same_ref(a->ref, b->ref) : jm_same_expr(a->expr, b->expr)))
+            return;
+    }
+    init->expr = jm_select(module, jm_cast(module, JM_BOOL, branch->value), init->expr,
+                           no->args[init - yes->args].expr);
+    jm_replace(block, branch, &branch->body);
+}
+
 static void prepare(jm_plan *plan, jm_block *block)
 {
     for (jm_stmt *stmt = block->first, *next; stmt; stmt = next) {
         next = stmt->next;
         prepare(plan, &stmt->body);
         prepare(plan, &stmt->otherwise);
-        bool is_empty =
-            (stmt->kind == JM_IF || stmt->kind == JM_FOR) && !stmt->body.first && !stmt->otherwise.first;
         bool is_inner_sync =
             stmt->kind == JM_OP &&
             (stmt->op == JM_OP_SET_FLAG || stmt->op == JM_OP_WAIT_FLAG || stmt->op == JM_OP_BARRIER ||
              stmt->op == JM_OP_MEM_BAR || stmt->op == JM_OP_SYNC_THREADS || stmt->op == JM_OP_LOCK ||
              stmt->op == JM_OP_UNLOCK);
-        if (is_empty || is_inner_sync || jm_cu_has_form(stmt, JM_FORM_CACHE))
+        if (is_inner_sync || jm_cu_has_form(stmt, JM_FORM_CACHE))
             jm_remove(block, stmt);
         else if (stmt->kind == JM_OP && !jm_cu_has_form(stmt, JM_FORM_SIMT))
             prepare_op(plan, block, stmt);
+        else if (stmt->kind == JM_IF)
+            fold_branches(plan->module, block, stmt);
+    }
+}
+
+void jm_cu_prune(jm_block *block)
+{
+    for (jm_stmt *stmt = block->first, *next; stmt; stmt = next) {
+        next = stmt->next;
+        jm_cu_prune(&stmt->body);
+        jm_cu_prune(&stmt->otherwise);
+        if ((stmt->kind == JM_IF || stmt->kind == JM_FOR) && !stmt->body.first && !stmt->otherwise.first)
+            jm_remove(block, stmt);
     }
 }
 
 void jm_cu_prepare(jm_plan *plan)
 {
     prepare(plan, plan->body);
+    jm_cu_prune(plan->body);
 }

@@ -90,15 +90,21 @@ static bool overwrites(const question *q, const jm_stmt *stmt, const nest *loops
         return is_padded_copy(q, stmt) || (overwrites(q, next_user(q, stmt->body.first), loops) &&
                                            overwrites(q, next_user(q, stmt->otherwise.first), loops));
     case JM_FOR:
-        return (jm_cu_constant_trips(stmt) > 0 || (jm_cu_is_invariant(q->plan, q->loop, stmt->start) &&
-                                                   jm_cu_is_invariant(q->plan, q->loop, stmt->value))) &&
-               !jm_cu_jumps_out(&stmt->body) &&
+        return (jm_cu_constant_trips(stmt) > 0 ||
+                (q->loop && jm_cu_is_invariant(q->plan, q->loop, stmt->start) &&
+                 jm_cu_is_invariant(q->plan, q->loop, stmt->value))) &&
+               !jm_block_may_jump(&stmt->body) &&
                overwrites(q, next_user(q, stmt->body.first), &(nest){stmt, loops});
     case JM_TASK:
         return overwrites(q, next_user(q, stmt->body.first), loops);
     default:
         return false;
     }
+}
+
+bool jm_cu_overwrites(const jm_plan *plan, const jm_stmt *stmt, const jm_buffer *storage)
+{
+    return overwrites(&(question){plan, NULL, storage, true}, stmt, NULL);
 }
 
 /* ---- Writing the same elements ---- */
@@ -185,5 +191,5 @@ bool jm_cu_is_private(const jm_plan *plan, const jm_stmt *loop, const jm_buffer 
             everywhere = jm_cu_block_uses(plan->module, plan->body);
     question q = {plan, loop, storage, true};
     return count_uses(&inside, storage) == count_uses(&everywhere, storage) &&
-           carries_nothing(&q, &loop->body);
+           (storage->is_generated || carries_nothing(&q, &loop->body));
 }

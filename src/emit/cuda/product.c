@@ -1,7 +1,7 @@
 /* How a matrix product is spread over the Cube core's eight warps, and which instructions it can use. */
 #include "emit/cuda/plan.h"
 
-enum { HOPPER = 90, GROUP_ROWS = 64, MOST_GROUP_COLS = 256, TILE_IN_PASSING = 128 };
+enum { HOPPER = 90, GROUP_ROWS = 64, MOST_GROUP_COLS = 256, TILE_IN_PASSING = 128, MAP_BYTES = 128, BULK_PANEL_BYTES = 128, MOST_BULK_ROWS = 256 };
 
 static jm_product spread(int64_t rows, int64_t cols)
 {
@@ -89,4 +89,67 @@ jm_product jm_cu_plan_product(const jm_plan *plan, const jm_stmt *stmt)
         shape = spread(extent_in_passing(c->rows, shape.rows), extent_in_passing(c->cols, shape.cols));
     shape.uses_groups = suits_groups(plan, stmt, shape);
     return shape;
+}
+
+const jm_stmt *jm_cu_sole_product(const jm_plan *plan, const jm_prefetch *prefetch)
+{
+    const jm_stmt *product = NULL;
+    for (const jm_stmt *stmt = prefetch->loop->body.first; stmt; stmt = stmt->next) {
+        if (!product && jm_cu_is_product(stmt, NULL))
+            product = stmt;
+        else if (stmt != prefetch->ahead && stmt->kind != JM_LET)
+            return NULL;
+    }
+    return product && jm_effect_on(product, 0) == JM_MODIFIES &&
+                   jm_cu_plan_product(plan, product).uses_groups &&
+                   jm_cu_storage_of(plan, product->args[0].ref->buffer)->home == JM_IN_ACCUMULATOR
+               ? product
+               : NULL;
+}
+
+static bool resists_bulk(const jm_stmt *stmt, const void *context)
+{
+    const jm_plan *plan = context;
+    if (!jm_cu_is_fetch(stmt))
+        return stmt->kind == JM_OP && !jm_cu_clears(stmt);
+    const jm_buffer *buffer = stmt->args[0].ref->buffer;
+    const jm_cuda_buffer *storage = jm_cu_storage_of(plan, buffer);
+    jm_tiling tile = jm_cu_tile_of(buffer);
+    return storage->home != JM_IN_SHARED || storage->panel_bytes != BULK_PANEL_BYTES ||
+           jm_size_of(buffer->dtype) != 2 || tile.rows > MOST_BULK_ROWS ||
+           tile.cols * 2 % BULK_PANEL_BYTES != 0 || !jm_cu_is_rectangle(stmt->args[0].ref) || !jm_equals(jm_offset(plan->module, stmt->args[0].ref), 0) || buffer->rank != 2 ||
+           !jm_equals(stmt->args[2].expr, 0);
+}
+
+void jm_cu_plan_bulk(jm_plan *plan, jm_prefetch *prefetch)
+{
+    prefetch->is_in_bulk =
+        jm_cu_sole_product(plan, prefetch) && !jm_cu_find_in_stmt(prefetch->ahead, resists_bulk, plan);
+    for (const jm_stmt *stmt = prefetch->ahead->body.first; prefetch->is_in_bulk && stmt; stmt = stmt->next)
+        if (jm_cu_is_fetch(stmt)) {
+            jm_cuda_buffer *storage = jm_cu_storage_of(plan, stmt->args[0].ref->buffer);
+            storage->has_map = true;
+            storage->map_offset = plan->scratch_bytes;
+            plan->scratch_bytes += MAP_BYTES;
+        }
+}
+
+static bool drains_in_full(const jm_stmt *stmt, const void *accumulator)
+{
+    return jm_cu_has_form(stmt, JM_FORM_TRANSFER) && stmt->args[1].ref->buffer == accumulator &&
+           stmt->args[0].ref->buffer->dtype == JM_F32;
+}
+
+bool jm_cu_needs_subtotal(const jm_plan *plan, const jm_prefetch *prefetch)
+{
+    const jm_stmt *product = jm_cu_sole_product(plan, prefetch);
+    int64_t trips = jm_cu_constant_trips(prefetch->loop);
+    return product && (trips < 0 || trips > JM_LONGEST_SUM / jm_cu_depth_of(product)->value.i) &&
+           jm_cu_find_in_block(plan->body, drains_in_full, product->args[0].ref->buffer);
+}
+
+const jm_expr *jm_cu_depth_of(const jm_stmt *product)
+{
+    const jm_ref *a = product->args[1].ref;
+    return jm_equals(jm_cu_arg_named(product, "transpose_a")->expr, 0) ? a->cols : a->rows;
 }

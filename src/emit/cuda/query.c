@@ -93,13 +93,10 @@ bool jm_cu_is_product(const jm_stmt *stmt, const void *unused)
     return jm_cu_has_form(stmt, JM_FORM_MATMUL);
 }
 
-bool jm_cu_jumps_out(const jm_block *block)
+bool jm_cu_is_sync(const jm_stmt *stmt, const void *unused)
 {
-    for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
-        if (stmt->kind == JM_BREAK || stmt->kind == JM_CONTINUE ||
-            (stmt->kind == JM_IF && (jm_cu_jumps_out(&stmt->body) || jm_cu_jumps_out(&stmt->otherwise))))
-            return true;
-    return false;
+    (void)unused;
+    return jm_cu_has_form(stmt, JM_FORM_SYNC);
 }
 
 bool jm_cu_declares(const jm_stmt *stmt, const void *var)
@@ -190,7 +187,62 @@ bool jm_cu_is_fed_by_vectors(const jm_plan *plan, const jm_buffer *buffer)
 
 bool jm_cu_is_fetch(const jm_stmt *stmt)
 {
-    return stmt->kind == JM_OP && (stmt->op == JM_OP_LOAD || stmt->op == JM_OP_LOAD_L1);
+    return stmt->kind == JM_OP && (stmt->op == JM_OP_LOAD || stmt->op == JM_OP_LOAD_L1) &&
+           stmt->args[1].ref->buffer->space == JM_GM;
+}
+
+bool jm_cu_is_constant_tensor(const jm_plan *plan, const jm_buffer *buffer)
+{
+    jm_stmt kernel = {.kind = JM_SCOPE, .body = plan->kernel->body};
+    return buffer->space == JM_GM && !plan->target->may_alias &&
+           !(jm_effect_within(&kernel, buffer->storage) & JM_WRITES);
+}
+
+bool jm_cuda_is_workspace(const jm_module *module, const jm_cuda_target *target, int param)
+{
+    const jm_param *declared = &module->params.items[param];
+    return declared->tensor && !jm_cuda_is_addressed(module, param) &&
+           (declared->is_hidden || (param < 64 && target->workspaces >> param & 1));
+}
+
+bool jm_cuda_is_addressed(const jm_module *module, int param)
+{
+    const jm_param *declared = &module->params.items[param];
+    return declared->is_hidden && strcmp(declared->tensor->name, "addressed_memory") == 0;
+}
+
+/* A merged kernel has no sync between blocks, so only a later kernel could look. */
+bool jm_cu_is_workspace(const jm_plan *plan, const jm_buffer *tensor)
+{
+    int users = 0;
+    JM_EACH (kernel, plan->module->kernels)
+        users += jm_effect_within(&(jm_stmt){.kind = JM_SCOPE, .body = (*kernel)->body}, tensor) != 0;
+    return plan->is_merged && users == 1 && jm_cuda_is_workspace(plan->module, plan->target, tensor->param);
+}
+
+static void note_impurity(void *is_pure, const jm_expr *expr)
+{
+    *(bool *)is_pure &= jm_is_pure(expr);
+}
+
+bool jm_cu_has_pure_parts(const jm_stmt *stmt)
+{
+    bool is_pure = true;
+    jm_visit_parts(&(jm_visitor){.context = &is_pure, .expr = note_impurity}, stmt);
+    return is_pure;
+}
+
+bool jm_cu_clears(const jm_stmt *stmt)
+{
+    return stmt->kind == JM_OP && stmt->op == JM_OP_FILL_L1 && stmt->args[1].expr->kind == JM_EXPR_CONST &&
+           stmt->args[1].expr->value.bits == 0;
+}
+
+bool jm_cu_is_rectangle(const jm_ref *window)
+{
+    return window->buffer->rank >= 2 && jm_equals(window->pitch, jm_cu_tile_of(window->buffer).cols) &&
+           jm_is_pure(window->start[window->buffer->rank - 2]) &&
+           jm_is_pure(window->start[window->buffer->rank - 1]);
 }
 
 void jm_cu_refuse(jm_module *module, jm_loc loc, const char *format, ...)

@@ -52,9 +52,10 @@ static void emit_record(jm_emitter *e, const jm_stmt *stmt)
             words = jm_cu_format(e, "%s, %s, 0", words, jm_cu_expr_text(e, stmt->args[i].expr));
     }
     e->kernel->logs = true;
+    const char *lane = e->level == JM_BY_THREAD ? e->lane : "core.no_lane";
     const jm_ref *src = stmt->args[0].ref; /* a printf starts with its format instead */
     if (!src) {
-        jm_cu_line(e, "core.record(%d, 0%s);", site_of(e, stmt), words);
+        jm_cu_line(e, "core.record(%d, %s, 0%s);", site_of(e, stmt), lane, words);
         return;
     }
     const jm_cuda_buffer *storage = jm_cu_storage_of(e->plan, src->buffer);
@@ -63,7 +64,7 @@ static void emit_record(jm_emitter *e, const jm_stmt *stmt)
         storage->is_exact
             ? jm_cu_format(e, "%d", (int)storage->version_bytes / jm_size_of(src->buffer->dtype))
             : jm_cu_format(e, "%s.size", buffer);
-    jm_cu_line(e, "core.dump(%d, %s, %s, %s, %s%s);", site_of(e, stmt), buffer, size,
+    jm_cu_line(e, "core.dump(%d, %s, %s, %s, %s, %s%s);", site_of(e, stmt), lane, buffer, size,
                jm_cu_offset_text(e, src), operand(e, stmt, "count"), words);
 }
 
@@ -78,7 +79,7 @@ void jm_cu_emit_signal(jm_emitter *e, const jm_stmt *stmt)
         jm_cu_line(e, "if (!%s) return core.fail(%d);", operand(e, stmt, "condition"), site_of(e, stmt));
     else if (stmt->op == JM_OP_ASSERT)
         jm_cu_line(e, "if (!%s) core.fail(%d);", operand(e, stmt, "condition"), site_of(e, stmt));
-    else if (e->task)
+    else if (e->task && jm_cu_has_form(stmt, JM_FORM_SYNC))
         jm_cu_refuse_op(e, stmt, " inside a vector task");
     else if (jm_cu_has_form(stmt, JM_FORM_SYNC))
         emit_sync(e, stmt);

@@ -2,7 +2,7 @@
  * a Vector core writes it, a product is cut into pieces, and each piece's factors are first copied in. */
 #include "emit/cuda/plan.h"
 
-enum { REGISTER_ELEMENTS = 128 * 256, TILE = 128, STAGED_BYTES = 32 << 10, MOST_PIECES = 16 };
+enum { TILE = 128, STAGED_BYTES = 32 << 10, MOST_PIECES = 16 };
 
 typedef struct stager {
     jm_plan *plan;
@@ -21,12 +21,8 @@ static extents oriented(bool lines_are_rows, int64_t lines, int64_t depth)
 
 static jm_ref *part_of(jm_module *module, const jm_ref *window, extents start, extents size)
 {
-    jm_ref *part =
-        jm_window(module, window, jm_int(module, size.rows), jm_int(module, size.cols), window->pitch);
-    const jm_expr **last = &part->start[window->buffer->rank - 1];
-    last[-1] = jm_binary(module, JM_FN_ADD, last[-1], jm_int(module, start.rows));
-    last[0] = jm_binary(module, JM_FN_ADD, last[0], jm_int(module, start.cols));
-    return part;
+    const jm_ref *rows = jm_cu_strip_of(module, window, true, jm_int(module, start.rows), size.rows);
+    return jm_cu_strip_of(module, rows, false, jm_int(module, start.cols), size.cols);
 }
 
 static jm_buffer *staging_buffer(stager *s, const jm_buffer *like, jm_space space, extents size)
@@ -36,10 +32,8 @@ static jm_buffer *staging_buffer(stager *s, const jm_buffer *like, jm_space spac
         if ((*old)->space == space && (*old)->dtype == like->dtype &&
             jm_equals((*old)->shape[0], size.rows) && jm_equals((*old)->shape[1], size.cols))
             return *old;
-    jm_buffer *buffer = jm_new_buffer(module, "staged", like->dtype, space, like->loc);
-    buffer->rank = 2;
-    buffer->shape[0] = jm_int(module, size.rows);
-    buffer->shape[1] = jm_int(module, size.cols);
+    jm_buffer *buffer = jm_cu_new_tile(module, like, space, size.rows, size.cols);
+    buffer->name = "staged";
     JM_PUSH(module->arena, s->buffers, buffer);
     return buffer;
 }
@@ -62,13 +56,6 @@ static const jm_ref *fetch(stager *s, jm_block *out, jm_loc loc, const jm_ref *p
     return staged;
 }
 
-static bool is_rectangle(const jm_ref *window)
-{
-    return window->buffer->rank >= 2 && jm_equals(window->pitch, jm_cu_tile_of(window->buffer).cols) &&
-           jm_is_pure(window->start[window->buffer->rank - 2]) &&
-           jm_is_pure(window->start[window->buffer->rank - 1]);
-}
-
 static void cut(stager *s, jm_block *block, jm_stmt *product)
 {
     jm_module *module = s->plan->module;
@@ -77,12 +64,12 @@ static void cut(stager *s, jm_block *block, jm_stmt *product)
     bool b_by_rows = jm_equals(jm_cu_arg_named(product, "transpose_b")->expr, 1);
     int64_t m, n, k;
     if (!(needs_staging(s, a) || needs_staging(s, b)) || jm_cu_arg_named(product, "a_scales") ||
-        !is_rectangle(a) || !is_rectangle(b) || !is_rectangle(c) || !jm_is_const(c->rows, &m) ||
-        !jm_is_const(c->cols, &n) || !jm_is_const(a_by_rows ? a->cols : a->rows, &k) || m <= 0 || n <= 0 ||
-        k <= 0 || a->buffer->dtype == JM_U8)
+        !jm_cu_is_rectangle(a) || !jm_cu_is_rectangle(b) || !jm_cu_is_rectangle(c) ||
+        !jm_is_const(c->rows, &m) || !jm_is_const(c->cols, &n) || !jm_is_const(jm_cu_depth_of(product), &k) ||
+        m <= 0 || n <= 0 || k <= 0 || a->buffer->dtype == JM_U8)
         return;
     /* An accumulator in memory is read and written for every piece of k, so those pieces are longer. */
-    bool is_tiled = m > REGISTER_ELEMENTS / n;
+    bool is_tiled = m > JM_ACCUMULATOR_ELEMENTS / n;
     int64_t height = is_tiled ? jm_min(m, TILE) : m, width = is_tiled ? jm_min(n, TILE) : n;
     int64_t depth =
         jm_round_up((STAGED_BYTES << is_tiled) / jm_size_of(a->buffer->dtype) / jm_max(height, width), 32);

@@ -56,25 +56,56 @@ static const jm_prefetch *prefetch_of(const jm_plan *plan, const jm_stmt *stmt)
     return NULL;
 }
 
-static void emit_ahead(jm_emitter *e, const jm_stmt *copies)
+static void emit_ahead(jm_emitter *e, const jm_prefetch *prefetch, const jm_stmt *copies)
 {
     e->is_ahead = true;
-    emit_if(e, copies);
-    e->is_ahead = false;
+    jm_cu_line(e, "if (%s) {", jm_cu_expr_as(e, JM_BOOL, copies->value));
+    jm_cu_emit_block(e, &copies->body);
+    if (prefetch->is_in_bulk)
+        jm_cu_line(e, "ring.close_group();");
+    jm_cu_line(e, "}");
     jm_cu_line(e, "copies.close_group();");
+    e->is_ahead = false;
+}
+
+/* A sole product runs on meanwhile. */
+static void await_stage(jm_emitter *e, const jm_prefetch *prefetch)
+{
+    const char *wait = jm_cu_format(e, "copies.await_all_but<%d>()", prefetch->stages - 2);
+    if (jm_cu_sole_product(e->plan, prefetch)) {
+        jm_cu_line(e, "%s%s, %s", prefetch->is_in_bulk ? "if (ring.await()) " : "", wait, jm_cu_publishing_text(e));
+        return;
+    }
+    jm_cu_line(e, "%s;", wait);
+    e->has_awaited = true;
+    jm_cu_meet(e);
+}
+
+/* The copies overwrite what the previous iteration's products read. */
+static void emit_next_copies(jm_emitter *e, const jm_prefetch *prefetch)
+{
+    if (prefetch->is_in_bulk)
+        jm_cu_line(e, "ring.release();");
+    else if (jm_cu_sole_product(e->plan, prefetch))
+        jm_cu_line(e, "await_products<1>(), Team::meet();");
+    emit_ahead(e, prefetch, prefetch->ahead);
+}
+
+void jm_cu_heed_stop(jm_emitter *e)
+{
+    e->kernel->is_watched = true;
+    e->preamble->parts |= JM_BIT(JM_PART_CORES);
+    jm_cu_line(e, "if (is_called_off<%s>(workspace, ++trips)) return;",
+               e->level == JM_BY_BLOCK ? "true" : "false");
 }
 
 static void emit_iteration(jm_emitter *e, const jm_stmt *loop)
 {
     const jm_prefetch *prefetch = prefetch_of(e->plan, loop);
-    if (prefetch) {
-        jm_cu_line(e, "copies.await_all_but<%d>();", prefetch->stages - 2);
-        jm_cu_meet(e);
-    }
+    if (prefetch)
+        await_stage(e, prefetch);
     if (loop->kind == JM_WHILE) {
-        e->kernel->is_watched = true;
-        jm_cu_line(e, "if (is_called_off<%s>(workspace, ++trips)) return;",
-                   e->level == JM_BY_BLOCK ? "true" : "false");
+        jm_cu_heed_stop(e);
         e->stmt = loop;
         order_own(e, loop, false);
         jm_cu_line(e, "if (!%s) break;", jm_cu_expr_as(e, JM_BOOL, loop->value));
@@ -121,6 +152,47 @@ static void emit_for_warps(jm_emitter *e, const jm_stmt *loop)
     e->pending = outside;
 }
 
+static void emit_prologue(jm_emitter *e, const jm_prefetch *prefetch)
+{
+    e->has_awaited = true; /* the copy engine must see earlier writes as the tensor cores must */
+    jm_cu_settle(e);
+    if (prefetch->is_in_bulk)
+        jm_cu_line(e, "ring.is_mixed = false;");
+    jm_cu_line(e, "#pragma unroll 1");
+    jm_cu_open_loop(e, prefetch->prologue, NULL, NULL);
+    emit_ahead(e, prefetch, prefetch->prologue->body.first);
+    jm_cu_line(e, "}");
+}
+
+static void emit_serial(jm_emitter *e, const jm_stmt *loop)
+{
+    /* Operations are loops themselves, and unrolling around them only costs time to compile. */
+    if (e->level == JM_BY_BLOCK)
+        jm_cu_line(e, "#pragma unroll 1");
+    jm_cu_open_loop(e, loop, loop == e->plan->split ? "part" : NULL, "header.parts");
+    emit_iterations(e, loop);
+}
+
+static void emit_long_sum(jm_emitter *e, const jm_stmt *loop, const jm_stmt *product)
+{
+    const char *sum = jm_cu_buffer_name(e, product->args[0].ref->buffer),
+               *index = jm_cu_var_name(e, loop->var);
+    jm_cu_line(e, "{");
+    jm_cu_line(e, "volatile decltype(%s.value) set_aside;", sum);
+    jm_cu_line(e, "Subtotal<decltype(%s)> subtotal{set_aside};", sum);
+    jm_cu_line(e, "#pragma unroll 1");
+    jm_cu_line(e, "for (%s %s = %s, stop = %s; %s < stop; subtotal.end_part(%s, %s < stop))",
+               jm_dtypes[loop->var->dtype].text, index, jm_cu_expr_text(e, loop->start),
+               jm_cu_expr_text(e, loop->value), index, sum, index);
+    jm_cu_line(e, "#pragma unroll 1");
+    jm_cu_line(e, "for (u32 steps = 0; steps < %d && %s < stop; steps += %s, %s++) {", JM_LONGEST_SUM, index,
+               jm_cu_expr_text(e, jm_cu_depth_of(product)), index);
+    e->has_subtotal = true;
+    emit_iterations(e, loop);
+    e->has_subtotal = false;
+    jm_cu_line(e, "}");
+}
+
 static void emit_for(jm_emitter *e, const jm_stmt *loop)
 {
     const jm_prefetch *prefetch = prefetch_of(e->plan, loop);
@@ -130,18 +202,14 @@ static void emit_for(jm_emitter *e, const jm_stmt *loop)
         emit_for_warps(e, loop);
         return;
     }
-    if (prefetch) {
-        jm_cu_settle(e);
-        jm_cu_line(e, "#pragma unroll 1");
-        jm_cu_open_loop(e, prefetch->prologue, NULL, NULL);
-        emit_ahead(e, prefetch->prologue->body.first);
-        jm_cu_line(e, "}");
-    }
-    /* Operations are loops themselves, and unrolling around them only costs time to compile. */
-    if (e->level == JM_BY_BLOCK)
-        jm_cu_line(e, "#pragma unroll 1");
-    jm_cu_open_loop(e, loop, is_split ? "part" : NULL, "header.parts");
-    emit_iterations(e, loop);
+    if (prefetch)
+        emit_prologue(e, prefetch);
+    if (prefetch && jm_cu_needs_subtotal(e->plan, prefetch))
+        emit_long_sum(e, loop, jm_cu_sole_product(e->plan, prefetch));
+    else
+        emit_serial(e, loop);
+    if (prefetch)
+        jm_cu_finish_products(e);
 }
 
 static void emit_jump(jm_emitter *e, const char *keyword)
@@ -178,14 +246,13 @@ void jm_cu_emit_stmt(jm_emitter *e, const jm_stmt *stmt)
             emit_for(e, stmt);
         break;
     case JM_WHILE:
-        jm_cu_runtime_has(e, JM_PART_CORES, "is_called_off");
         jm_cu_line(e, "for (u32 trips = 0;;) {");
         emit_iterations(e, stmt);
         order_own(e, stmt, false); /* the last test's reads are pending too */
         break;
     case JM_IF:
         if (prefetch_of(e->plan, stmt))
-            emit_ahead(e, stmt);
+            emit_next_copies(e, prefetch_of(e->plan, stmt));
         else
             emit_if(e, stmt);
         break;

@@ -7,10 +7,9 @@
 
 enum {
     ACCUMULATOR_REGISTERS = 160, /* of a thread's 255 */
+    TILE_REGISTERS = 192,        /* with held tiles */
     PANEL_ALIGNMENT = 1024,
-    PLAIN_ALIGNMENT = 128,
-    LOOP_WEIGHT = 8,
-    MOST_WEIGHT = 1 << 24
+    PLAIN_ALIGNMENT = 128
 };
 
 typedef struct group {
@@ -22,11 +21,6 @@ typedef struct group {
 
 typedef JM_LIST(group) groups;
 
-static bool is_matrix_space(jm_space space)
-{
-    return space >= JM_L1 && space <= JM_L0C;
-}
-
 jm_tiling jm_cu_tile_of(const jm_buffer *buffer)
 {
     jm_buffer plain = *buffer;
@@ -36,13 +30,13 @@ jm_tiling jm_cu_tile_of(const jm_buffer *buffer)
 
 jm_layout jm_cu_chip_layout(const jm_plan *plan, const jm_buffer *buffer)
 {
-    bool is_chosen = buffer->layout != JM_ROW_MAJOR || !is_matrix_space(buffer->space);
+    bool is_chosen = buffer->layout != JM_ROW_MAJOR || !jm_cu_is_matrix_space(buffer->space);
     return is_chosen ? buffer->layout : plan->module->chip->architecture->layout[buffer->space];
 }
 
 static int64_t version_bytes(const jm_buffer *buffer, jm_layout layout)
 {
-    if (!is_matrix_space(buffer->space))
+    if (!jm_cu_is_matrix_space(buffer->space))
         return jm_round_up(jm_version_bytes(buffer), 32);
     jm_tiling plain = jm_cu_tile_of(buffer),
               tile = jm_tiling_of(layout, buffer->dtype, plain.rows, plain.cols);
@@ -71,85 +65,6 @@ int64_t jm_cu_bytes_in(const jm_plan *plan, unsigned spaces)
     return total;
 }
 
-/* ---- How the program uses its buffers ---- */
-
-typedef struct survey {
-    jm_plan *plan;
-    int position;
-    const jm_stmt *task;
-    bool *needs_memory; /* by id: an accumulator that is used in a way that registers cannot be */
-} survey;
-
-static bool starts_at_origin(const jm_ref *ref)
-{
-    for (int d = 0; d < ref->buffer->rank; d++)
-        if (!jm_equals(ref->start[d], 0))
-            return false;
-    return !ref->slot || jm_equals(ref->slot, 0);
-}
-
-static bool suits_registers(const jm_use_of *use)
-{
-    const jm_ref *ref = use->ref;
-    jm_tiling tile = jm_cu_tile_of(ref->buffer);
-    bool is_drained = jm_cu_has_form(use->stmt, JM_FORM_TRANSFER) && use->effect == JM_READS &&
-                      !jm_cu_arg_named(use->stmt, "transpose");
-    return (is_drained || jm_cu_is_product(use->stmt, NULL)) && ref->kind == JM_WINDOW &&
-           (is_drained ? !ref->slot : starts_at_origin(ref)) &&
-           (jm_equals(ref->pitch, tile.cols) || jm_equals(ref->rows, 1)) && jm_equals(ref->step, 1) &&
-           ref->buffer == ref->buffer->storage && jm_element_count(ref->buffer) == tile.rows * tile.cols;
-}
-
-static jm_home first_choice(const survey *s, jm_space space)
-{
-    if (space == JM_REGISTERS && s->task && s->task->task == JM_TASK_SIMD)
-        return JM_IN_SIMD_REGISTERS;
-    return space == JM_GM ? JM_IN_TENSOR : space == JM_LOCAL ? JM_IN_THREAD : JM_IN_SHARED;
-}
-
-static void note_use(survey *s, const jm_use_of *use, int64_t weight)
-{
-    const jm_buffer *buffer = use->ref->buffer;
-    jm_cuda_buffer *storage = jm_cu_storage_of(s->plan, buffer);
-    if (storage->home == JM_UNUSED) {
-        storage->home = first_choice(s, buffer->space);
-        storage->first = s->position;
-    }
-    s->plan->buffers.items[buffer->id].is_named = true;
-    storage->last = s->position;
-    storage->weight += weight;
-    storage->is_read |= use->effect & JM_READS;
-    storage->is_written |= use->effect & JM_WRITES;
-    storage->has_slots |= use->ref->slot != NULL;
-    storage->is_exact |=
-        is_matrix_space(buffer->space) && (buffer != buffer->storage || buffer->layout == JM_SCALES ||
-                                           jm_cu_has_form(use->stmt, JM_FORM_DEBUG));
-    storage->is_tracked |=
-        jm_cu_is_fetch(use->stmt) && use->effect == JM_WRITES && !starts_at_origin(use->ref);
-    if (s->task && s->task->task == JM_TASK_SIMT && use->effect & JM_WRITES)
-        storage->slots = (int)jm_max(storage->slots, jm_ceil_div(s->task->threads, JM_CUBE_THREADS));
-    if (buffer->space == JM_L0C && !suits_registers(use))
-        s->needs_memory[buffer->storage->id] = true;
-}
-
-/* Positions count the statements outside all loops, so that what a loop uses is live throughout it. */
-static void survey_block(survey *s, const jm_block *block, int64_t weight)
-{
-    for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {
-        s->position += weight == 1;
-        jm_uses uses = jm_cu_own_uses(s->plan->module, stmt);
-        JM_EACH (use, uses)
-            note_use(s, use, weight);
-        bool repeats = stmt->kind == JM_FOR || stmt->kind == JM_WHILE || stmt->kind == JM_TASK;
-        if (stmt->kind == JM_TASK)
-            s->task = stmt;
-        survey_block(s, &stmt->body, repeats ? jm_min(weight * LOOP_WEIGHT, MOST_WEIGHT) : weight);
-        survey_block(s, &stmt->otherwise, weight);
-        if (stmt->kind == JM_TASK)
-            s->task = NULL;
-    }
-}
-
 /* ---- Groups ---- */
 
 static bool joins(const group *g, const jm_buffer *buffer)
@@ -170,7 +85,7 @@ static int by_address(const void *a, const void *b)
 static bool *find_common(const jm_plan *plan)
 {
     bool *is_common = JM_NEW_ARRAY(plan->module->arena, bool, plan->buffers.count);
-    for (const jm_stmt *scope = plan->kernel->body.first; scope; scope = scope->next) {
+    for (const jm_stmt *scope = plan->kernel->body.first; scope && !plan->is_merged; scope = scope->next) {
         jm_uses uses = jm_cu_all_uses(plan->module, scope);
         JM_EACH (use, uses)
             is_common[use->ref->buffer->storage->id] |=
@@ -182,7 +97,7 @@ static bool *find_common(const jm_plan *plan)
 
 static bool may_be_common(const jm_plan *plan, const jm_buffer *buffer)
 {
-    return (buffer->space == JM_L1 || buffer->space == JM_UB) &&
+    return (buffer->space == JM_L1 || buffer->space == JM_UB) && !plan->is_merged &&
            plan->module->chip->architecture->links_cube_to_vector;
 }
 
@@ -249,8 +164,8 @@ static void measure(jm_plan *plan, group *g)
     JM_EACH (member, g->members) {
         const jm_buffer *buffer = *member;
         jm_cuda_buffer *storage = jm_cu_storage_of(plan, buffer);
-        bool is_factor = is_matrix_space(buffer->space) && buffer->space != JM_L0C;
-        storage->is_exact = is_exact && is_matrix_space(buffer->space);
+        bool is_factor = jm_cu_is_matrix_space(buffer->space) && buffer->space != JM_L0C;
+        storage->is_exact = is_exact && jm_cu_is_matrix_space(buffer->space);
         storage->panel_bytes = is_factor && !is_exact ? panel_bytes(buffer, offset_in(g, buffer)) : 0;
         storage->version_bytes =
             version_bytes(buffer, storage->is_exact ? jm_cu_chip_layout(plan, buffer) : JM_NZ);
@@ -259,7 +174,9 @@ static void measure(jm_plan *plan, group *g)
         g->bytes = jm_max(g->bytes, offset_in(g, buffer) + storage->bytes);
         if (storage->home == JM_UNUSED)
             continue;
-        g->weight += storage->weight * (buffer->space == JM_L0A || buffer->space == JM_L0B ? MOST_WEIGHT : 1);
+        /* The tensor cores read nothing but shared memory. */
+        g->weight +=
+            storage->weight * (is_factor && (buffer->space != JM_L1 || plan->is_merged) ? JM_MOST_WEIGHT : 1);
         g->first = (int)jm_min(g->first, storage->first);
         g->last = (int)jm_max(g->last, storage->last);
     }
@@ -267,26 +184,46 @@ static void measure(jm_plan *plan, group *g)
 
 /* ---- Homes ---- */
 
-static bool take_registers(jm_plan *plan, const group *g, const bool *needs_memory, int64_t *left)
+/* `taken` has each thread's registers at each position. */
+static bool take_registers(jm_plan *plan, int64_t *taken, int first, int last, int64_t count, int64_t most)
+{
+    for (int at = first; at <= last; at++)
+        if (taken[at] + count > most)
+            return false;
+    for (int at = first; at <= last; at++)
+        plan->registers = jm_max(plan->registers, taken[at] += count);
+    return true;
+}
+
+/* The compiler sees an accumulator's life end only if no product adds to it. */
+static bool keeps_in_accumulator(jm_plan *plan, const group *g, int64_t *taken, int positions)
 {
     int64_t registers = 0;
+    bool is_summed = g->members.count > 1;
     JM_EACH (member, g->members) {
-        if ((*member)->space != JM_L0C || needs_memory[(*member)->id] ||
-            jm_cu_storage_of(plan, *member)->is_exact)
+        const jm_cuda_buffer *storage = jm_cu_storage_of(plan, *member);
+        if ((*member)->space != JM_L0C || storage->needs_memory || storage->is_exact)
             return false;
         jm_product shape = jm_cu_accumulator_shape(*member);
         registers += jm_ceil_div(shape.rows, 16 * shape.warps_down) *
                      jm_ceil_div(shape.cols, 64 / shape.warps_down) * 4;
+        is_summed |= storage->is_summed;
     }
-    if (registers > *left)
-        return false;
-    *left -= registers;
-    return true;
+    return take_registers(plan, taken, is_summed ? 0 : g->first, is_summed ? positions - 1 : g->last,
+                          registers, ACCUMULATOR_REGISTERS);
+}
+
+static bool holds(jm_plan *plan, const group *g, int64_t *taken)
+{
+    const jm_buffer *buffer = g->members.items[0];
+    return g->members.count == 1 && jm_cu_can_hold(plan, buffer) &&
+           take_registers(plan, taken, g->first, g->last, jm_cu_grid_registers(jm_cu_grid_of(buffer)),
+                          TILE_REGISTERS);
 }
 
 static int64_t alignment_of(const group *g)
 {
-    return is_matrix_space(g->members.items[0]->space) ? PANEL_ALIGNMENT : PLAIN_ALIGNMENT;
+    return jm_cu_is_matrix_space(g->members.items[0]->space) ? PANEL_ALIGNMENT : PLAIN_ALIGNMENT;
 }
 
 /* The lowest offset in shared memory that is free while the group lives. */
@@ -340,7 +277,7 @@ static void settle(jm_plan *plan, const group *g)
 bool jm_cu_overlap(const jm_plan *plan, int a, int b)
 {
     const jm_cuda_buffer *x = &plan->buffers.items[a], *y = &plan->buffers.items[b];
-    if (a == b || x->home != y->home)
+    if (a == b || x->home != y->home || x->home == JM_IN_HELD_TILE)
         return a == b;
     if (x->home == JM_IN_TENSOR)
         return plan->target->may_alias;
@@ -354,12 +291,7 @@ static bool uses_groups(const jm_stmt *stmt, const void *plan)
 
 void jm_cu_place(jm_plan *plan)
 {
-    jm_arena *arena = plan->module->arena;
-    while (plan->buffers.count < plan->module->buffers.count)
-        JM_PUSH(arena, plan->buffers, (jm_cuda_buffer){.slots = 1});
-    survey s = {.plan = plan, .needs_memory = JM_NEW_ARRAY(arena, bool, plan->buffers.count)};
-    survey_block(&s, plan->body, 1);
-
+    int positions = jm_cu_survey(plan);
     groups all = form_groups(plan);
     JM_EACH (g, all) {
         measure(plan, g);
@@ -368,10 +300,13 @@ void jm_cu_place(jm_plan *plan)
     }
     if (all.count)
         qsort(all.items, (size_t)all.count, sizeof *all.items, by_weight);
-    int64_t registers = ACCUMULATOR_REGISTERS;
-    JM_EACH (g, all) {
-        if (g->home == JM_IN_SHARED && take_registers(plan, g, s.needs_memory, &registers))
+    int64_t *taken = JM_NEW_ARRAY(plan->module->arena, int64_t, positions);
+    JM_EACH (g, all)
+        if (g->home == JM_IN_SHARED && keeps_in_accumulator(plan, g, taken, positions))
             g->home = JM_IN_ACCUMULATOR;
+    JM_EACH (g, all) {
+        if (g->home == JM_IN_SHARED && holds(plan, g, taken))
+            g->home = JM_IN_HELD_TILE;
         if (g->home == JM_IN_SHARED)
             g->offset = first_fit(all.items, (int)(g - all.items), g);
         if (g->home == JM_IN_SHARED && g->offset + g->bytes > plan->target->shared_bytes) {
@@ -383,4 +318,6 @@ void jm_cu_place(jm_plan *plan)
         settle(plan, g);
     }
     plan->has_group_products = jm_cu_find_in_block(plan->body, uses_groups, plan);
+    JM_EACH (prefetch, plan->prefetches)
+        jm_cu_plan_bulk(plan, prefetch);
 }

@@ -70,6 +70,12 @@ static bool draws(const jm_stmt *stmt, const void *unused)
     return jm_cu_is_op(stmt, unused) && stmt->op == JM_OP_PHILOX;
 }
 
+static void bind_index(jm_emitter *e, const jm_stmt *loop, const char *trip)
+{
+    jm_cu_line(e, "const %s %s = %s + %s;", jm_dtypes[loop->var->dtype].text, jm_cu_var_name(e, loop->var),
+               jm_cu_expr_text(e, loop->start), trip);
+}
+
 static void emit_nest(jm_emitter *e, const jm_stmt *loop, const char *first, const char *stride)
 {
     nest loops = find_nest(e, loop);
@@ -93,15 +99,16 @@ static void emit_nest(jm_emitter *e, const jm_stmt *loop, const char *first, con
         const char *index = "item";
         for (int inner = loops.depth - 1; inner > d; inner--)
             index = jm_cu_format(e, "%s / extent_%d", index, inner);
-        jm_cu_line(e, "const %s %s = %s + %s;", jm_dtypes[level->var->dtype].text,
-                   jm_cu_var_name(e, level->var), jm_cu_expr_text(e, level->start),
-                   d ? jm_cu_format(e, "%s %% extent_%d", index, d) : index);
+        bind_index(e, level, d ? jm_cu_format(e, "%s %% extent_%d", index, d) : index);
         for (const jm_stmt *stmt = level->body.first; d + 1 < loops.depth && stmt->next; stmt = stmt->next)
             jm_cu_emit_stmt(e, stmt);
     }
     int slots = e->slots;
     e->slots = 0; /* deeper parallel loops are this thread's alone */
+    const char *lane = e->lane;
+    e->lane = "item";
     jm_cu_emit_block(e, &loops.loops[loops.depth - 1]->body);
+    e->lane = lane;
     e->slots = slots;
     jm_cu_line(e, "}");
     jm_cu_line(e, "}");
@@ -141,10 +148,15 @@ static bool has_own_state(const jm_stmt *stmt, const void *emitter)
            (jm_cu_has_form(stmt, JM_FORM_SIMT) && stmt->op != JM_OP_ACCUMULATE);
 }
 
+static bool prints(const jm_stmt *stmt, const void *unused)
+{
+    return jm_cu_is_op(stmt, unused) && (stmt->op == JM_OP_PRINTF || stmt->op == JM_OP_DUMP);
+}
+
 static bool each_thread_acts(const jm_block *block)
 {
     for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
-        if (jm_cu_has_form(stmt, JM_FORM_SIMT) ||
+        if (jm_cu_has_form(stmt, JM_FORM_SIMT) || prints(stmt, NULL) ||
             (!is_parallel(stmt, NULL) &&
              (each_thread_acts(&stmt->body) || each_thread_acts(&stmt->otherwise))))
             return true;
@@ -158,11 +170,11 @@ static bool is_collective(const jm_emitter *e, const jm_stmt *stmt)
     case JM_LET:
         return stmt->var->kind == JM_VAR_LET && !differs(e, stmt);
     case JM_OP:
-        return !jm_cu_has_form(stmt, JM_FORM_SIMT) && !jm_cu_has_form(stmt, JM_FORM_DEBUG) &&
+        return !e->mask && !jm_cu_has_form(stmt, JM_FORM_SIMT) && !jm_cu_has_form(stmt, JM_FORM_DEBUG) &&
                !differs(e, stmt);
     case JM_FOR:
     case JM_WHILE:
-        return !is_parallel(stmt, NULL) && !differs(e, stmt) && !jm_cu_jumps_out(&stmt->body);
+        return !e->mask && !is_parallel(stmt, NULL) && !differs(e, stmt) && !jm_block_may_jump(&stmt->body);
     case JM_IF:
         return !differs(e, stmt);
     default:
@@ -170,18 +182,121 @@ static bool is_collective(const jm_emitter *e, const jm_stmt *stmt)
     }
 }
 
-static void emit_for_each_thread(jm_emitter *e, const jm_stmt *stmt)
+static void open_threads(jm_emitter *e)
 {
-    if (stmt->kind == JM_LET) {
-        e->is_slotted[stmt->var->id] = true;
-        jm_cu_line(e, "%s %s[%d];", jm_dtypes[stmt->var->dtype].text, jm_cu_var_name(e, stmt->var), e->slots);
-    }
     jm_cu_line(e, "#pragma unroll");
     jm_cu_line(e, "for (int slot = 0; slot < %d; slot++) {", e->slots);
     jm_cu_line(e, "const i32 thread_id = slot * Team::size + Team::rank();");
     jm_cu_line(e, "if (thread_id >= %d) break;", e->task->threads);
+    if (e->mask)
+        jm_cu_line(e, "if (!%s[slot]) continue;", e->mask);
+}
+
+static void declare_slotted(jm_emitter *e, const jm_var *var)
+{
+    e->is_slotted[var->id] = true;
+    jm_cu_line(e, "%s %s[%d];", jm_dtypes[var->dtype].text, jm_cu_var_name(e, var), e->slots);
+}
+
+static void emit_for_each_thread(jm_emitter *e, const jm_stmt *stmt)
+{
+    if (stmt->kind == JM_LET)
+        declare_slotted(e, stmt->var);
+    open_threads(e);
+    e->lane = "thread_id";
     jm_cu_emit_stmt(e, stmt);
     jm_cu_line(e, "}");
+}
+
+/* ---- Threads that take different paths, and yet keep step ---- */
+
+static bool jumps(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return stmt->kind == JM_BREAK || stmt->kind == JM_CONTINUE;
+}
+
+/* Whether a thread may read, in this loop or branch, what another writes there. */
+static bool exchanges(const jm_emitter *e, const jm_stmt *stmt)
+{
+    if (!stmt->body.first || is_parallel(stmt, NULL) || jm_cu_find_in_stmt(stmt, jumps, NULL))
+        return false;
+    jm_uses uses = jm_cu_all_uses(e->module, stmt);
+    JM_EACH (write, uses)
+        JM_EACH (read, uses)
+            if (write->effect & JM_WRITES && read->effect == JM_READS &&
+                write->ref->buffer->space != JM_LOCAL &&
+                jm_cu_share_bytes(write->ref->buffer, read->ref->buffer) &&
+                !(jm_same_ref(write->ref, read->ref) &&
+                  jm_cu_is_fixed_before(stmt, jm_offset(e->module, read->ref))))
+                return true;
+    return false;
+}
+
+/* Declares an array that says, of each thread that takes part now, whether the condition holds. */
+static const char *emit_mask(jm_emitter *e, const char *condition)
+{
+    const char *mask = jm_cu_format(e, "mask_%d", e->masks++);
+    jm_cu_line(e, "bool %s[%d] = {};", mask, e->slots);
+    open_threads(e);
+    jm_cu_line(e, "%s[slot] = %s;", mask, condition);
+    jm_cu_line(e, "}");
+    return mask;
+}
+
+static void emit_masked(jm_emitter *e, const char *mask, const jm_block *block)
+{
+    const char *outer = e->mask;
+    e->mask = mask;
+    jm_cu_line(e, "{");
+    jm_cu_emit_block(e, block);
+    jm_cu_line(e, "}");
+    e->mask = outer;
+}
+
+static void emit_loop_in_step(jm_emitter *e, const jm_stmt *loop)
+{
+    const char *goes_on = jm_cu_expr_as(e, JM_BOOL, loop->value), *outer = e->mask;
+    const char *index = loop->kind == JM_FOR ? jm_cu_var_name(e, loop->var) : NULL;
+    if (index) {
+        declare_slotted(e, loop->var);
+        jm_cu_line(e, "decltype(%s) %s_stop;", index, index);
+        open_threads(e);
+        jm_cu_line(e, "%s[slot] = %s, %s_stop[slot] = %s;", index, jm_cu_expr_text(e, loop->start), index,
+                   jm_cu_expr_text(e, loop->value));
+        jm_cu_line(e, "}");
+        goes_on = jm_cu_format(e, "%s[slot] < %s_stop[slot]", index, index);
+    }
+    const char *mask = e->mask = emit_mask(e, "true");
+    jm_cu_settle(e);
+    jm_cu_line(e, "for (u32 trips = 0;;) {");
+    if (!index)
+        jm_cu_heed_stop(e);
+    jm_cu_line(e, "bool remains = false;");
+    open_threads(e);
+    jm_cu_line(e, "remains |= %s[slot] = %s;", mask, goes_on);
+    jm_cu_line(e, "}");
+    jm_cu_line(e, "if (!__syncthreads_or(remains)) break;");
+    emit_masked(e, mask, &loop->body);
+    if (index)
+        jm_cu_line(e, "for (auto &each : %s) each++;", index);
+    jm_cu_settle(e);
+    jm_cu_line(e, "}");
+    e->mask = outer;
+}
+
+static void emit_in_step(jm_emitter *e, const jm_stmt *stmt)
+{
+    jm_uses uses = jm_cu_own_uses(e->module, stmt);
+    jm_cu_order(e, &uses, false);
+    if (stmt->kind != JM_IF) {
+        emit_loop_in_step(e, stmt);
+        return;
+    }
+    const char *taken = emit_mask(e, jm_cu_expr_as(e, JM_BOOL, stmt->value));
+    emit_masked(e, taken, &stmt->body);
+    if (stmt->otherwise.first)
+        emit_masked(e, emit_mask(e, jm_cu_format(e, "!%s[slot]", taken)), &stmt->otherwise);
 }
 
 static bool uses_registers(const jm_stmt *stmt, const void *unused)
@@ -196,8 +311,14 @@ bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt)
         return false;
     if (e->slots ? is_collective(e, stmt) : !can_share(e, stmt))
         return false;
+    if (e->slots && exchanges(e, stmt)) {
+        emit_in_step(e, stmt);
+        return true;
+    }
     jm_uses uses = jm_cu_all_uses(e->module, stmt);
     jm_cu_order(e, &uses, false);
+    if (jm_cu_find_in_stmt(stmt, prints, NULL))
+        jm_cu_line(e, "core.turn++;");
     e->level = JM_BY_THREAD;
     if (e->slots)
         emit_for_each_thread(e, stmt);
@@ -207,8 +328,29 @@ bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt)
     return true;
 }
 
+/* Each thread runs the iterations whose elements it holds. */
+static void emit_sweep(jm_emitter *e, const jm_stmt *task)
+{
+    jm_sweep sweep = jm_cu_sweep_of(task);
+    jm_uses uses = jm_cu_all_uses(e->module, task);
+    jm_cu_order(e, &uses, false);
+    e->level = JM_BY_THREAD;
+    jm_cu_line(e, "Grid<%s>::each_element([&](u32 row, u32 col, int strip, int place) {",
+               jm_cu_grid_text(e, sweep.grid));
+    bind_index(e, sweep.down, "row");
+    if (sweep.across)
+        bind_index(e, sweep.across, "col");
+    jm_cu_emit_block(e, sweep.body);
+    jm_cu_line(e, "});");
+    e->level = JM_BY_BLOCK;
+}
+
 void jm_cu_emit_task(jm_emitter *e, const jm_stmt *task)
 {
+    if (jm_cu_held_grid(e->plan, task).rows) {
+        emit_sweep(e, task);
+        return;
+    }
     e->task = task;
     if (task->task == JM_TASK_SIMT &&
         (jm_cu_find_in_block(&task->body, has_own_state, e) || each_thread_acts(&task->body)))
