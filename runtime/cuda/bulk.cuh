@@ -7,8 +7,8 @@ __shared__ u64 stage_is_full[ring_size], stage_is_free[ring_size];
 __shared__ __align__(map_bytes) u32 map_draft[map_bytes / 4];
 
 // Counts the groups of copies that a loop starts and awaits, of which at most `ring_size` are under way. Each
-// warp reports to its barriers and none waits for another's latest step, so while one group of warps starts
-// copies the other keeps the tensor cores busy.
+// warp reports to its barriers and none waits for another's latest step, so the two groups of warps
+// take turns on the tensor cores.
 struct Ring {
     u32 started = 0, arrived = 0;
     u32 turn = 0;          // of the warps, to start a panel of this group
@@ -53,12 +53,15 @@ struct Ring {
         await(stage_is_full, arrived++);
         return is_mixed;
     }
-    // Finishes with that group, and waits until all have finished with the one before.
+    // Until all warps have finished with the group before that one.
+    JM_INLINE void await_room()
+    {
+        await(stage_is_free, arrived - 2);
+    }
     JM_INLINE void release()
     {
         await_products();
         report(stage_is_free, arrived - 1);
-        await(stage_is_free, arrived - 2);
     }
 };
 

@@ -577,7 +577,9 @@ CASES["threads that keep step"] = Case(
           cell %step: i32 = 1
           while %step < 600 {{
             let %earlier: i32 = select(thread_id >= %step, %u[thread_id - %step], 0)
+            sync_threads 0
             %u[thread_id] = %u[thread_id] + %earlier
+            sync_threads 0
             %step = %step * 2
           }}
           if thread_id < 500 {{

@@ -13,8 +13,15 @@ from jumar.cuda import CudaEngine, why_unavailable
 from jumar.host.engine import CpuEngine
 
 MOST_LAUNCHES = 4  # of one test
-# Relative to a tensor's largest value. Other dtypes must be the same.
-TOLERANCES = {"float64": 1e-9, "float32": 2e-5, "float16": 2e-3, "bfloat16": 2e-2}
+# Each float's name in the IR, and its tolerance relative to a tensor's largest value.
+FLOATS = {
+    "float64": ("f64", 1e-9),
+    "float32": ("f32", 2e-5),
+    "float16": ("f16", 2e-3),
+    "bfloat16": ("bf16", 2e-2),
+    "float8_e4m3fn": ("f8e4m3", 0),
+    "float8_e5m2": ("f8e5m2", 0),
+}
 # The order of atomic updates is not promised, and printing again would confuse a test's capture.
 UNREPEATABLE = re.compile(r"^ *(printf|dump|fetch_accumulate) ", re.MULTILINE)
 
@@ -43,21 +50,34 @@ def outcome(engine, args, contents, device):
     return {index: tensor.cpu() for index, tensor in tensors.items()}
 
 
+def agreeing_bytes(got, wanted, dtype, is_declared, may_round):
+    """All NaNs are alike."""
+    kind = getattr(torch, dtype)
+    if len(got) % kind.itemsize:
+        return torch.zeros_like(got, dtype=torch.bool)
+    ours, theirs = (raw.view(kind).double() for raw in (got, wanted))
+    tolerance = FLOATS[dtype][1] * may_round
+    bound = tolerance * theirs.nan_to_num(0, 0, 0).abs().max().item() * is_declared
+    return torch.isclose(ours, theirs, rtol=tolerance, atol=bound, equal_nan=True).repeat_interleave(kind.itemsize)
+
+
 def replay(program, args, contents):
     with jumar.override(check=True), jumar.collect() as findings:
         expected = outcome(CpuEngine(program), args, contents, "cpu")
     if any(finding.is_error or finding.kind != "portability" for finding in findings):
         return
+    is_inexact = bool(re.search(r"^ *(vexp|vln) ", program.machine_ir, re.MULTILINE))
     actual = outcome(CudaEngine(program), args, contents, "cuda")
     for index, wanted in expected.items():
         param, got = program.params[index], actual[index]
         if param.is_hidden or index in program.workspaces or torch.equal(got, wanted):
             continue
-        got, wanted = (raw.view(getattr(torch, param.dtype)).double() for raw in (got, wanted))
-        bound = TOLERANCES.get(param.dtype, 0) * wanted.nan_to_num(0, 0, 0).abs().max().item()
-        torch.testing.assert_close(
-            got, wanted, rtol=0, atol=bound, equal_nan=True, msg=f"{param.name}: {{}}".format
-        )
+        agrees = got == wanted
+        for dtype, (name, _) in FLOATS.items():
+            # Tests also pass floats as raw bytes.
+            if dtype == param.dtype or ("int" in param.dtype and re.search(rf"\b{name}\b", program.machine_ir)):
+                agrees |= agreeing_bytes(got, wanted, dtype, dtype == param.dtype, dtype == param.dtype or is_inexact)
+        assert agrees.all(), f"{param.name} differs at bytes {(~agrees).nonzero().flatten()[:8].tolist()}"
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,7 +1,7 @@
 """What needs no GPU: the emitted source, NVRTC and the disk cache."""
 
 import os
-import runpy
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,29 +10,14 @@ from pathlib import Path
 import jumar
 import pytest
 import torch
-from cuda_cases import CASES, MAINLINE, copy, module
+from cuda_cases import CASES, copy, module
 from cuda_harness import compile_text, kernel_text
 from jumar.cuda import CudaSource, Target, compiler
-from jumar.host.engine import CpuEngine
 
-pytest.importorskip("cuda.bindings.nvrtc")
+nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
 
 ELF = b"\x7fELF"
-# The other cases are variations on these, which the tests with a GPU compile.
-FORMS = [
-    *(
-        "integer maps",
-        "routines",
-        "cast f32 to f16",
-        "dequantize",
-        "bit masks",
-        "rows and columns",
-        "atomic f16",
-    ),
-    *("gathers", "repeats", "sorts", "gemm int8", "accumulators in memory", "turned float4"),
-    *("scalars and elements", "threads", "simd float32", "sync_all", "printing"),
-    "the 950's links, scales and float4",
-]
+ROOT = Path(__file__).parents[2]
 TINY = 'extern "C" __global__ void nothing() {}'
 
 
@@ -50,31 +35,34 @@ def test_a_kernel_is_mapped_as_expected(name):
     assert [mark for mark in case.lacks if mark in text] == []
 
 
-def test_a_kernel_of_each_form_compiles():
-    sources = {name: CudaSource(compile_text(CASES[name].text), Target()) for name in FORMS}
+def test_the_cases_use_every_operation():
+    rows = re.findall(r'JM_OP\(\w+, "(\w+)", \w+, (\w+)', (ROOT / "src/ir/ops.def").read_text())
+    used = set()
+    for case in CASES.values():
+        used.update(re.findall(r"\w+", case.text + compile_text(case.text).machine_ir))
+    assert len(rows) > 100
+    assert [name for name, form in rows if form != "SURFACE" and name not in used] == []
+
+
+def compiles(source):
+    """Without the optimiser, which takes most of the time, where NVRTC can leave it out."""
+    is_recent = tuple(nvrtc.nvrtcVersion()[1:]) >= (12, 9)
+    options = ["--Ofast-compile=max"] * is_recent
+    return compiler.cubin_of(source.text, source.target.architecture, *options).startswith(ELF)
+
+
+def test_every_kernel_compiles():
+    sources = {name: CudaSource(compile_text(case.text), Target()) for name, case in CASES.items()}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        cubins = {name: pool.submit(source.cubin) for name, source in sources.items()}
-    assert {name: str(cubin.exception()) for name, cubin in cubins.items() if cubin.exception()} == {}
-    assert all(cubin.result().startswith(ELF) for cubin in cubins.values())
-
-
-@pytest.mark.parametrize(
-    "name", ["02_elementwise", "03_double_buffering", "04_gemm", "05_gemm_relu", "07_simt_and_simd"]
-)
-def test_an_example_compiles(name, monkeypatch):
-    programs, launch = [], CpuEngine.launch
-    monkeypatch.setattr(
-        CpuEngine, "launch", lambda self, args: (programs.append(self.program), launch(self, args))
-    )
-    runpy.run_path(str(Path(__file__).parents[2] / f"examples/{name}.py"), run_name="__main__")
-    assert programs
-    assert all(CudaSource(program, Target()).cubin().startswith(ELF) for program in set(programs))
+        outcomes = {name: pool.submit(compiles, source) for name, source in sources.items()}
+    assert {name: str(done.exception()) for name, done in outcomes.items() if done.exception()} == {}
+    assert all(done.result() for done in outcomes.values())
 
 
 def test_an_older_gpu_gets_none_of_hoppers_instructions():
     source = CudaSource(compile_text(CASES["gemm transposed"].text), Target(80, 99 << 10))
     assert "WarpUnit" in kernel_text(source)
-    assert source.cubin().startswith(ELF)
+    assert compiles(source)
 
 
 @pytest.mark.parametrize("name", ["gemm", "split simt"])
@@ -97,13 +85,12 @@ def test_a_users_text_never_becomes_code():
 
 
 def test_what_cannot_be_mapped_is_refused_at_its_line():
-    body = 'task simt(32) {\nprintf "%d", thread_id\n}'
-    text = module("A: f32[8]", body, dialect=MAINLINE)
+    text = module("A: f32[8]", "%A[0] = 1")
     with pytest.raises(jumar.KernelError) as raised:
-        CudaSource(compile_text(text), Target())
+        CudaSource(compile_text(text), Target(75))
     (finding,) = raised.value.findings
-    assert "`printf`" in finding.message and "--engine cpu" in finding.fix
-    assert "printf" in text.splitlines()[finding.locations[0].line - 1]
+    assert "capability" in finding.message and "--engine cpu" in finding.fix
+    assert "kernel" in text.splitlines()[finding.locations[0].line - 1]
 
 
 def test_the_cache_spares_a_second_compilation(monkeypatch):

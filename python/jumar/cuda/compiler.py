@@ -20,9 +20,10 @@ from jumar.settings import cache_folder
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def cubin_of(source: str, architecture: str) -> bytes:
+def cubin_of(source: str, architecture: str, *more_options: str) -> bytes:
     # Like the CPU engine, the GPU fuses a multiplication and an addition only where the kernel says so.
     options = ["--std=c++17", "--fmad=false", "-default-device", f"--gpu-architecture={architecture}"]
+    options += more_options
     version = call(module("nvrtc").nvrtcVersion)
     path = cache_folder("cuda") / hashlib.sha256(f"{version} {options}\n{source}".encode()).hexdigest()
     cubin = _read(path)

@@ -16,6 +16,8 @@ from jumar.native import Args, Program, Report, Status, abi, lib
 from jumar.trace.parameters import ADDRESSED_MEMORY
 
 _EAGER_SECONDS = 0.01  # of polling without sleep, for a kernel that the host must wait for
+_MOST_PLANS = 16
+_MOST_KEPT_BYTES = 1 << 20  # of a workspace that lasts from one launch to the next
 
 
 @functools.cache
@@ -62,6 +64,7 @@ class _Kernel:
     def __init__(self, source: CudaSource, index: int, loaded: Any, gpu: _Gpu) -> None:
         driver = module("driver")
         self.source, self.index, self.info = source, index, source.kernels[index]
+        self._workspaces: dict[tuple[int, int], Any] = {}  # by stream and size
         self.function = call(driver.cuModuleGetFunction, loaded, self.info.name)
         most_shared = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         call(driver.cuFuncSetAttribute, self.function, most_shared, self.info.shared_bytes)
@@ -87,16 +90,20 @@ class _Kernel:
             deliver(report, status, self.source.program.name)
         return launch
 
-    def run(self, launch: abi.CudaLaunch, stream: int, report: Report) -> None:
+    def _workspace(self, size: int, stream: int) -> Any:
+        """torch's allocator reuses memory only in stream order, so it may be dropped while the kernel runs."""
         import torch
 
+        workspace = self._workspaces.get((stream, size))
+        if workspace is None:
+            workspace = torch.empty(size, dtype=torch.uint8, device="cuda")
+            if size <= _MOST_KEPT_BYTES and not self.info.is_watched and len(self._workspaces) < _MOST_PLANS:
+                self._workspaces[stream, size] = workspace
+        return workspace
+
+    def run(self, launch: abi.CudaLaunch, stream: int, report: Report) -> None:
         driver, info = module("driver"), self.info
-        # torch's allocator reuses this only in stream order, so it may be dropped while the kernel runs.
-        workspace = (
-            torch.empty(launch.workspace_bytes, dtype=torch.uint8, device="cuda")
-            if launch.workspace_bytes
-            else None
-        )
+        workspace = self._workspace(launch.workspace_bytes, stream) if launch.workspace_bytes else None
         address = ctypes.c_uint64(0 if workspace is None else workspace.data_ptr())
         if launch.zeroed_bytes:
             call(driver.cuMemsetD8Async, address.value, 0, launch.zeroed_bytes, stream)
@@ -174,6 +181,7 @@ class _PerThread(threading.local):
 
 
 _thread = _PerThread()
+_Plan = list[tuple[_Kernel, abi.CudaLaunch]]
 
 
 class CudaEngine:
@@ -192,28 +200,34 @@ class CudaEngine:
             None,
         )
         self._modules: dict[tuple[int, bool, int], _Module] = {}
+        self._plans: dict[tuple[int, bytes], _Plan] = {}  # by device and arguments
 
     def launch(self, args: Args) -> None:
         import torch
 
-        device = torch.cuda.current_device()
-        call(module("driver").cuCtxSetCurrent, _gpu(device).context)
+        device, report = torch.cuda.current_device(), _thread.report
+        module("driver").cuCtxSetCurrent(_gpu(device).context)
+        if self._addressed is not None:
+            table_args, _table = _with_table(args, self._addressed)
+            plan = self._plan(args, table_args, device, report)
+        elif not (plan := self._plans.get(key := (device, bytes(args)), [])):
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            plan = self._plans[key] = self._plan(args, args, device, report)
+        stream = torch._C._cuda_getCurrentRawStream(device)  # as current_stream(), which takes microseconds
+        for kernel, launch in plan:
+            if launch.thread_blocks:
+                kernel.run(launch, stream, report)
+
+    def _plan(self, args: Args, passed: Args, device: int, report: Report) -> _Plan:
+        """All kernels are planned before any starts, so a refused call changes nothing."""
         # Code that reorders accesses to different tensors would be wrong for tensors that overlap.
-        may_alias = self._addressed is not None or bool(
-            lib.jumar_cuda_aliases(self._program.handle, args, len(args))
-        )
-        report = _thread.report
+        may_alias = passed is not args or bool(lib.jumar_cuda_aliases(self._program.handle, args, len(args)))
         program = self._program.for_arguments(args, report)
         if program is None:
-            return deliver(report, Status.REFUSED, self._program.name)
+            deliver(report, Status.REFUSED, self._program.name)
+            return []
         key = (device, may_alias, program.handle)
         if key not in self._modules:
             self._modules.setdefault(key, _Module(program, _gpu(device), may_alias))
-        kernels = self._modules[key].kernels
-        if self._addressed is not None:
-            args, _table = _with_table(args, self._addressed)
-        launches = [kernel.plan(args, report) for kernel in kernels]  # a refused call changes nothing
-        stream = torch._C._cuda_getCurrentRawStream(device)  # as current_stream(), which takes microseconds
-        for kernel, launch in zip(kernels, launches, strict=True):
-            if launch.thread_blocks:
-                kernel.run(launch, stream, report)
+        return [(kernel, kernel.plan(passed, report)) for kernel in self._modules[key].kernels]

@@ -85,10 +85,12 @@ static void await_stage(jm_emitter *e, const jm_prefetch *prefetch)
 static void emit_next_copies(jm_emitter *e, const jm_prefetch *prefetch)
 {
     if (prefetch->is_in_bulk)
-        jm_cu_line(e, "ring.release();");
+        jm_cu_line(e, "ring.await_room();");
     else if (jm_cu_sole_product(e->plan, prefetch))
         jm_cu_line(e, "await_products<1>(), Team::meet();");
     emit_ahead(e, prefetch, prefetch->ahead);
+    if (prefetch->is_in_bulk)
+        jm_cu_line(e, "ring.release();");
 }
 
 void jm_cu_heed_stop(jm_emitter *e)
