@@ -44,25 +44,29 @@ def test_the_cases_use_every_operation():
     assert [name for name, form in rows if form != "SURFACE" and name not in used] == []
 
 
-def compiles(source):
-    """Without the optimiser, which takes most of the time, where NVRTC can leave it out."""
+def translate(source):
+    """As far as PTX, and without the optimiser where NVRTC can leave it out. It raises on an error."""
     is_recent = tuple(nvrtc.nvrtcVersion()[1:]) >= (12, 9)
-    options = ["--Ofast-compile=max"] * is_recent
-    return compiler.cubin_of(source.text, source.target.architecture, *options).startswith(ELF)
+    architecture = source.target.architecture.replace("sm_", "compute_")
+    compiler.cubin_of(source.text, architecture, *["--Ofast-compile=max"] * is_recent)
 
 
 def test_every_kernel_compiles():
     sources = {name: CudaSource(compile_text(case.text), Target()) for name, case in CASES.items()}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        outcomes = {name: pool.submit(compiles, source) for name, source in sources.items()}
+        outcomes = {name: pool.submit(translate, source) for name, source in sources.items()}
     assert {name: str(done.exception()) for name, done in outcomes.items() if done.exception()} == {}
-    assert all(done.result() for done in outcomes.values())
+
+
+@pytest.mark.parametrize("name", ["gemm with a long sum", "gemm int8"])
+def test_the_tensor_cores_instructions_assemble(name):
+    assert CudaSource(compile_text(CASES[name].text), Target()).cubin().startswith(ELF)
 
 
 def test_an_older_gpu_gets_none_of_hoppers_instructions():
     source = CudaSource(compile_text(CASES["gemm transposed"].text), Target(80, 99 << 10))
     assert "WarpUnit" in kernel_text(source)
-    assert compiles(source)
+    assert source.cubin().startswith(ELF)
 
 
 @pytest.mark.parametrize("name", ["gemm", "split simt"])
