@@ -29,7 +29,8 @@ struct Ring {
     static JM_INLINE void report(u64 *barriers, u32 group)
     {
         if (Warp::rank() == 0)
-            asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier(barriers, group)) : "memory");
+            asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier(barriers, group))
+                         : "memory");
     }
     // A new barrier counts as having seen group -1.
     static JM_INLINE void await(u64 *barriers, u32 group)
@@ -65,10 +66,10 @@ struct Ring {
     }
 };
 
-#define JM_SET_FIELD(field, bits, operands, ...)                                                   \
+#define JM_SET_FIELD(field, bits, operands, ...)                                                    \
     asm volatile("tensormap.replace.tile." field ".shared::cta.b1024.b" bits " [%0], " operands ";" \
-                 :                                                                                 \
-                 : "r"(draft), __VA_ARGS__                                                         \
+                 :                                                                                  \
+                 : "r"(draft), __VA_ARGS__                                                          \
                  : "memory")
 
 // One tensor as the engine sees it: rows of 16-bit elements, read in panels of 128 bytes.
@@ -139,7 +140,9 @@ JM_INLINE void start_bulk_copy(Ring &ring, TensorMap &map, D dst, S src)
         dst.rows != min(ROWS, map.rows - (u32)row) || dst.cols != min(cols, pitch - col)) {
         ring.is_mixed = true;
         if (dst.rows < ROWS || dst.cols < cols) {
-            each<Team>(ROWS * cols / 8, [&](u32 i) { Window(dst.buffer, 0, 1, ROWS * cols, 0, 1).template pack<8>(0, 8 * i) = {}; });
+            each<Team>(ROWS * cols / 8, [&](u32 i) {
+                Window(dst.buffer, 0, 1, ROWS * cols, 0, 1).template pack<8>(0, 8 * i) = {};
+            });
             Team::meet();
         }
         return start_copy<Team>(dst, src, false);

@@ -45,7 +45,8 @@ template <class T, int M, int N, int DOWN> struct Accumulator {
 };
 
 // Neighbouring threads swap pairs of 16-bit results, so that each store fills whole sectors of memory.
-template <class D, class Acc, class F> JM_INLINE void drain_by_fours(D dst, Acc &acc, u32 top, u32 left, F carry)
+template <class D, class Acc, class F>
+JM_INLINE void drain_by_fours(D dst, Acc &acc, u32 top, u32 left, F carry)
 {
     using T = typename D::Element;
     bool is_odd = Warp::rank() % 2;

@@ -133,7 +133,8 @@ static int64_t parts_for(const jm_cuda_kernel *kernel, int64_t units, int64_t re
         return 1;
     /* Where the trips are unknown, a part may find that it has none. */
     int64_t waves = kernel->repeats || kernel->split_trips < 0 ? WAVES_WITH_REPEATED_WORK : WAVES;
-    int64_t parts = kernel->repeats == JM_REPEATS_LOOP ? jm_max(resident / units, 1) : jm_ceil_div(waves * resident, units);
+    int64_t parts = kernel->repeats == JM_REPEATS_LOOP ? jm_max(resident / units, 1)
+                                                       : jm_ceil_div(waves * resident, units);
     return kernel->split_trips < 0
                ? parts
                : jm_ceil_div(kernel->split_trips, jm_ceil_div(kernel->split_trips, parts));

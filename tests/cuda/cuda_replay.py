@@ -58,7 +58,9 @@ def agreeing_bytes(got, wanted, dtype, is_declared, may_round):
     ours, theirs = (raw.view(kind).double() for raw in (got, wanted))
     tolerance = FLOATS[dtype][1] * may_round
     bound = tolerance * theirs.nan_to_num(0, 0, 0).abs().max().item() * is_declared
-    return torch.isclose(ours, theirs, rtol=tolerance, atol=bound, equal_nan=True).repeat_interleave(kind.itemsize)
+    return torch.isclose(ours, theirs, rtol=tolerance, atol=bound, equal_nan=True).repeat_interleave(
+        kind.itemsize
+    )
 
 
 def replay(program, args, contents):
@@ -75,8 +77,12 @@ def replay(program, args, contents):
         agrees = got == wanted
         for dtype, (name, _) in FLOATS.items():
             # Tests also pass floats as raw bytes.
-            if dtype == param.dtype or ("int" in param.dtype and re.search(rf"\b{name}\b", program.machine_ir)):
-                agrees |= agreeing_bytes(got, wanted, dtype, dtype == param.dtype, dtype == param.dtype or is_inexact)
+            if dtype == param.dtype or (
+                "int" in param.dtype and re.search(rf"\b{name}\b", program.machine_ir)
+            ):
+                agrees |= agreeing_bytes(
+                    got, wanted, dtype, dtype == param.dtype, dtype == param.dtype or is_inexact
+                )
         assert agrees.all(), f"{param.name} differs at bytes {(~agrees).nonzero().flatten()[:8].tolist()}"
 
 

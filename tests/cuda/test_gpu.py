@@ -5,8 +5,9 @@ import signal
 import jumar
 import pytest
 import torch
-from cuda_cases import CASES, MIXED, TWO_VECTORS, Case, module
+from cuda_cases import CASES
 from cuda_harness import compile_text, run
+from cuda_kernels import MIXED, TWO_VECTORS, Case, module
 from jumar.cuda import why_unavailable
 
 pytestmark = pytest.mark.skipif(why_unavailable() is not None, reason=str(why_unavailable()))

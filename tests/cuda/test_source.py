@@ -10,8 +10,9 @@ from pathlib import Path
 import jumar
 import pytest
 import torch
-from cuda_cases import CASES, copy, module
+from cuda_cases import CASES
 from cuda_harness import compile_text, kernel_text
+from cuda_kernels import copy, module
 from jumar.cuda import CudaSource, Target, compiler
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc")

@@ -91,7 +91,7 @@ class _Kernel:
         return launch
 
     def _workspace(self, size: int, stream: int) -> Any:
-        """torch's allocator reuses memory only in stream order, so it may be dropped while the kernel runs."""
+        """torch reuses memory only in stream order, so this may be dropped while the kernel runs."""
         import torch
 
         workspace = self._workspaces.get((stream, size))

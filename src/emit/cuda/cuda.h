@@ -21,9 +21,9 @@ typedef struct jm_cuda_kernel {
     int cores; /* of one block, that have a program: each is a thread block */
     int threads;
     int64_t shared_bytes;
-    int64_t scratch_bytes;    /* for each thread block's spilled buffers */
-    int64_t common_bytes;     /* for each block's buffers that two cores use */
-    int64_t split_trips;      /* of a loop that thread blocks may share; 0 if there is none, -1 if unknown */
+    int64_t scratch_bytes; /* for each thread block's spilled buffers */
+    int64_t common_bytes;  /* for each block's buffers that two cores use */
+    int64_t split_trips;   /* of a loop that thread blocks may share; 0 if there is none, -1 if unknown */
     jm_repetition repeats;
     bool waits;               /* for other cores, or signals them */
     const jm_stmt *meets_at;  /* a sync that takes every block */

@@ -168,8 +168,8 @@ static int64_t period_of(const jm_uses *uses)
     int64_t blocks = 0, stride;
     JM_EACH (use, *uses) {
         if (use->stmt->kind != JM_OP || use->stmt->op != JM_OP_VST_BLOCKS ||
-            !jm_is_const(jm_cu_arg_named(use->stmt, "stride")->expr, &stride) || stride < 1 || stride > INT16_MAX ||
-            (blocks && stride != blocks))
+            !jm_is_const(jm_cu_arg_named(use->stmt, "stride")->expr, &stride) || stride < 1 ||
+            stride > INT16_MAX || (blocks && stride != blocks))
             return 0;
         blocks = stride;
     }

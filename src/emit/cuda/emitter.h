@@ -57,7 +57,7 @@ typedef struct jm_emitter {
     jm_grid grid;     /* on which the statement at hand runs, if it touches a held tile */
     jm_pending pending;
     bool has_subtotal; /* the loop of products at hand: see matrix.cuh */
-    bool has_awaited; /* copies, since the team last met */
+    bool has_awaited;  /* copies, since the team last met */
     bool is_rehearsal; /* the text will be thrown away */
     bool is_ahead;     /* prefetched copies, which need no ordering but their loop's */
 } jm_emitter;

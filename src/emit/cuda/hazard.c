@@ -70,7 +70,8 @@ static bool has_written_factors(const jm_emitter *e)
 void jm_cu_meet(jm_emitter *e)
 {
     jm_cu_finish_products(e);
-    jm_cu_line(e, "%s", e->has_awaited || has_written_factors(e) ? jm_cu_publishing_text(e) : "Team::meet();");
+    jm_cu_line(e, "%s",
+               e->has_awaited || has_written_factors(e) ? jm_cu_publishing_text(e) : "Team::meet();");
     e->has_awaited = false;
     clear(e, ~(unsigned)FETCHING);
 }

@@ -95,7 +95,8 @@ void jm_cu_split(jm_plan *plan)
     for (const jm_stmt *stmt = plan->body->first; stmt != loop; stmt = stmt->next) {
         jm_uses uses = jm_cu_all_uses(plan->module, stmt);
         if (uses.count > 0 && repeats != JM_REPEATS_LOOP)
-            repeats = stmt->kind == JM_FOR && jm_cu_find_in_stmt(stmt, fetches, NULL) ? JM_REPEATS_LOOP : JM_REPEATS_WORK;
+            repeats = stmt->kind == JM_FOR && jm_cu_find_in_stmt(stmt, fetches, NULL) ? JM_REPEATS_LOOP
+                                                                                      : JM_REPEATS_WORK;
         JM_EACH (use, uses)
             if (use->ref->buffer->space == JM_GM &&
                 (use->effect | jm_cu_effects_on(&inside, use->ref->buffer)) & JM_WRITES)

@@ -243,7 +243,8 @@ static void emit_kernel(jm_emitter *e, jm_kernel *source, const jm_cuda_target *
     }
     if (!count)
         return;
-    kernel->threads = plans[0].kind == JM_CUBE || plans[0].registers ? JM_CUBE_THREADS : threads_for(kernel, target);
+    kernel->threads =
+        plans[0].kind == JM_CUBE || plans[0].registers ? JM_CUBE_THREADS : threads_for(kernel, target);
     e->is_slotted = JM_NEW_ARRAY(e->module->arena, bool, e->module->vars.count + 1);
     emit_function(e, plans, count);
 }

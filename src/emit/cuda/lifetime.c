@@ -95,8 +95,8 @@ static void stretch(const jm_plan *plan, const jm_buffer *buffer, const span *lo
     jm_cuda_buffer *storage = jm_cu_storage_of(plan, buffer);
     if (storage->home == JM_UNUSED || storage->last < loop->first || loop->last < storage->first)
         return;
-    if ((plan->kind == JM_CUBE || plan->holds_tiles) && loop->first < storage->first && storage->last <= loop->last &&
-        !storage->has_slots && jm_cu_is_private(plan, loop->loop, buffer))
+    if ((plan->kind == JM_CUBE || plan->holds_tiles) && loop->first < storage->first &&
+        storage->last <= loop->last && !storage->has_slots && jm_cu_is_private(plan, loop->loop, buffer))
         return;
     storage->first = (int)jm_min(storage->first, loop->first);
     storage->last = (int)jm_max(storage->last, loop->last);

@@ -43,5 +43,6 @@ void jm_cu_emit_padding(jm_builder out, jm_buffer *tile, const jm_expr *rows, co
                                         jm_with(module, JM_FN_LT, cols, whole.cols));
     if (!jm_equals(is_short, 0))
         jm_emit_op(jm_emit_if(out, is_short), JM_OP_FILL_L1,
-                   JM_ARGS({.ref = jm_cu_window_on(module, tile, whole.rows, whole.cols)}, {.expr = jm_int(module, 0)}));
+                   JM_ARGS({.ref = jm_cu_window_on(module, tile, whole.rows, whole.cols)},
+                           {.expr = jm_int(module, 0)}));
 }

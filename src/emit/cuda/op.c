@@ -146,7 +146,7 @@ static void emit_fetch(jm_emitter *e, const jm_stmt *stmt)
                    tile->id, operand_text(e, stmt, 0), operand_text(e, stmt, 1));
     else
         jm_cu_line(e, "start_copy<Team>(%s, %s, %s);", operand_text(e, stmt, 0), operand_text(e, stmt, 1),
-               flag_text(e, stmt, "transpose"));
+                   flag_text(e, stmt, "transpose"));
     if (!e->is_ahead)
         jm_cu_line(e, "copies.close_group();");
 }

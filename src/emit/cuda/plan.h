@@ -36,13 +36,13 @@ typedef struct jm_cuda_buffer {
     bool needs_memory; /* an accumulator that is used in a way that registers cannot be */
     bool is_summed;    /* one that some product adds to */
     bool is_exact;     /* its layout shows, so it has the chip's: see jm_cu_chip_layout */
-    bool has_map; /* it is filled in bulk, by a tensor map at `map_offset` in scratch */
+    bool has_map;      /* it is filled in bulk, by a tensor map at `map_offset` in scratch */
     int64_t map_offset;
-    bool is_tracked;   /* copies fill it piece by piece, and are awaited one by one */
-    int first, last;   /* the statements between which it is live */
-    int64_t weight;    /* how often it is used */
-    int panel_bytes;   /* of its layout for the tensor cores, or 0 */
-    int slots;         /* copies of a local buffer that each thread holds */
+    bool is_tracked; /* copies fill it piece by piece, and are awaited one by one */
+    int first, last; /* the statements between which it is live */
+    int64_t weight;  /* how often it is used */
+    int panel_bytes; /* of its layout for the tensor cores, or 0 */
+    int slots;       /* copies of a local buffer that each thread holds */
     int64_t version_bytes, bytes;
     int64_t vector_bytes; /* of UB that the Cube core writes: from one Vector core's to the other's */
     int64_t offset;       /* in its home */
@@ -63,7 +63,7 @@ typedef struct jm_plan {
     const jm_cuda_target *target;
     jm_kernel *kernel;
     jm_core_kind kind;
-    bool is_merged; /* the Cube core's program has the Vector cores' woven into it */
+    bool is_merged;   /* the Cube core's program has the Vector cores' woven into it */
     bool holds_tiles; /* it may: see held.c */
     jm_block *body;
     jm_facts facts;

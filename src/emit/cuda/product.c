@@ -1,7 +1,15 @@
 /* How a matrix product is spread over the Cube core's eight warps, and which instructions it can use. */
 #include "emit/cuda/plan.h"
 
-enum { HOPPER = 90, GROUP_ROWS = 64, MOST_GROUP_COLS = 256, TILE_IN_PASSING = 128, MAP_BYTES = 128, BULK_PANEL_BYTES = 128, MOST_BULK_ROWS = 256 };
+enum {
+    HOPPER = 90,
+    GROUP_ROWS = 64,
+    MOST_GROUP_COLS = 256,
+    TILE_IN_PASSING = 128,
+    MAP_BYTES = 128,
+    BULK_PANEL_BYTES = 128,
+    MOST_BULK_ROWS = 256
+};
 
 static jm_product spread(int64_t rows, int64_t cols)
 {
@@ -117,7 +125,8 @@ static bool resists_bulk(const jm_stmt *stmt, const void *context)
     jm_tiling tile = jm_cu_tile_of(buffer);
     return storage->home != JM_IN_SHARED || storage->panel_bytes != BULK_PANEL_BYTES ||
            jm_size_of(buffer->dtype) != 2 || tile.rows > MOST_BULK_ROWS ||
-           tile.cols * 2 % BULK_PANEL_BYTES != 0 || !jm_cu_is_rectangle(stmt->args[0].ref) || !jm_equals(jm_offset(plan->module, stmt->args[0].ref), 0) || buffer->rank != 2 ||
+           tile.cols * 2 % BULK_PANEL_BYTES != 0 || !jm_cu_is_rectangle(stmt->args[0].ref) ||
+           !jm_equals(jm_offset(plan->module, stmt->args[0].ref), 0) || buffer->rank != 2 ||
            !jm_equals(stmt->args[2].expr, 0);
 }
 

@@ -73,7 +73,8 @@ static void await_stage(jm_emitter *e, const jm_prefetch *prefetch)
 {
     const char *wait = jm_cu_format(e, "copies.await_all_but<%d>()", prefetch->stages - 2);
     if (jm_cu_sole_product(e->plan, prefetch)) {
-        jm_cu_line(e, "%s%s, %s", prefetch->is_in_bulk ? "if (ring.await()) " : "", wait, jm_cu_publishing_text(e));
+        jm_cu_line(e, "%s%s, %s", prefetch->is_in_bulk ? "if (ring.await()) " : "", wait,
+                   jm_cu_publishing_text(e));
         return;
     }
     jm_cu_line(e, "%s;", wait);

@@ -20,7 +20,8 @@ static const jm_expr *at_trip(void *context, const jm_expr *expr)
     const rotation *r = context;
     if (expr->kind != JM_EXPR_VAR)
         return expr;
-    const jm_stmt *let = expr->var->kind == JM_VAR_LET ? jm_cu_find_in_stmt(r->loop, jm_cu_declares, expr->var) : NULL;
+    const jm_stmt *let =
+        expr->var->kind == JM_VAR_LET ? jm_cu_find_in_stmt(r->loop, jm_cu_declares, expr->var) : NULL;
     if (let)
         return jm_rewrite_expr(&(jm_rewriter){r->module, context, .expr = at_trip}, let->value);
     return expr->var == r->loop->var ? r->trip : expr;
@@ -54,7 +55,8 @@ static bool are_same_copy(const jm_plan *plan, const jm_stmt *a, const jm_stmt *
     bool holds = jm_same_expr(a->args[2].expr, b->args[2].expr);
     for (int i = 0; i < 2 && holds; i++) {
         const jm_ref *x = a->args[i].ref, *y = b->args[i].ref;
-        holds = x->buffer == y->buffer && are_equal(plan, jm_offset(plan->module, x), jm_offset(plan->module, y)) &&
+        holds = x->buffer == y->buffer &&
+                are_equal(plan, jm_offset(plan->module, x), jm_offset(plan->module, y)) &&
                 are_equal(plan, x->rows, y->rows) && are_equal(plan, x->cols, y->cols) &&
                 jm_same_expr(x->pitch, y->pitch) && jm_same_expr(x->step, y->step);
     }
@@ -66,7 +68,8 @@ static bool is_all_but_the_last_trip(const rotation *r, const jm_expr *test)
     if (test->kind != JM_EXPR_CALL || test->fn != JM_FN_LT)
         return false;
     const jm_expr *left = jm_sub(r->module, r->loop->value, jm_use(r->module, r->loop->var));
-    return are_equal(r->plan, jm_sub(r->module, test->args[1], test->args[0]), jm_with(r->module, JM_FN_SUB, left, 1));
+    return are_equal(r->plan, jm_sub(r->module, test->args[1], test->args[0]),
+                     jm_with(r->module, JM_FN_SUB, left, 1));
 }
 
 /* Whether it is `trip % planes`, so that no two trips in a row have the same. */
@@ -85,12 +88,15 @@ static bool has_no_other_use(const rotation *r, const jm_stmt *first, const jm_s
         const jm_ref *ref = use->ref;
         if (!jm_cu_share_bytes(ref->buffer, r->planes))
             continue;
-        bool is_read = use->effect == JM_READS && jm_contains(r->loop, use->stmt) && jm_cu_is_rectangle(ref) &&
+        bool is_read = use->effect == JM_READS && jm_contains(r->loop, use->stmt) &&
+                       jm_cu_is_rectangle(ref) &&
                        are_equal(r->plan, ref->start[0], own->args[0].ref->start[0]) &&
                        jm_range_of(&r->plan->facts, jm_add(r->module, ref->start[1], ref->rows)).most <=
                            jm_cu_tile_of(r->planes).rows;
-        bool pads = jm_cu_clears(use->stmt) && (jm_contains(r->guard, use->stmt) || jm_same_loc(use->stmt->loc, first->loc));
-        if (ref->buffer != r->planes || ref->slot || !(is_read || pads || use->stmt == first || use->stmt == r->fetch))
+        bool pads = jm_cu_clears(use->stmt) &&
+                    (jm_contains(r->guard, use->stmt) || jm_same_loc(use->stmt->loc, first->loc));
+        if (ref->buffer != r->planes || ref->slot ||
+            !(is_read || pads || use->stmt == first || use->stmt == r->fetch))
             return false;
     }
     return true;
@@ -124,7 +130,8 @@ static void unrotate(rotation *r)
     const jm_ref *dst = own->args[0].ref;
     if (!first || !jm_cu_is_fetch(first) || !jm_cu_has_pure_parts(own) || !alternates(r, dst->start[0]) ||
         !jm_equals(dst->start[1], 0) || !jm_equals(dst->start[2], 0) ||
-        !jm_cu_is_invariant(r->plan, r->loop, dst->rows) || !jm_cu_is_invariant(r->plan, r->loop, dst->cols) ||
+        !jm_cu_is_invariant(r->plan, r->loop, dst->rows) ||
+        !jm_cu_is_invariant(r->plan, r->loop, dst->cols) ||
         !are_same_copy(r->plan, first, fetch_for(r, r->loop->start)) || !has_no_other_use(r, first, own))
         return;
     jm_tiling tile = jm_cu_tile_of(r->planes);
