@@ -5,8 +5,9 @@ import re
 import jumar
 import pytest
 import torch
-from cuda_cases import ADAPTER, CASES, CUBE, MAINLINE, copy, module
+from cuda_cases import CASES
 from cuda_harness import compile_text
+from cuda_kernels import ADAPTER, CUBE, MAINLINE, copy, module
 from jumar.emitted.engine import AscendcEngine
 from jumar.host.engine import CpuEngine
 from jumar.native import Arg

@@ -4,8 +4,8 @@ import re
 
 import jumar
 import pytest
-from cuda_cases import CUBE, MAINLINE, MIXED, copy, module
 from cuda_harness import compile_text
+from cuda_kernels import CUBE, MAINLINE, MIXED, copy, module
 from jumar.emitted.engine import AscendcEngine
 from jumar.emitted.source import Source, text_of
 from jumar.host.engine import CpuEngine
