@@ -12,10 +12,6 @@ concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: true
 
-env:
-  # The CPU build of torch spares the download of CUDA.
-  TORCH_INDEX: https://download.pytorch.org/whl/cpu
-
 jobs:
   test:
     strategy:
@@ -29,8 +25,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - if: runner.os == 'Linux'
-        run: python3 -m pip install torch --index-url "$TORCH_INDEX"
       - run: make test
 
   other-builds:
@@ -54,5 +48,4 @@ jobs:
           python-version: "3.11"
       - if: matrix.packages
         run: sudo apt-get update && sudo apt-get install -y ${{ matrix.packages }}
-      - run: python3 -m pip install torch --index-url "$TORCH_INDEX"
       - run: make ${{ matrix.target }}

@@ -6,16 +6,6 @@
 
 #include <stdlib.h>
 
-void jm_read_options(void *ours, size_t size, const void *theirs)
-{
-    size_t given = 0;
-    if (theirs)
-        memcpy(&given, theirs, sizeof given);
-    memset(ours, 0, size);
-    if (given)
-        memcpy(ours, theirs, given < size ? given : size);
-}
-
 static void note_effect(void *context, const jm_ref *ref, jm_effect effect)
 {
     jumar_param *params = context;
@@ -84,8 +74,9 @@ static bool may_need_wide(const jm_module *module)
     return has_sizes && module->stage == JM_TILE_IR && !module->options[JM_WIDE];
 }
 
-static void compile(const job *self)
+static void compile(const void *context)
 {
+    const job *self = context;
     jumar_program *program = self->program;
     jm_module *module = program->module = read_module(self);
     program->source = jm_copy_string(&program->arena, self->text, self->length);
@@ -103,34 +94,20 @@ static void compile(const job *self)
     module->report = NULL;
 }
 
-static void run_passes(const job *self)
+static void run_passes(const void *context)
 {
+    const job *self = context;
     jm_module *module = read_module(self);
     jm_run_passes(module, self->passes);
     jm_print(&self->report->output, module);
 }
 
-/* Refusals and exhausted memory both unwind to here. */
-static jumar_status attempt(void (*work)(const job *), const job *self)
+static jumar_status attempt(void (*work)(const void *), const job *self)
 {
     jumar_program *program = self->program;
-    jmp_buf escape;
-    volatile jumar_status status = JUMAR_NO_MEMORY;
     if (!program)
-        return status;
-    program->arena.escape = &escape;
-    switch (setjmp(escape)) {
-    case JUMAR_OK:
-        work(self);
-        status = JUMAR_OK;
-        break;
-    case JUMAR_REFUSED:
-        status = JUMAR_REFUSED;
-        break;
-    default:
-        break;
-    }
-    program->arena.escape = NULL;
+        return JUMAR_NO_MEMORY;
+    jumar_status status = jm_attempt(&program->arena, work, self);
     bool lost = self->report->out_of_memory || self->report->output.failed || program->machine_ir.failed;
     return lost ? JUMAR_NO_MEMORY : status;
 }

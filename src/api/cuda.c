@@ -18,8 +18,18 @@ enum {
     WAVES_WITH_REPEATED_WORK = 4
 };
 
-static void emit(jumar_cuda *cuda, const jumar_cuda_options *options, jumar_report *report)
+typedef struct request {
+    jumar_cuda *cuda;
+    jumar_cuda_options options;
+    jumar_report *report;
+} request;
+
+static void emit(const void *context)
 {
+    const request *asked = context;
+    jumar_cuda *cuda = asked->cuda;
+    const jumar_cuda_options *options = &asked->options;
+    jumar_report *report = asked->report;
     jm_cuda_target target = {options->capability ? options->capability : H100_CAPABILITY,
                              (options->shared_bytes ? options->shared_bytes : H100_SHARED_BYTES) -
                                  RUNTIME_SHARED_BYTES,
@@ -38,27 +48,14 @@ static void emit(jumar_cuda *cuda, const jumar_cuda_options *options, jumar_repo
 jumar_status jumar_cuda_emit(const jumar_program *program, const jumar_cuda_options *options,
                              jumar_cuda **result, jumar_report *report)
 {
-    jumar_cuda_options whole;
-    jm_read_options(&whole, sizeof whole, options);
     jumar_cuda *cuda = *result = calloc(1, sizeof *cuda);
     if (!cuda)
         return JUMAR_NO_MEMORY;
-    jmp_buf escape;
-    volatile jumar_status status = JUMAR_NO_MEMORY;
     cuda->program = program;
-    cuda->arena.escape = &escape;
-    switch (setjmp(escape)) {
-    case JUMAR_OK:
-        emit(cuda, &whole, report);
-        status = cuda->source.failed ? JUMAR_NO_MEMORY : JUMAR_OK;
-        break;
-    case JUMAR_REFUSED:
-        status = JUMAR_REFUSED;
-        break;
-    default:
-        break;
-    }
-    cuda->arena.escape = NULL;
+    request asked = {.cuda = cuda, .report = report};
+    jm_read_options(&asked.options, sizeof asked.options, options);
+    jumar_status status = jm_attempt(&cuda->arena, emit, &asked);
+    status = status == JUMAR_OK && cuda->source.failed ? JUMAR_NO_MEMORY : status;
     jm_text_free(&cuda->working_text);
     jumar_report_free(cuda->repeated);
     if (status != JUMAR_OK) {

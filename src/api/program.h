@@ -2,6 +2,7 @@
 #ifndef JM_API_PROGRAM_H
 #define JM_API_PROGRAM_H
 
+#include "base/entry.h"
 #include "ir/ir.h"
 
 struct jumar_program {
@@ -22,8 +23,5 @@ struct jumar_program {
 bool jm_needs_wide(const jumar_program *program, const jumar_arg *args, size_t count);
 /* Compiles that twin. */
 jumar_status jm_compile_wide(const jumar_program *program, jumar_program **wide, jumar_report *report);
-
-/* Copies a caller's option struct, which may be NULL, older or newer, into a whole one of ours. */
-void jm_read_options(void *ours, size_t size, const void *theirs);
 
 #endif

@@ -6,38 +6,33 @@
 
 #include <stdlib.h>
 
+typedef struct request {
+    jumar_source *source;
+    jumar_source_options options;
+    jumar_report *report;
+} request;
+
 /* The emitter rewrites its module, so it gets one of its own. */
-static void emit(jumar_source *source, const jumar_source_options *options, jumar_report *report)
+static void emit(const void *context)
 {
+    const request *asked = context;
+    jumar_source *source = asked->source;
     const jm_text *machine_ir = &source->program->machine_ir;
-    jm_module *module = jm_parse(&source->arena, report, machine_ir->bytes, machine_ir->length);
-    source->kernels = jm_emit_ascendc(&source->text, module, options->marks_lines);
+    jm_module *module = jm_parse(&source->arena, asked->report, machine_ir->bytes, machine_ir->length);
+    source->kernels = jm_emit_ascendc(&source->text, module, asked->options.marks_lines);
 }
 
 jumar_status jumar_source_emit(const jumar_program *program, const jumar_source_options *options,
                                jumar_source **result, jumar_report *report)
 {
-    jumar_source_options whole;
-    jm_read_options(&whole, sizeof whole, options);
     jumar_source *source = *result = calloc(1, sizeof *source);
     if (!source)
         return JUMAR_NO_MEMORY;
-    jmp_buf escape;
-    volatile jumar_status status = JUMAR_NO_MEMORY;
     source->program = program;
-    source->arena.escape = &escape;
-    switch (setjmp(escape)) {
-    case JUMAR_OK:
-        emit(source, &whole, report);
-        status = source->text.failed ? JUMAR_NO_MEMORY : JUMAR_OK;
-        break;
-    case JUMAR_REFUSED:
-        status = JUMAR_REFUSED;
-        break;
-    default:
-        break;
-    }
-    source->arena.escape = NULL;
+    request asked = {.source = source, .report = report};
+    jm_read_options(&asked.options, sizeof asked.options, options);
+    jumar_status status = jm_attempt(&source->arena, emit, &asked);
+    status = status == JUMAR_OK && source->text.failed ? JUMAR_NO_MEMORY : status;
     if (status != JUMAR_OK) {
         jumar_source_free(source);
         *result = NULL;

@@ -1,6 +1,6 @@
 /* Launches a compiled Ascend C kernel. */
-#include "api/program.h"
 #include "ascendc/bridge.h"
+#include "base/entry.h"
 #include "check/check.h"
 #include "timing/timing.h"
 

@@ -38,7 +38,7 @@ static const void *pass_bytes(stream *self, const void *bytes, int64_t count)
     if (self->flaw)
         return NULL;
     if (self->file) {
-        bool is_written = (!count || fwrite(bytes, (size_t)count, 1, self->file)) &&
+        bool is_written = (!count || (bytes && fwrite(bytes, (size_t)count, 1, self->file))) &&
                           (!padding || fwrite(zeros, padding, 1, self->file));
         return require(self, is_written, "it cannot be written") ? bytes : NULL;
     }

@@ -111,7 +111,7 @@ bool jm_cce_may_overlap(const jm_cce *e, const jm_ref *a, const jm_ref *b);
 
 void jm_cce_assign_flags(jm_cce *e);
 
-/* ---- vectorize.c ---- */
+/* ---- calls.c ---- */
 
 typedef struct jm_cce_call {
     const char *name, *with_scalar;
@@ -123,6 +123,8 @@ typedef struct jm_cce_call {
 extern const jm_cce_call jm_cce_calls[JM_OP_COUNT];
 /* The RoundMode of a Cast that the chip has, else NULL. */
 const char *jm_cce_cast_mode(const jm_cce *e, jm_dtype to, jm_dtype from, jm_rounding rounding);
+
+/* ---- vectorize.c ---- */
 
 /* dst = value, for independent rows and columns. */
 typedef struct jm_cce_nest {
@@ -222,6 +224,11 @@ void jm_cce_write_registers(jm_cce *e, const jm_stmt *stmt);
 static inline bool jm_cce_is_parallel(const jm_stmt *stmt)
 {
     return stmt && stmt->kind == JM_FOR && stmt->loop == JM_PARALLEL;
+}
+
+static inline jm_pipe jm_cce_pipe_of(const jm_stmt *sync, int index)
+{
+    return (jm_pipe)sync->args[index].expr->value.i;
 }
 
 static inline bool jm_cce_is_950(const jm_cce *e)

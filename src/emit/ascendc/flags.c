@@ -44,11 +44,6 @@ static bool is_op(const jm_stmt *stmt, jm_op one, jm_op other)
     return stmt->kind == JM_OP && (stmt->op == one || stmt->op == other);
 }
 
-static jm_pipe pipe_of(const jm_stmt *stmt, int index)
-{
-    return (jm_pipe)stmt->args[index].expr->value.i;
-}
-
 static bool has_pipe(const jm_cce *e, jm_pipe pipe)
 {
     return pipe == JM_PIPE_ALL || jm_pipe_owner(pipe) == e->core || jm_pipe_owner(pipe) == JM_EITHER_CORE;
@@ -56,11 +51,11 @@ static bool has_pipe(const jm_cce *e, jm_pipe pipe)
 
 static event *event_of(assigner *self, const jm_stmt *flag)
 {
-    if (pipe_of(flag, 0) == JM_PIPE_ALL || pipe_of(flag, 1) == JM_PIPE_ALL) {
+    if (jm_cce_pipe_of(flag, 0) == JM_PIPE_ALL || jm_cce_pipe_of(flag, 1) == JM_PIPE_ALL) {
         self->e->loc = flag->loc;
         jm_cce_refuse(self->e, "a flag on all pipes");
     }
-    return &self->events[pipe_of(flag, 0)][pipe_of(flag, 1)];
+    return &self->events[jm_cce_pipe_of(flag, 0)][jm_cce_pipe_of(flag, 1)];
 }
 
 static unsigned ids_within(jm_range range, int count)
@@ -117,12 +112,12 @@ static bool renumber_event(void *context, jm_block *block, jm_stmt *stmt)
     assigner *self = context;
     jm_module *module = self->e->module;
     if (is_op(stmt, JM_OP_BARRIER, JM_OP_BARRIER) &&
-        (!has_pipe(self->e, pipe_of(stmt, 0)) || pipe_of(stmt, 0) == JM_PIPE_S))
+        (!has_pipe(self->e, jm_cce_pipe_of(stmt, 0)) || jm_cce_pipe_of(stmt, 0) == JM_PIPE_S))
         jm_remove(block, stmt);
     if (!is_op(stmt, JM_OP_SET_FLAG, JM_OP_WAIT_FLAG))
         return true;
     const event *flags = event_of(self, stmt);
-    jm_pipe from = pipe_of(stmt, 0), to = pipe_of(stmt, 1);
+    jm_pipe from = jm_cce_pipe_of(stmt, 0), to = jm_cce_pipe_of(stmt, 1);
     bool lacks_id = stmt->is_generated ? flags->generated_lack_ids : flags->users_lack_ids;
     bool is_here = has_pipe(self->e, from) && has_pipe(self->e, to);
     if (is_here && hard_events[from] & JM_BIT(to) && !lacks_id) {

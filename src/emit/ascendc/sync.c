@@ -4,11 +4,6 @@
 /* The last of the ids that SyncAll has. */
 enum { CUBES_MEET_ID = 14 };
 
-static jm_pipe pipe_of(const jm_stmt *stmt, int index)
-{
-    return (jm_pipe)stmt->args[index].expr->value.i;
-}
-
 static bool has_queue(const jm_cce *e, jm_pipe pipe)
 {
     return pipe != JM_PIPE_S && pipe != JM_PIPE_ALL &&
@@ -26,7 +21,7 @@ static int mode_of(jm_cce *e, const jm_stmt *set)
 /* Only a pipe with a queue can signal. */
 static void write_cross_set(jm_cce *e, const jm_stmt *stmt)
 {
-    jm_pipe pipe = pipe_of(stmt, 0);
+    jm_pipe pipe = jm_cce_pipe_of(stmt, 0);
     if (!has_queue(e, pipe)) {
         if (pipe == JM_PIPE_ALL)
             jm_cce_put(e, "AscendC::PipeBarrier<PIPE_ALL>();");
@@ -64,7 +59,7 @@ static void write_cross_wait(jm_cce *e, const jm_stmt *stmt)
     }
     mode_search search = {e, stmt, 2};
     jm_visit_block(&(jm_visitor){&search, .stmt = find_mode}, &e->kernel->body);
-    jm_pipe pipe = has_queue(e, pipe_of(stmt, 0)) ? pipe_of(stmt, 0) : JM_PIPE_S;
+    jm_pipe pipe = has_queue(e, jm_cce_pipe_of(stmt, 0)) ? jm_cce_pipe_of(stmt, 0) : JM_PIPE_S;
     jm_cce_put(e, "AscendC::CrossCoreWaitFlag<%d, PIPE_%s>(%s);", search.mode, jm_pipe_name(pipe), id);
 }
 
@@ -88,11 +83,11 @@ void jm_cce_write_sync(jm_cce *e, const jm_stmt *stmt)
     case JM_OP_SET_FLAG:
     case JM_OP_WAIT_FLAG:
         jm_cce_put(e, "AscendC::%s<AscendC::HardEvent::%s_%s>(%s);",
-                   stmt->op == JM_OP_SET_FLAG ? "SetFlag" : "WaitFlag", jm_pipe_name(pipe_of(stmt, 0)),
-                   jm_pipe_name(pipe_of(stmt, 1)), jm_cce_int(e, stmt->args[2].expr));
+                   stmt->op == JM_OP_SET_FLAG ? "SetFlag" : "WaitFlag", jm_pipe_name(jm_cce_pipe_of(stmt, 0)),
+                   jm_pipe_name(jm_cce_pipe_of(stmt, 1)), jm_cce_int(e, stmt->args[2].expr));
         break;
     case JM_OP_BARRIER:
-        jm_cce_put(e, "AscendC::PipeBarrier<PIPE_%s>();", jm_pipe_name(pipe_of(stmt, 0)));
+        jm_cce_put(e, "AscendC::PipeBarrier<PIPE_%s>();", jm_pipe_name(jm_cce_pipe_of(stmt, 0)));
         break;
     case JM_OP_SET_CROSS_FLAG:
         write_cross_set(e, stmt);

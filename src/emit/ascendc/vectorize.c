@@ -2,67 +2,8 @@
  * scratch, a strip of each row at a time. */
 #include "emit/ascendc/emitter.h"
 
-enum {
-    HALF_FLOAT = JM_BIT(JM_F16) | JM_BIT(JM_F32),
-    ARITHMETIC = HALF_FLOAT | JM_BIT(JM_I16) | JM_BIT(JM_I32),
-    SHIFTABLE = JM_BIT(JM_I16) | JM_BIT(JM_U16) | JM_BIT(JM_I32) | JM_BIT(JM_U32),
-    BITS = JM_BIT(JM_I16),
-    /* The rest of UB is left for the library's calls to borrow. */
-    MOST_STRIP_BYTES = 32 << 10
-};
-
-const jm_cce_call jm_cce_calls[JM_OP_COUNT] = {
-    [JM_OP_FILL] = {NULL, "Duplicate", ARITHMETIC | SHIFTABLE | JM_BIT(JM_BF16), false},
-    [JM_OP_ADD] = {"Add", "Adds", ARITHMETIC, false},
-    [JM_OP_SUB] = {"Sub", NULL, ARITHMETIC, false},
-    [JM_OP_MUL] = {"Mul", "Muls", ARITHMETIC, false},
-    [JM_OP_DIV] = {"Div", NULL, HALF_FLOAT, false},
-    [JM_OP_MAX] = {"Max", "Maxs", ARITHMETIC, false},
-    [JM_OP_MIN] = {"Min", "Mins", ARITHMETIC, false},
-    [JM_OP_POW] = {"Power", NULL, HALF_FLOAT | JM_BIT(JM_I32), true},
-    [JM_OP_AND] = {"And", NULL, BITS, false},
-    [JM_OP_OR] = {"Or", NULL, BITS, false},
-    [JM_OP_XOR] = {"Xor", NULL, BITS, true},
-    [JM_OP_NOT] = {"Not", NULL, BITS, false},
-    [JM_OP_SHL] = {NULL, "ShiftLeft", SHIFTABLE, false},
-    [JM_OP_SHR] = {NULL, "ShiftRight", SHIFTABLE, false},
-    [JM_OP_ABS] = {"Abs", NULL, HALF_FLOAT, false},
-    [JM_OP_RELU] = {"Relu", NULL, HALF_FLOAT | JM_BIT(JM_I32), false},
-    [JM_OP_LEAKY_RELU] = {NULL, "LeakyRelu", HALF_FLOAT, false},
-    [JM_OP_EXP] = {"Exp", NULL, HALF_FLOAT, false},
-    [JM_OP_LN] = {"Ln", NULL, HALF_FLOAT, false},
-    [JM_OP_SQRT] = {"Sqrt", NULL, HALF_FLOAT, false},
-    [JM_OP_RSQRT] = {"Rsqrt", NULL, HALF_FLOAT, false},
-    [JM_OP_RECIPROCAL] = {"Reciprocal", NULL, HALF_FLOAT, false},
-    [JM_OP_SIGMOID] = {"Sigmoid", NULL, HALF_FLOAT, true},
-    [JM_OP_SILU] = {"Silu", NULL, HALF_FLOAT, true},
-    [JM_OP_SIN] = {"Sin", NULL, HALF_FLOAT, true},
-    [JM_OP_COS] = {"Cos", NULL, HALF_FLOAT, true},
-    [JM_OP_MUL_ADD] = {"MulAddDst", "Axpy", HALF_FLOAT, false},
-};
-
-const char *jm_cce_cast_mode(const jm_cce *e, jm_dtype to, jm_dtype from, jm_rounding rounding)
-{
-    static const char *const modes[JM_ROUNDING_COUNT] = {"CAST_RINT", "CAST_ROUND", "CAST_FLOOR",
-                                                         "CAST_CEIL", "CAST_TRUNC", "CAST_ODD"};
-    static const struct {
-        unsigned exact, rounded;
-    } targets[JM_DTYPE_COUNT] = {
-        [JM_F32] = {0, ARITHMETIC | JM_BIT(JM_BF16) | JM_BIT(JM_I64)},
-        [JM_F16] = {JM_BIT(JM_F32), JM_BIT(JM_I8) | JM_BIT(JM_U8) | JM_BIT(JM_I16) | JM_BIT(JM_I32)},
-        [JM_BF16] = {JM_BIT(JM_F32), JM_BIT(JM_I32)},
-        [JM_I8] = {JM_BIT(JM_F16), 0},
-        [JM_U8] = {JM_BIT(JM_F16), 0},
-        [JM_I16] = {JM_BIT(JM_F32), JM_BIT(JM_F16)},
-        [JM_I32] = {JM_BIT(JM_I16) | JM_BIT(JM_I64), JM_BIT(JM_F32)},
-        [JM_I64] = {JM_BIT(JM_I32), JM_BIT(JM_F32)},
-    };
-    if (targets[from].exact & JM_BIT(to) || (jm_cce_is_950(e) && JM_FLOAT8S & JM_BIT(from) && to == JM_F32))
-        return "CAST_NONE";
-    if (rounding == JM_ROUND_ODD)
-        return from == JM_F32 && to == JM_F16 ? modes[rounding] : NULL;
-    return targets[from].rounded & JM_BIT(to) ? modes[rounding] : NULL;
-}
+/* The rest of UB is left for the library's calls to borrow. */
+enum { MOST_STRIP_BYTES = 32 << 10 };
 
 typedef struct vectorizer {
     jm_cce *e;
@@ -304,7 +245,7 @@ static const jm_expr *respelt(const vectorizer *self, const jm_expr *expr)
 /* The dtype in which the call gives the same bits. */
 static jm_dtype carrier_of(jm_op op, jm_dtype dtype)
 {
-    if (jm_cce_calls[op].dtypes == BITS && dtype != JM_BOOL)
+    if (jm_cce_calls[op].dtypes == JM_BIT(JM_I16) && dtype != JM_BOOL)
         return JM_I16;
     bool ignores_sign = op == JM_OP_ADD || op == JM_OP_SUB || op == JM_OP_MUL;
     return ignores_sign && dtype == JM_U16 ? JM_I16 : ignores_sign && dtype == JM_U32 ? JM_I32 : dtype;
