@@ -403,7 +403,7 @@ void jm_run_store(jm_batch *batch, const jm_step *step)
     jm_start_walk(&walk, batch, &step->place, JM_WRITES, step->loc);
     bool has_span = jm_next_span(&walk);
     const jm_step *map = step->body.items;
-    if (map && jm_can_map_in_place(batch, map) && is_safe_in_place(&walk, map)) {
+    if (has_span && map && jm_can_map_in_place(batch, map) && is_safe_in_place(&walk, map)) {
         jm_map_into(batch, map, walk.span.memory.data, walk.span.memory.pitch);
         if (array_of(&walk))
             jm_write_span_origins(&walk, &(jm_lanes){0});

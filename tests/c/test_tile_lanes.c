@@ -50,7 +50,7 @@ static float combined(jm_fn fn, float a, float b)
 /* The values are such that a sum in another order would differ. */
 static void test_folds(jm_fn fn, int count)
 {
-    float values[MOST], halves[MOST], room[MOST];
+    float values[MOST], halves[MOST] = {0}, room[MOST];
     for (int i = 0; i < count; i++)
         values[i] = halves[i] = (float)(random_below(2001) - 1000) / 7;
     for (int left = count; left > 1; left -= left / 2)

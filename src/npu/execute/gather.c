@@ -88,7 +88,7 @@ static jm_elements gather_units(jm_op_job *job, const jm_elements *offsets, int6
     jm_dtype dtype = jm_dtype_of(job, 0);
     jm_elements results =
         jm_new_elements(job, dtype, count * unit / jm_size_of(dtype), !at_once || from.elements.origins);
-    if (!results.origins && (unit == 2 || unit == 4)) {
+    if (at_once && !results.origins && (unit == 2 || unit == 4)) {
         if (unit == 2)
             take_units(&results, &from, addresses, count, 2);
         else
