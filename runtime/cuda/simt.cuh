@@ -69,6 +69,31 @@ template <class Team, class W, class T> JM_INLINE void op_accumulate(W dst, T va
     });
 }
 
+// A thread's successive updates of one element, which then reach memory as one.
+template <class Team, class B> struct Updates {
+    B buffer;
+    i64 combine, offset = -1;
+    typename B::Element total = {};
+
+    JM_INLINE void flush() const
+    {
+        if (offset >= 0)
+            op_accumulate<Team>(Window(buffer, offset, 1, 1, 1, 1), total, combine);
+    }
+    JM_INLINE void add(i64 element, typename B::Element value)
+    {
+        if (element == offset)
+            return with_combination(combine, [&](auto fn) { total = fn(total, value); });
+        flush();
+        offset = element, total = value;
+    }
+};
+
+template <class Team, class B> JM_INLINE Updates<Team, B> updates_of(B buffer, i64 combine)
+{
+    return {buffer, combine};
+}
+
 template <class Team, class W, class T, class P>
 JM_INLINE void op_fetch_accumulate(W dst, T value, i64 combine, P previous)
 {

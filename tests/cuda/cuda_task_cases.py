@@ -49,6 +49,33 @@ CASES["split simd"] = Case(
     ),
     shows=(SPLIT, WARPS),
 )
+for name, lanes, marks in [("whole", 64, {"shows": (SPLIT,)}), ("masked", 60, {"lacks": (SPLIT,)})]:
+    CASES[f"{name} registers that are read back"] = Case(
+        staged_add(
+            f"""task simd {{
+              buffer %some: u8[32] registers
+              buffer %x: f32[64] registers
+              buffer %y: f32[64] registers
+              pset %some, 4, {lanes}
+              for %i: i32 in 0, 8 {{
+                vld %x, %a[%i * 64]
+                vst %c[%i * 64], %x, %some
+              }}
+              mem_bar true
+              for %j: i32 in 0, 8 {{
+                vld %x, %c[%j * 64]
+                vld_spread %y, %b[%j], 4, 64, 1, false
+                vst_first %b[%j], %x
+                vadd %x, %x, %y, %some, false
+                vst %c[%j * 64], %x, %some
+              }}
+            }}
+            fill %a, 0
+            move %a[0 +: 60], %c[0 +: 60]""",
+            dialect=MAINLINE,
+        ).replace(copy("C[%first]", "c"), copy("C[%first]", "a")),
+        **marks,
+    )
 CASES["a running sum is not split"] = Case(
     staged_add("if %step == 0 {\nfill %c, 0\n}\nmul_add %c, %a, %b"), lacks=(SPLIT,)
 )
@@ -97,7 +124,8 @@ CASES["a sum in a simd task"] = Case(
         }}
         {copy("S", "s")}""",
         dialect=MAINLINE,
-    )
+    ),
+    shows=("updates.add",),
 )
 CASES["scalars and elements"] = Case(
     module(

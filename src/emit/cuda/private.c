@@ -36,20 +36,40 @@ static bool names_all(const question *q, const jm_ref *ref)
     return ref && ref->buffer == q->buffer && !ref->slot && jm_cu_covers_buffer(ref);
 }
 
-static bool sweeps(const jm_ref *element, const nest *loops)
+/* Whether stores of `width` elements tile the buffer as the loops go round. A serial loop may read it too, if
+ * each trip keeps to its own part. */
+static bool sweeps(const question *q, const jm_ref *ref, int64_t width, const nest *loops)
 {
-    int64_t swept = 1;
-    for (; loops; loops = loops->outer) {
-        int d = element->buffer->rank - 1;
-        while (d >= 0 &&
-               !(element->start[d]->kind == JM_EXPR_VAR && element->start[d]->var == loops->loop->var))
-            d--;
-        if (d < 0 || loops->loop->loop != JM_PARALLEL || !jm_equals(loops->loop->start, 0) ||
-            !jm_equals(element->buffer->shape[d], jm_cu_constant_trips(loops->loop)))
+    jm_linear form = jm_linear_of(&q->plan->facts, jm_offset(q->plan->module, ref));
+    for (int level = 0, count = form.count; level < count; level++) {
+        const nest *at = loops;
+        while (at && jm_factor_of(&form, at->loop->var) != width)
+            at = at->outer;
+        int64_t trips = at && jm_equals(at->loop->start, 0) ? jm_cu_constant_trips(at->loop) : 0;
+        if (trips < 2 || __builtin_mul_overflow(width, trips, &width) ||
+            !(at->loop->loop == JM_PARALLEL || effects_of(q, at->loop) == JM_WRITES ||
+              jm_cu_is_disjoint(q->plan, at->loop, q->buffer)))
             return false;
-        swept *= jm_cu_constant_trips(loops->loop);
     }
-    return !element->slot && swept == jm_element_count(element->buffer);
+    return ref->buffer == q->buffer && !ref->slot && form.constant == 0 &&
+           width == jm_element_count(q->buffer);
+}
+
+/* Whether a store's mask is only ever set to all its lanes. */
+static bool stores_every_lane(const question *q, const jm_stmt *store)
+{
+    const jm_buffer *mask = jm_cu_arg_named(store, "mask")->ref->buffer->storage;
+    jm_uses uses = jm_cu_block_uses(q->plan->module, q->plan->body);
+    JM_EACH (use, uses) {
+        int64_t bytes, count;
+        if (use->ref->buffer->storage == mask && use->effect & JM_WRITES &&
+            !(use->stmt->kind == JM_OP && use->stmt->op == JM_OP_PSET &&
+              jm_is_const(use->stmt->args[1].expr, &bytes) && jm_is_const(use->stmt->args[2].expr, &count) &&
+              bytes > 0 && bytes <= jm_size_of(store->args[1].ref->buffer->dtype) &&
+              count >= JM_REGISTER_BYTES / bytes))
+            return false;
+    }
+    return true;
 }
 
 static bool starts_with_init(const question *q, const jm_stmt *product, const nest *loops)
@@ -79,13 +99,16 @@ static bool overwrites(const question *q, const jm_stmt *stmt, const nest *loops
     case JM_OP:
         if (jm_cu_is_product(stmt, NULL))
             return names_all(q, stmt->args[0].ref) && starts_with_init(q, stmt, loops);
+        if (stmt->op == JM_OP_VST && q->buffer->space == JM_UB && q->buffer->layout == JM_ROW_MAJOR)
+            return stores_every_lane(q, stmt) &&
+                   sweeps(q, stmt->args[0].ref, JM_REGISTER_BYTES / jm_size_of(q->buffer->dtype), loops);
         if (jm_cu_has_form(stmt, JM_FORM_SIMD) || jm_cu_has_form(stmt, JM_FORM_LANEWISE))
             return effects_of(q, stmt) == JM_WRITES && q->buffer->space == JM_REGISTERS &&
                    jm_version_bytes(q->buffer) == jm_cu_register_bytes(q->buffer);
         return !jm_cu_has_form(stmt, JM_FORM_IRREGULAR) && effects_of(q, stmt) == JM_WRITES &&
                names_all(q, stmt->args[0].ref);
     case JM_STORE:
-        return stmt->ref->buffer == q->buffer && effects_of(q, stmt) == JM_WRITES && sweeps(stmt->ref, loops);
+        return effects_of(q, stmt) == JM_WRITES && sweeps(q, stmt->ref, 1, loops);
     case JM_IF:
         return is_padded_copy(q, stmt) || (overwrites(q, next_user(q, stmt->body.first), loops) &&
                                            overwrites(q, next_user(q, stmt->otherwise.first), loops));

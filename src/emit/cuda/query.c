@@ -150,7 +150,12 @@ bool jm_cu_covers_buffer(const jm_ref *window)
 
 int64_t jm_cu_simd_bytes(const jm_stmt *stmt)
 {
-    int64_t bytes, keep;
+    int64_t bytes, keep, repeat, step;
+    if (stmt->op == JM_OP_VLD_SPREAD && jm_is_const(jm_cu_arg_named(stmt, "bytes")->expr, &bytes) &&
+        jm_is_const(jm_cu_arg_named(stmt, "repeat")->expr, &repeat) &&
+        jm_is_const(jm_cu_arg_named(stmt, "step")->expr, &step) && bytes > 0 && bytes <= JM_REGISTER_BYTES &&
+        repeat > 0 && step >= 0 && step <= JM_REGISTER_BYTES)
+        return ((JM_REGISTER_BYTES - 1) / bytes / repeat * step + 1) * bytes;
     if (stmt->op == JM_OP_VST_FIRST)
         return jm_size_of(stmt->args[1].ref->buffer->dtype);
     if (stmt->op == JM_OP_VST_PACK && jm_is_const(jm_cu_arg_named(stmt, "bytes")->expr, &bytes) &&

@@ -76,6 +76,21 @@ static void bind_index(jm_emitter *e, const jm_stmt *loop, const char *trip)
                jm_cu_expr_text(e, loop->start), trip);
 }
 
+/* The body of a nest that only accumulates, as a reduction does. */
+static const jm_stmt *sole_update(jm_emitter *e, const nest *loops)
+{
+    const jm_stmt *stmt = loops->loops[loops->depth - 1]->body.first;
+    if (!stmt || stmt->next || stmt->kind != JM_OP || stmt->op != JM_OP_ACCUMULATE)
+        return NULL;
+    const jm_ref *dst = stmt->args[0].ref;
+    jm_uses uses = jm_cu_all_uses(e->module, loops->loops[0]);
+    JM_EACH (use, uses)
+        if (use->ref != dst && jm_cu_share_bytes(use->ref->buffer, dst->buffer))
+            return NULL;
+    bool is_on_chip = dst->buffer->space == JM_UB || dst->buffer->space == JM_REGISTERS;
+    return is_on_chip && !dst->slot && jm_cu_runtime_has(e, JM_PART_SIMT, "updates_of") ? stmt : NULL;
+}
+
 static void emit_nest(jm_emitter *e, const jm_stmt *loop, const char *first, const char *stride)
 {
     nest loops = find_nest(e, loop);
@@ -87,6 +102,10 @@ static void emit_nest(jm_emitter *e, const jm_stmt *loop, const char *first, con
                    jm_cu_expr_text(e, level->value), jm_cu_expr_text(e, level->start));
         total = d ? jm_cu_format(e, "%s * extent_%d", total, d) : "extent_0";
     }
+    const jm_stmt *update = sole_update(e, &loops);
+    if (update)
+        jm_cu_line(e, "auto updates = updates_of<Team>(%s, %s);", jm_cu_version_text(e, update->args[0].ref),
+                   jm_cu_expr_text(e, update->args[2].expr));
     jm_cu_line(e, "#pragma unroll 4");
     jm_cu_line(e, "for (%s round = 0; round < %s; round += %s) {", type, total, stride);
     if (e->slots && jm_cu_find_in_stmt(loop, draws, NULL)) /* the chip gives a thread pairs of iterations */
@@ -107,10 +126,16 @@ static void emit_nest(jm_emitter *e, const jm_stmt *loop, const char *first, con
     e->slots = 0; /* deeper parallel loops are this thread's alone */
     const char *lane = e->lane;
     e->lane = "item";
-    jm_cu_emit_block(e, &loops.loops[loops.depth - 1]->body);
+    if (update)
+        jm_cu_line(e, "updates.add(%s, %s);", jm_cu_offset_text(e, update->args[0].ref),
+                   jm_cu_expr_text(e, update->args[1].expr));
+    else
+        jm_cu_emit_block(e, &loops.loops[loops.depth - 1]->body);
     e->lane = lane;
     e->slots = slots;
     jm_cu_line(e, "}");
+    if (update)
+        jm_cu_line(e, "updates.flush();");
     jm_cu_line(e, "}");
 }
 
