@@ -273,6 +273,28 @@ ROWS = [
         for d in ("float16", "bfloat16")
         for n in (4096, 8192)
     ),
+    *(
+        on_gpu(f"{name}-{style}", partial(work.by_rows, name, 16384, 8192, style), "torch", 0.8)
+        for name in ("softmax", "rmsnorm")
+        for style in ("simt", "simd")
+    ),
+    *(
+        on_gpu(
+            f"gemm-mainline-{n}",
+            partial(
+                work.gemm, "bfloat16", (n, n, n), peer_dtype=torch.bfloat16, dialect="mainline", tile_k=256
+            ),
+            "cuBLAS",
+            0.6,
+        )
+        for n in (4096, 8192)
+    ),
+    on_gpu(
+        "attention-mainline",
+        partial(work.attention, 8, 8192, peer_dtype=torch.half, dialect="mainline"),
+        "scaled_dot_product_attention",
+        0.15,
+    ),
     on_gpu(
         "attention",
         partial(work.attention, 8, 8192, peer_dtype=torch.half),
