@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 BROKEN = Path(__file__).parents[2] / "examples/missing_flag.py"
 CONFTEST = "import torch\nassert torch.npu.is_available()\nimport tilelang.language\n"
 SUITE = """
@@ -108,3 +110,10 @@ def test_without_the_flag_nothing_changes(tmp_path):
     done = run_pytest(tmp_path)
     assert done.returncode == 0, done.stdout
     assert "the checker" not in done.stdout
+
+
+def test_an_old_pytest_is_told_to_upgrade(monkeypatch, capsys):
+    monkeypatch.setattr(pytest, "__version__", "7.4.4")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    assert pytest.main(["-p", "jumar.pytest_plugin", "--jumar"]) == pytest.ExitCode.USAGE_ERROR
+    assert "needs pytest 8" in capsys.readouterr().err

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pytest
+import pytest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -20,6 +17,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A conftest.py may import tilelang, so this cannot wait for `pytest_configure`."""
     options = early_config.known_args_namespace
     if options.jumar and not (options.help or options.version):
+        if int(pytest.__version__.partition(".")[0]) < 8:
+            raise pytest.UsageError("--jumar needs pytest 8 or later: run `pip install --upgrade pytest`")
         from jumar.pytest_plugin.judge import Judge
 
         early_config.pluginmanager.register(Judge(early_config), "jumar-judge")
