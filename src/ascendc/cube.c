@@ -33,6 +33,7 @@ static jm_operand in_l0(jm_ac_core *core, jumar_ac_tensor tensor, int64_t rows, 
 
 static void load(jm_ac_core *core, jm_operand dst, jm_operand src, bool transposes)
 {
+    assert(src.view.buffer);
     JM_AC_ISSUE(core, src.view.buffer->space == JM_GM ? JM_OP_LOAD_L1 : JM_OP_LOAD_L0, dst, src,
                 jm_ac_int(transposes));
 }
@@ -321,6 +322,7 @@ static void check_quantization(jm_ac_core *core, jm_dtype to, jm_dtype from, con
 static void drain_part(jm_ac_core *core, jm_operand dst, jm_operand src, const jumar_ac_drain *drain,
                        jm_combine combine)
 {
+    assert(dst.view.buffer);
     jm_operand scale = jm_ac_value(JM_F32, drain->deq_scalar & 0xffffe000);
     bool scales = drain->quantization == JUMAR_AC_DEQ_F16 && scale.scalar.f32 != 1;
     bool is_to_ub = dst.view.buffer->space == JM_UB;

@@ -131,6 +131,7 @@ static bool repeats_overlap(const jumar_ac_operand *dst, const jm_ac_mask *mask)
 
 void jm_ac_run_sweep(jm_ac_core *core, const jm_ac_sweep *given, const jumar_ac_lanes *lanes)
 {
+    assert(given->count > 0 && given->count <= MOST_OPERANDS);
     jumar_ac_operand operands[MOST_OPERANDS];
     bool is_binary = given->count == MOST_OPERANDS && given->operands[2].tensor.position != JUMAR_AC_SCALAR;
     int size = 1;

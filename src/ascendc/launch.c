@@ -81,7 +81,8 @@ static bool list_tensors(const jumar_ac_call *call, jm_launch *launch, jm_arena 
             tensors[count++] = tensor_of(arg, param);
         }
         for (const jumar_allocation *span = arg->spans; span && span < arg->spans + arg->span_count; span++) {
-            jumar_arg part = {.data = (char *)arg->data + span->begin, .bytes = span->end - span->begin};
+            jumar_arg part = {.data = (void *)((uintptr_t)arg->data + (uintptr_t)span->begin),
+                              .bytes = span->end - span->begin};
             buffers[count].tensor = count;
             tensors[count++] = tensor_of(&part, NULL);
         }
@@ -134,9 +135,10 @@ static bool map_buffers(const jm_ac_run *run, jumar_profile *profile)
     for (const void *buffer = NULL; (buffer = jm_ac_next_record(run, JM_AC_BUFFERS, buffer));)
         count++;
     jumar_buffer_map *maps = JM_NEW_ARRAY(&profile->arena, jumar_buffer_map, count + 1);
+    if (!maps)
+        return false;
     count = 0;
-    for (const jumar_ac_buffer *buffer = NULL;
-         maps && (buffer = jm_ac_next_record(run, JM_AC_BUFFERS, buffer));) {
+    for (const jumar_ac_buffer *buffer = NULL; (buffer = jm_ac_next_record(run, JM_AC_BUFFERS, buffer));) {
         const jm_placement *at = &buffer->as[JM_U8];
         if (!jm_is_on_chip((jm_space)buffer->memory))
             continue;
@@ -150,11 +152,10 @@ static bool map_buffers(const jm_ac_run *run, jumar_profile *profile)
         if (!maps[count++].name)
             return false;
     }
-    if (maps)
-        qsort(maps, count, sizeof *maps, by_address);
+    qsort(maps, count, sizeof *maps, by_address);
     profile->timing.buffers = maps;
     profile->timing.buffer_count = count;
-    return maps != NULL;
+    return true;
 }
 
 /* ---- Running ---- */

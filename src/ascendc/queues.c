@@ -162,7 +162,8 @@ static jm_ac_slot *add_buffers(jm_ac_core *core, jumar_ac_pool *pool, int positi
         first = core->slots[i].state == JM_AC_UNUSED ? first : i + 1;
     }
     jumar_ac_tensor tensor = carve(core, pool, position, bytes, count);
-    for (; tensor.slot < count; tensor.slot++) {
+    for (int i = 0; i < (int)count; i++) {
+        tensor.slot = (int16_t)i;
         tensor.handle = (int16_t)(first + tensor.slot + 1);
         core->slots[tensor.handle - 1] = (jm_ac_slot){
             .tensor = tensor, .pool = pool, .state = JM_AC_SCRATCH, .ready_id = NO_ID, .free_id = NO_ID};

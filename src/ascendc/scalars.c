@@ -12,6 +12,7 @@ static bool find_element(jm_ac_core *core, const jumar_ac_tensor *tensor, int64_
         return false;
     jm_ac_check_alignment(core, &found, jm_ac_size(found));
     *element = jm_ac_row(found, 1).view;
+    assert(element->buffer);
     element->offset = (int64_t)((uint64_t)element->offset + (uint64_t)index);
     return true;
 }

@@ -55,7 +55,7 @@ void jumar_ac_sort(JUMAR_AC_DST_SRC, const jumar_ac_tensor *indices, const jumar
 static int64_t measure_merge(jm_op_job *job, jm_ac_core *core)
 {
     int lists = job->instruction->operand_count;
-    int64_t width = RECORD / jm_size_of(jm_dtype_of(job, 0)), taken[LISTS] = {0}, lengths[LISTS];
+    int64_t width = RECORD / jm_size_of(jm_dtype_of(job, 0)), taken[LISTS] = {0}, lengths[LISTS] = {0};
     const float *scores[LISTS];
     bool has_run_out = false;
     for (int i = 0; i < lists; i++) {

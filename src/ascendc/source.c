@@ -57,7 +57,7 @@ static const char *name_before(const char *line, const char *end, int *length)
 static const char *find(const char *line, const char *end, const char *word)
 {
     for (size_t length = strlen(word); line + length <= end; line++)
-        if (memcmp(line, word, length) == 0)
+        if (strncmp(line, word, length) == 0)
             return line;
     return NULL;
 }

@@ -210,3 +210,8 @@ def test_the_printed_flags_serve_a_build_of_ones_own(tmp_path, capsys):
         [*toolchain.compiler(), "twin.cpp", *shlex.split(capsys.readouterr().out)], cwd=tmp_path, check=True
     )
     assert subprocess.run(tmp_path / "a.out").returncode == 7
+
+
+def test_common_idioms_compile():
+    options = ["-std=c++17", "-Wall", "-Wextra", "-Wshadow", "-Werror", "-fsyntax-only"]
+    assert cli.main(["cc", *options, str(PROGRAM.with_name("idioms.cpp"))]) == 0
