@@ -198,6 +198,7 @@ void jm_execute_convert(jm_op_job *job)
 static void rearrange(jm_op_job *job, jm_host_view src)
 {
     jm_host_view dst = jm_window_of(job, 0);
+    assert(dst.data && src.data);
     if (src.dtype != dst.dtype || overlap(&dst, &src))
         src = jm_copy_of(job, &src, dst.dtype);
     jm_matrix to = jm_matrix_of(&dst), from = jm_matrix_of(&src);
