@@ -170,15 +170,38 @@ static inline bool admit(const jm_event *event, int index, jm_place *place)
     return !event->core->group->is_over && has_sane_size(event, view) && is_aligned(event, index, place);
 }
 
-/* The usual operand of the Vector unit: one aligned run of UB. */
-static inline bool admit_quickly(jm_core *core, const jm_view *view, jm_place *place)
+/* The usual operand of the Vector unit: one aligned run of UB, whose bytes are all in place. */
+static inline bool admit_quickly(const jm_memory *ub, int64_t misalignment, jm_place *place)
 {
-    place->view = view;
-    if (view->buffer->space != JM_UB)
-        return false;
-    jm_find_memory(core, view->buffer, place);
-    return jm_measure_quickly(place) && place->is_inside &&
-           !(place->start & (core->group->launch->chip->architecture->alignment[JM_UB] - 1));
+    place->bytes = ub->storage.bytes;
+    place->capacity = ub->capacity;
+    return place->view->buffer->space == JM_UB && jm_measure_quickly(place) && place->is_inside &&
+           !(place->start & misalignment) &&
+           !(jm_granules_of(ub, place->start, place->end) & (~ub->ready | ub->lent));
+}
+
+/* Admits all of a map's operands in that way, or returns false. */
+static inline bool admit_usual_map(const jm_event *event, jm_place *places, uint8_t **bases)
+{
+    const jm_instruction *instruction = event->instruction;
+    jm_group *group = event->core->group;
+    int memory = event->core_index > JM_FIRST_VECTOR_CORE ? JM_SECOND_UB : JM_UB;
+    int64_t misalignment = group->launch->chip->architecture->alignment[JM_UB] - 1;
+    for (int i = 0; i < instruction->operand_count; i++) {
+        jm_place *place = &places[i];
+        place->view = &instruction->operands[i].view;
+        place->effect = JM_NO_EFFECT;
+        bases[i] = NULL;
+        if (!place->view->buffer)
+            continue;
+        if (jm_is_empty(place->view) || !admit_quickly(&group->memories[memory], misalignment, place))
+            return false;
+        place->memory = memory;
+        place->effect = jm_ops[instruction->op].operands[i].effect;
+        bases[i] = place->bytes + place->base;
+        group->budget -= place->footprint.run;
+    }
+    return true;
 }
 
 /* A reduction or a comparison may be given more room than it has results. */
@@ -204,7 +227,7 @@ static inline uint8_t *base_of(jm_group *group, const jm_op_info *op, const jm_p
     return place->bytes + place->base;
 }
 
-void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
+static __attribute__((noinline)) void run_carefully(const jm_event *event, const jm_stamp *stamps)
 {
     const jm_instruction *instruction = event->instruction;
     const jm_op_info *op = &jm_ops[instruction->op];
@@ -228,9 +251,7 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
             has_empty_operand |= view->buffer != NULL;
             continue;
         }
-        if (op->pipe == JM_PIPE_V && admit_quickly(event->core, view, place))
-            place->effect = effect_of(instruction, i);
-        else if (!admit(event, i, place))
+        if (!admit(event, i, place))
             return;
         if (computes && place->is_inside)
             bases[i] = base_of(group, op, place, !has_empty_operand);
@@ -242,6 +263,23 @@ void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
         execute_clipped(&access, &places[clipped], clipped, bases);
     else if (computes && !(may_lend && jm_try_lending(group, &places[0], &places[1])))
         jm_execute(&access, instruction, bases, group->launch->tiles, group->scratch.bytes);
+    if (!group->is_over)
+        JM_OBSERVE(group, execute, event, JM_OWN(stamps), places);
+}
+
+void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
+{
+    const jm_instruction *instruction = event->instruction;
+    const jm_op_info *op = &jm_ops[instruction->op];
+    jm_group *group = event->core->group;
+    jm_place places[JM_MAX_OPERANDS];
+    uint8_t *bases[JM_MAX_OPERANDS];
+    if (op->form != JM_FORM_MAP || event->pipe != JM_PIPE_V || is_hollow(instruction) ||
+        !admit_usual_map(event, places, bases)) {
+        run_carefully(event, stamps);
+        return;
+    }
+    jm_execute(&(jm_access){event, stamps}, instruction, bases, group->launch->tiles, group->scratch.bytes);
     if (!group->is_over)
         JM_OBSERVE(group, execute, event, JM_OWN(stamps), places);
 }

@@ -163,6 +163,12 @@ static inline bool jm_has_pipe(const jm_core *core, jm_pipe pipe)
     return !(JM_BIT(pipe) & (core->index == JM_CUBE_CORE ? JM_BIT(JM_PIPE_V) : cube_only));
 }
 
+/* Whether what the core issues now would run at once, with nobody to be told. */
+static inline bool jm_runs_freely(const jm_core *core)
+{
+    return !core->queued && !core->group->observer_count && core->group->schedule == JUMAR_SCHEDULE_PROGRAM;
+}
+
 /* ---- launch.c ---- */
 
 /* Ends the group's block, and with it the launch. Always false. */

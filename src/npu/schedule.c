@@ -298,9 +298,8 @@ bool jm_core_issue(jm_core *core, const jm_instruction *instruction)
     jm_pipe pipe = instruction->pipe == JM_PIPE_S ? op->pipe : instruction->pipe;
     core->issued += !instruction->continues;
     jm_event event = {core, core->index, pipe, core->issued, instruction->loc, instruction, NULL};
-    if (instruction->op == JM_OP_BARRIER && !core->queued && !core->group->observer_count &&
-        core->group->schedule == JUMAR_SCHEDULE_PROGRAM)
-        return true; /* there is nothing to wait for, and nobody to tell */
+    if (instruction->op == JM_OP_BARRIER && jm_runs_freely(core))
+        return true;
     switch (op->form) {
     case JM_FORM_SYNC:
         return jm_issue_sync(&event);
@@ -310,8 +309,12 @@ bool jm_core_issue(jm_core *core, const jm_instruction *instruction)
         return true;
     default:
         assert(instruction->operand_count <= JM_MAX_OPERANDS);
-        return jm_has_pipe(core, pipe) ? jm_submit(&event, NULL)
-                                       : refuse_core(core, op->text, instruction->loc);
+        if (!jm_has_pipe(core, pipe))
+            return refuse_core(core, op->text, instruction->loc);
+        if (!jm_runs_freely(core))
+            return jm_submit(&event, NULL);
+        jm_run_instruction(&event, NULL);
+        return jm_spend(core, WORK_PER_ISSUE);
     }
 }
 
