@@ -3,8 +3,34 @@
 
 #include "api/bind.h"
 #include "emit/ascendc/ascendc.h"
+#include "npu/print.h"
 
 #include <stdlib.h>
+
+/* The chip's printf would trust the format, so each is tried here, on zeros of its values' dtypes. */
+static bool check_format(void *context, jm_stmt *stmt)
+{
+    static const jm_placement anywhere = {.space = JM_GM};
+    if (stmt->kind != JM_OP || stmt->op != JM_OP_PRINTF)
+        return true;
+    jm_module *module = context;
+    jm_operand operands[JM_MAX_OPERANDS] = {{.text = stmt->args[0].text}};
+    for (int i = 1; i < stmt->arg_count; i++)
+        operands[i] = stmt->args[i].ref ? (jm_operand){.view.buffer = &anywhere}
+                                        : (jm_operand){.dtype = stmt->args[i].expr->dtype};
+    jm_text printed = {0}, problem = {0};
+    bool matches = jm_print_values(
+        &printed, &(jm_instruction){stmt->op, .operand_count = stmt->arg_count, .operands = operands},
+        &problem);
+    if (!matches)
+        jm_fix(jm_refusal(module, JM_INVALID, stmt->loc, "%s", jm_text_string(&problem)), "%s",
+               JM_PRINTF_FIX);
+    jm_text_free(&printed);
+    jm_text_free(&problem);
+    if (!matches)
+        jm_stop(module);
+    return true;
+}
 
 typedef struct request {
     jumar_source *source;
@@ -19,6 +45,8 @@ static void emit(const void *context)
     jumar_source *source = asked->source;
     const jm_text *machine_ir = &source->program->machine_ir;
     jm_module *module = jm_parse(&source->arena, asked->report, machine_ir->bytes, machine_ir->length);
+    JM_EACH (kernel, module->kernels)
+        jm_visit_block(&(jm_visitor){module, .stmt = check_format}, &(*kernel)->body);
     source->kernels = jm_emit_ascendc(&source->text, module, asked->options.marks_lines);
 }
 

@@ -54,6 +54,8 @@ def test_automatic_cross_flags_keep_clear_of_the_scripts_own():
         (module("A: f64[64]", "buffer %x: f64[64] ub\n" + copy("x", "A")), "float64", 4),
         (module("A: f32[1]", "%A[0] = exp(%A[0])", cores=CUBE), "`exp` of a scalar on the Cube core", 7),
         (module("A: f32[64]", TILE + "lock v, 0\nunlock v, 0", dialect=MAINLINE), "a buffer lock", 9),
+        (module("A: f32[1]", 'printf "%n", block_id', cores=CUBE), "printf does not know `%n`", 7),
+        (module("A: f32[1]", 'printf "%s", %A', cores=CUBE), "`%s` needs a string", 7),
     ],
 )
 def test_a_refusal_names_what_and_where(text, named, line):

@@ -84,7 +84,14 @@ def compile_flags(chip: str) -> list[str]:
 
 def link_flags() -> list[str]:
     folder = os.path.dirname(library_path())
-    return [f"-L{folder}", f"-Wl,-rpath,{folder}", "-ljumar"]
+    return [
+        f"-L{folder}",
+        "-Xlinker",
+        "-rpath",
+        "-Xlinker",
+        folder,
+        "-ljumar",
+    ]  # -Wl would split it at commas
 
 
 def run(name: str, arguments: Sequence[str]) -> str:

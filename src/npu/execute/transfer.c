@@ -27,7 +27,7 @@ static bool find_matrix(const jm_op_job *job, int index, bool transposes, int64_
                         jm_matrix *matrix)
 {
     bool is_usable = jm_covers(job, index, transposes ? cols : rows, transposes ? rows : cols);
-    if (jm_view_of(job, index)->buffer->tiling.layout == JM_ROW_MAJOR) {
+    if (!jm_is_in_fractals(jm_view_of(job, index))) {
         jm_host_view window = jm_window_of(job, index);
         *matrix = jm_matrix_of(&window);
     } else if (!find_fractals(job, index, matrix)) {
