@@ -230,7 +230,7 @@ int jumar_dump_write(jumar_dump *dump, const char *path)
 
 static bool read_header(stream *in, jumar_report *report)
 {
-    const void *magic = pass_bytes(in, NULL, WORD);
+    const void *magic = pass_bytes(in, MAGIC, WORD);
     if (!magic || memcmp(magic, MAGIC, WORD) != 0) {
         jm_fix(jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0}, "this is not a dump that Jumar wrote"),
                "read a dump from a real NPU with CANN's msaicerr");

@@ -297,7 +297,8 @@ static void test_threads_and_forks(void)
         void *result = NULL;
         CHECK(pthread_join(threads[i], &result) == 0 && result == program);
     }
-#ifndef __SANITIZE_THREAD__ /* which loses track of locks in the child of a process with threads */
+    /* ThreadSanitizer loses track of locks in a forked child, and qemu 7 aborts when one starts threads. */
+#if !defined(__SANITIZE_THREAD__) && !defined(JM_EMULATED)
     int status = -1;
     pid_t child = fork();
     if (child == 0)

@@ -7,6 +7,7 @@ static void test_strided_copy(int size, int rows, int cols, jm_strided to, jm_st
 {
     static uint8_t source[BYTES], wanted[BYTES], result[BYTES];
     int64_t span = (rows * jm_max(to.pitch, from.pitch) + cols * jm_max(to.step, from.step) + 8) * size;
+    span = jm_max(0, jm_min(span, BYTES)); /* as it is already, which an optimiser cannot see */
     for (int64_t i = 0; i < span; i++)
         source[i] = (uint8_t)random_below(256);
     memset(wanted, 7, (size_t)span);

@@ -24,8 +24,12 @@ static void check_integer_fn(jm_fn fn, jm_dtype dtype, const char *b, const int6
     for (int i = 1; i < jm_fns[fn].arity; i++)
         jm_text_printf(&text, ", %s(%s)", type, i == 1 ? b : "3");
     jm_text_put(&text, ")\n}\n}\n}\n}\n");
-    CHECK(is_clean(
-        launch(jm_text_string(&text), (jumar_arg[]){TENSOR(first), TENSOR(second), TENSOR(out)}, 3)));
+    bool divides_by_zero = false;
+    for (int j = 0; j < EDGES && fn >= JM_FN_DIV && fn <= JM_FN_FLOORMOD; j++)
+        divides_by_zero |= !jm_scalar_wrap(dtype, (uint64_t)values[j]).i;
+    outcome result =
+        launch(jm_text_string(&text), (jumar_arg[]){TENSOR(first), TENSOR(second), TENSOR(out)}, 3);
+    CHECK(divides_by_zero ? strstr(result.message, "divided by zero") != NULL : is_clean(result));
     for (int i = 0; i < EDGES * EDGES; i++) {
         jm_scalar x = jm_scalar_wrap(dtype, (uint64_t)edges[i / EDGES]);
         jm_scalar y = jm_scalar_wrap(dtype, (uint64_t)values[i % EDGES]);
