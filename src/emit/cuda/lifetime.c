@@ -111,7 +111,7 @@ int jm_cu_survey(jm_plan *plan)
     survey_block(&s, plan->body, 1);
     JM_EACH (loop, s.loops)
         JM_EACH (buffer, module->buffers)
-            if ((*buffer)->storage == *buffer)
+            if ((*buffer)->storage == *buffer && (*buffer)->space != JM_GM)
                 stretch(plan, *buffer, loop);
     return s.position + 1;
 }

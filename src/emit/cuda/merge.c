@@ -144,16 +144,24 @@ static bool is_known(weaver *w, const jm_stmt *let)
 
 /* ---- Flags, as in runtime/cuda/cores.cuh ---- */
 
+/* Whether this set is the one that both Vector cores have now made. */
+static bool completes_pair(const weaver *w, int core, int *lead)
+{
+    int step = core == 1 ? 1 : -1;
+    *lead += w->cores == JM_CUDA_CORES ? step : 0;
+    return *lead * step <= 0;
+}
+
 static void set_flag(weaver *w, int core, bool kind, int64_t id, int64_t mode)
 {
     bool links = w->module->chip->architecture->links_cube_to_vector;
-    int (*signals)[2][IDS] = w->now.signals, step = core == 1 ? 1 : -1;
+    int (*signals)[2][IDS] = w->now.signals;
     int64_t slot = kind ? id : id % USER_IDS;
     if (mode == 4 && links && !kind) {
         signals[core ? 0 : 1 + id / USER_IDS % 2][0][slot + (core == 2) * USER_IDS]++;
     } else if (mode != 2 && (mode != 1 || !core)) {
         w->has_failed = true;
-    } else if (!core || w->cores == 2 || (w->now.lead[mode - 1][kind][slot] += step) * step <= 0) {
+    } else if (!core || completes_pair(w, core, &w->now.lead[mode - 1][kind][slot])) {
         bool to_cube = core && mode == 2;
         for (int to = !to_cube; to < (to_cube ? 1 : w->cores); to++)
             signals[to][kind][slot]++;

@@ -170,8 +170,10 @@ static void refill_all_early(candidate *c, jm_block *around)
     JM_LIST(const jm_buffer *) chosen = {0};
     for (jm_stmt *stmt = c->loop->body.first; stmt; stmt = stmt->next)
         if (jm_cu_is_fetch(stmt) && stmt->op == JM_OP_LOAD_L1 && can_move(c, stmt) &&
-            (room -= jm_cu_matrix_bytes(stmt->args[0].ref->buffer)) >= 0)
+            jm_cu_matrix_bytes(stmt->args[0].ref->buffer) <= room) {
+            room -= jm_cu_matrix_bytes(stmt->args[0].ref->buffer);
             JM_PUSH(plan->module->arena, chosen, stmt->args[0].ref->buffer);
+        }
     JM_EACH (buffer, chosen) {
         c->is_staged[(*buffer)->id] = true;
         refill_early(c, around, *buffer);
