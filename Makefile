@@ -2,6 +2,8 @@ PYTHON ?= python3
 # Tools are named by their path, since make 3.81 (macOS) ignores the PATH below when it starts one itself.
 BIN := .venv/bin
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
+# Each worker loads torch, so more would cost more than they save.
+WORKERS := $(shell [ $(JOBS) -lt 4 ] && echo $(JOBS) || echo 4)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # clang-tidy is not Apple's, and must be told where the system's headers are.
 ifeq ($(shell uname),Darwin)
@@ -76,7 +78,7 @@ fuzz: build/fuzz/build.ninja
 	done
 
 test-python: setup
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses $(WORKERS) --dist loadfile
 
 lint: setup build/sanitize/build.ninja
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)

@@ -85,10 +85,14 @@ def growth(step, count):
 
     for number in range(count // 4):
         step(count + number)
-    before = measure()
-    for number in range(count):
-        step(number)
-    return [after - start for after, start in zip(measure(), before, strict=True)]
+    # A leak shows in both halves, and the heap's settling seldom does.
+    readings = [measure()]
+    for half in (range(count // 2), range(count // 2, count)):
+        for number in half:
+            step(number)
+        readings.append(measure())
+    (start, objects_before), (middle, _), (end, objects) = readings
+    return 2 * min(middle - start, end - middle), objects - objects_before
 
 
 def test_launches_leave_nothing_behind():

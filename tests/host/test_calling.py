@@ -165,5 +165,5 @@ def test_only_the_ascendc_engine_needs_a_compiler(x, monkeypatch):
     monkeypatch.setenv("JUMAR_CXX", "no-such-compiler")
     kernel = synced(double(), out_idx=-1)
     assert "AscendC::" in kernel.get_kernel_source() and torch.equal(kernel(x), 2 * x)
-    with jumar.override(engine="ascendc"), pytest.raises(RuntimeError, match="17 compiler"):
+    with jumar.override(engine="ascendc"), pytest.raises(RuntimeError, match="no-such-compiler"):
         kernel(x)

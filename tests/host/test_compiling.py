@@ -115,11 +115,12 @@ def test_the_chip_comes_from_the_setting_then_the_option_then_the_variable(monke
         family(platform="A9")
 
 
-def test_the_source_is_the_machine_ir(tmp_path):
+def test_the_source_is_ascend_c(tmp_path):
     kernel = tilelang.jit(out_idx=-1, debug_root_path=tmp_path / "debug")(double)()
     assert "__global__ __aicore__ void main_kernel(" in kernel.get_kernel_source()
     assert tilelang.engine.lower(double()).kernel_source == kernel.kernel_source
     assert (tmp_path / "debug/double.machine.ir").read_text() == kernel.program.machine_ir
+    assert (tmp_path / "debug/double.cpp").read_text() == kernel.kernel_source
     assert "output Y: float32[64]" in kernel.get_host_source()
 
 

@@ -110,7 +110,8 @@ class JitFunction:
 
     def _save(self, kernel: JITKernel, folder: pathlib.Path) -> None:
         name = getattr(self.func, "__name__", "kernel")
-        kernel.export_sources(str(folder / f"{name}.machine.ir"))
+        kernel.export_sources(str(folder / f"{name}.cpp"))
+        (folder / f"{name}.machine.ir").write_text(kernel.program.machine_ir, encoding="utf-8")
         (folder / f"{name}.tile.ir").write_text(kernel.prim_func.script(), encoding="utf-8")
 
 
