@@ -270,6 +270,9 @@ JUMAR_API jumar_status jumar_launch(const jumar_program *program, const jumar_ar
 /* dst[i] = function(src[i]) on float32, with the bits that a kernel gets. `function` is a name from IR
  * text, such as exp. Returns 0, having done nothing, when there is no such function of one argument. */
 JUMAR_API int jumar_apply(const char *function, float *dst, const float *src, int64_t count);
+/* c = a @ b on dense rows, summing in order of k as a kernel does. a is m by k, and b is k by n. Returns 0,
+ * having done nothing, when a size is not positive or there is no memory. */
+JUMAR_API int jumar_multiply(float *c, const float *a, const float *b, int64_t m, int64_t n, int64_t k);
 
 /* The instruction sets that this CPU can run, best first and separated by commas. */
 JUMAR_API const char *jumar_available_isas(void);

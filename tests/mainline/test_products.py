@@ -190,3 +190,20 @@ def test_operands_that_do_not_go_together_are_refused():
         trace(T.alloc_shared, 16)
     with refused(AssertionError, "M shape check", "T.gemm"):
         trace(T.alloc_l1, 32)
+
+
+def test_a_large_product_has_the_bits_of_torchs_on_the_device():
+    a, b = (torch.randn(256, 1024, generator=torch.Generator().manual_seed(i)).bfloat16() for i in (0, 1))
+
+    @T.prim_func
+    def main(A: like(a), B: like(b), C: T.Tensor((256, 256), "bfloat16")):
+        with T.Kernel(1):
+            left, right = T.alloc_l1((256, 128), "bfloat16"), T.alloc_l1((256, 128), "bfloat16")
+            sums = T.alloc_l0c((256, 256), "float32")
+            for k in range(8):
+                T.copy(A[0, k * 128], left)
+                T.copy(B[0, k * 128], right)
+                T.gemm(left, right, sums, transpose_B=True, clear_accum=k == 0)
+            T.copy(sums, C)
+
+    assert torch.equal(run(main, a, b, torch.zeros(256, 256).bfloat16()), (a.npu() @ b.npu().T).cpu())

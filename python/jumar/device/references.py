@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -22,6 +23,8 @@ from jumar.device.storage import LARGE, allocate
 from jumar.native import lib
 
 PIECE = 1 << 24  # the most elements that one widened temporary holds
+
+_LEAST_IN_ORDER = 256  # in each dimension: torch is quicker on thinner products
 
 _INTEGERS = frozenset({torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64})
 
@@ -63,15 +66,34 @@ def _accumulator(a: Tensor, b: Tensor) -> torch.dtype | None:
     return None
 
 
+def _in_order_of_k(a: Tensor, b: Tensor) -> Tensor:
+    """On the chip torch and a kernel sum alike, and scripts count on both rounding to the same bits."""
+    a, b = a.contiguous(), b.contiguous()
+    (_, m, k), n = a.shape, b.size(2)
+    product = a.new_empty((1, m, n))
+    threads = max(1, min(torch.get_num_threads(), m // _LEAST_IN_ORDER))
+    shares = [
+        (part.data_ptr(), rows.data_ptr(), b.data_ptr(), len(rows), n, k)
+        for part, rows in zip(product[0].chunk(threads), a[0].chunk(threads), strict=True)
+    ]
+    with ThreadPoolExecutor(threads) as workers:
+        if not all(workers.map(lambda share: lib.jumar_multiply(*share), shares)):
+            raise MemoryError("there is no memory left for a matrix product")
+    return product
+
+
 def _tiles(a: Tensor, b: Tensor, wide: torch.dtype) -> Iterator[tuple[tuple[slice, ...], Tensor]]:
     """Yield each tile of the batched product of `a` and `b`, with its place."""
     batch, m, k = a.shape
     n = b.size(2)
+    is_cube = a.is_cpu and a.dtype in NARROW_FLOATS and batch == 1 and min(m, n, k) >= _LEAST_IN_ORDER
+    multiply = _in_order_of_k if is_cube else torch.bmm
+    layout = torch.contiguous_format if is_cube else torch.preserve_format
     for batches in _slices(batch, max(m * k, k * n, m * n)):
         for columns in _slices(n, k):
-            right = b[batches, :, columns].to(wide)
+            right = b[batches, :, columns].to(wide, memory_format=layout)
             for rows in _slices(m, max(k, right.size(2))):
-                yield (batches, rows, columns), torch.bmm(a[batches, rows].to(wide), right)
+                yield (batches, rows, columns), multiply(a[batches, rows].to(wide), right)
 
 
 def _product(

@@ -277,6 +277,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "jumar_report_output": (c_void_p, c_void_p, c_void_p),
     "jumar_find_chip": (c_int, c_char_p, c_void_p),
     "jumar_apply": (c_int, c_char_p, c_void_p, c_void_p, c_int64),
+    "jumar_multiply": (c_int, c_void_p, c_void_p, c_void_p, c_int64, c_int64, c_int64),
     "jumar_describe_ops": (c_int, c_void_p),
     "jumar_compile": (c_int, c_char_p, c_size_t, c_void_p, c_void_p, c_void_p),
     "jumar_program_free": (None, c_void_p),
