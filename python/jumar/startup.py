@@ -5,10 +5,12 @@ from __future__ import annotations
 import importlib.machinery
 import os
 import sys
+from typing import Any
 
 from jumar.shadow import COMPAT
 
 AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
+_DEVICE_FILE = "/dev/davinci_manager"
 
 
 class _CompatFinder:
@@ -26,6 +28,17 @@ def put_ours_first() -> None:
     sys.meta_path.insert(0, _CompatFinder)
 
 
+def show_device_file() -> None:
+    """Libraries with several back ends choose the NPU by asking whether its driver's file is there."""
+    exists = os.path.exists
+
+    def exists_or_is_device(path: Any) -> bool:
+        return exists(path) or path == _DEVICE_FILE
+
+    if not exists(_DEVICE_FILE):
+        os.path.exists = exists_or_is_device
+
+
 def start_device(engine: str) -> str | None:
     """Import torch and give it our npu device. Returns one line that says why not, if that cannot be."""
     # Importing torch would load a real torch_npu, and torch has room for one added device.
@@ -39,4 +52,5 @@ def start_device(engine: str) -> str | None:
 
     if not (reason := why_unavailable(engine)):
         activate()
+        show_device_file()
     return reason

@@ -8,6 +8,7 @@ import tilelang
 import tilelang.ascend.language as T
 import tilelang.language as Shared
 import torch
+from jumar import startup
 from jumar.errors import NotBuiltError
 from mainline_harness import eighths, like, run
 from tilelang.ascend.language import simd as S
@@ -44,11 +45,6 @@ def test_the_shared_language_serves_a_mainline_kernel(monkeypatch):
 
     assert run_body(body, torch.arange(1.0, 9.0))[0] == 9
     assert torch.npu.get_device_properties().cube_core_num == 32
-
-
-def test_the_driver_seems_to_be_there():
-    assert os.path.exists("/dev/davinci_manager")
-    assert not os.path.exists("/dev/davinci_manager.absent")
 
 
 def test_upstreams_internals_import_and_refuse_to_work():
@@ -235,3 +231,10 @@ def test_a_tensor_from_a_table_takes_its_shape_from_there():
     expected[0, :1, :5], expected[1] = sources[0][1:].cpu(), sources[1][1:3, :8].cpu()
     table = torch.tensor([[each.data_ptr(), *each.shape] for each in sources])
     assert torch.equal(run(main, table, torch.zeros(2, 2, 8)), expected)
+
+
+def test_the_driver_seems_to_be_there_under_the_command(monkeypatch):
+    monkeypatch.setattr(os.path, "exists", os.path.exists)
+    startup.show_device_file()
+    assert os.path.exists("/dev/davinci_manager")
+    assert not os.path.exists("/dev/davinci_manager.absent")

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import sys
-from collections.abc import Callable
-from typing import Any
 
 from jumar import device, native, settings
 from jumar.errors import JumarValueError
 
-_DEVICE_FILE = "/dev/davinci_manager"
 _DIALECT_CHIPS = {"adapter": "a2", "mainline": "950"}
 # The first row with a part of the device's name decides.
 _PLATFORMS = (
@@ -51,18 +47,6 @@ def activate() -> None:
     """Give torch the npu device, and have it describe the chip that kernels are compiled for."""
     device.register()
     device.set_chip_provider(current_chip)
-    if not os.path.exists(_DEVICE_FILE):
-        os.path.exists = _with_device_file(os.path.exists)  # type: ignore[assignment]
-
-
-def _with_device_file(exists: Callable[[Any], bool]) -> Callable[[Any], bool]:
-    """Libraries with several back ends choose the NPU by asking whether its driver's file is there."""
-
-    @functools.wraps(exists)
-    def exists_or_is_device(path: Any) -> bool:
-        return exists(path) or path == _DEVICE_FILE
-
-    return exists_or_is_device
 
 
 def check_npu_availability() -> bool:
