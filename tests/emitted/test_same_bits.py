@@ -216,6 +216,7 @@ def test_products_in_each_dtype_and_orientation(dialect):
     parts = [product(number, *kind, 32, 64, 160) for number, kind in enumerate(kinds)]
     parts += [product(6, "bf16", (False, True), 48, 48, 48, "[0, 0]{17 + block_id, 32, 48}")]
     parts += [product(7, "f16", (False, False), 16, 32, 32, "[0, 0]{1, 32, 32}")]
+    parts += [product(8, "f32", (True, False), 32, 32, 168)]
     tensors, bodies = zip(*parts, strict=True)
     assert_same(module("; ".join(tensors), "\n".join(bodies), cores=CUBE, dialect=dialect))
 

@@ -5,7 +5,7 @@ import re
 import jumar
 import pytest
 from cuda_harness import compile_text
-from cuda_kernels import CUBE, MAINLINE, MIXED, copy, module
+from cuda_kernels import CUBE, MAINLINE, MIXED, copy, gemm, module
 from jumar.emitted.engine import AscendcEngine
 from jumar.emitted.source import Source, text_of
 from jumar.host.engine import CpuEngine
@@ -52,6 +52,7 @@ def test_automatic_cross_flags_keep_clear_of_the_scripts_own():
     ("text", "named", "line"),
     [
         (module("A: f64[64]", "buffer %x: f64[64] ub\n" + copy("x", "A")), "float64", 4),
+        (gemm(32, 48, 64, (32, 48, 64), "i8", out="i32", sum_type="i32").text, "multiples of 32", 18),
         (module("A: f32[1]", "%A[0] = exp(%A[0])", cores=CUBE), "`exp` of a scalar on the Cube core", 7),
         (module("A: f32[64]", TILE + "lock v, 0\nunlock v, 0", dialect=MAINLINE), "a buffer lock", 9),
         (module("A: f32[1]", 'printf "%n", block_id', cores=CUBE), "printf does not know `%n`", 7),

@@ -78,11 +78,7 @@ static void write_load_l0(jm_cce *e, const jm_stmt *stmt)
     bool turns = jm_cce_turns(e, stmt);
     const jm_expr *lines = to.has_k_in_rows ? dst->cols : dst->rows,
                   *k = to.has_k_in_rows ? dst->rows : dst->cols;
-    /* These turn in squares of two fractals, and the second needs a place. */
-    if (turns && size == 1 &&
-        !jm_cce_is_multiple(e, jm_equals(to.k_step, 1) ? jm_int(e->module, 0) : to.k_step, 2))
-        jm_cce_refuse(e, "a transposed load of 8-bit elements into `%s`, unless it is a multiple of 32 wide,",
-                      dst->buffer->name);
+
     check_start_in_l1(e, src);
     const char *tensor = jm_cce_tensor(e, dst), *dst_steps = steps_of(e, dst);
     const char *from = jm_cce_tensor(e, src), *src_steps = steps_of(e, src);

@@ -51,6 +51,20 @@ bool jm_cce_turns(const jm_cce *e, const jm_stmt *load)
     return has_k_in_rows(e, load->args[0].ref) != jm_equals(load->args[2].expr, 1);
 }
 
+/* 8- and 32-bit elements turn two fractals at a time, so a window with an odd number needs its whole tile. */
+static void make_room_for_squares(jm_cce *e, const jm_ref *dst)
+{
+    jm_tiling tile = jm_buffer_tiling(dst->buffer);
+    bool pairs_lines = jm_size_of(dst->buffer->dtype) == 1, pairs_rows = pairs_lines != has_k_in_rows(e, dst);
+    int side = pairs_lines ? 32 : 16;
+    if (jm_cce_is_multiple(e, pairs_rows ? dst->rows : dst->cols, side))
+        return;
+    use_of(e, dst)->is_loose = true;
+    if (!jm_equals(jm_offset(e->module, dst), 0) || (pairs_rows ? tile.rows : tile.cols) % side)
+        jm_cce_refuse(e, "a transposed load of %s into `%s`, unless its sides are multiples of %d,",
+                      jm_dtype_name(dst->buffer->dtype), dst->buffer->name, side);
+}
+
 static bool note_load(void *context, jm_stmt *stmt)
 {
     jm_cce *e = context;
@@ -58,7 +72,12 @@ static bool note_load(void *context, jm_stmt *stmt)
         return true;
     const jm_ref *dst = stmt->args[0].ref, *src = stmt->args[1].ref;
     use_of(e, dst)->is_loose |= !jm_equals(jm_offset(e->module, dst), 0);
-    use_of(e, src)->is_in_squares |= jm_size_of(src->buffer->dtype) == 4 && jm_cce_turns(e, stmt);
+    int size = jm_size_of(src->buffer->dtype);
+    if (size != 2 && jm_cce_turns(e, stmt)) {
+        e->loc = stmt->loc;
+        make_room_for_squares(e, dst);
+        use_of(e, src)->is_in_squares |= size == 4;
+    }
     return true;
 }
 
