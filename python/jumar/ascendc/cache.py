@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 from jumar.ascendc import toolchain
 from jumar.ascendc.translate import Signature, translate
+from jumar.files import read_sealed, write_sealed, write_whole
 from jumar.settings import cache_folder
 
 _VERSION = 1
@@ -40,18 +41,6 @@ def _folder() -> Path:
     return cache_folder("ascendc").absolute()
 
 
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-        os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise
-
-
 @contextlib.contextmanager
 def source_file(text: str, name: str) -> Iterator[str]:
     """A file that holds the text. It stays in the cache if it can, so that findings can quote it."""
@@ -61,7 +50,7 @@ def source_file(text: str, name: str) -> Iterator[str]:
     with contextlib.ExitStack() as stack:
         try:
             if not path.exists() or path.read_bytes() != data:
-                _write(path, data)
+                write_whole(path, data)
         except OSError:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jumar-")), leaf)
             path.write_bytes(data)
@@ -87,10 +76,9 @@ def _signatures(rows: list[Any]) -> list[Signature]:
 
 
 def _find(manifest: Path) -> Built | None:
+    if (text := read_sealed(manifest)) is None:
+        return None
     try:
-        seal, _, text = manifest.read_bytes().partition(b"\n")
-        if seal.decode() != _digest(manifest.name.encode() + text):
-            return None
         entry = json.loads(text)
         path = manifest.with_name(f"{entry['object']}.so")
         files = {**entry["files"], path: entry["object"]}
@@ -110,15 +98,14 @@ def _keep(manifest: Path, built: Built, files: list[str], started_ns: int) -> Bu
         "kernels": [(kernel.name, kernel.params) for kernel in built.kernels],
         "templates": [(kernel.name, kernel.params) for kernel in built.templates],
     }
-    _write(path, data)
+    write_whole(path, data)
     # A file that was saved while it was being compiled is not what the object was made from.
     if not any(
         started_ns < os.stat(name).st_mtime_ns <= time.time_ns()
         for name in files
         if not name.startswith(str(manifest.parent))
     ):
-        text = json.dumps(entry).encode()
-        _write(manifest, _digest(manifest.name.encode() + text).encode() + b"\n" + text)
+        write_sealed(manifest, json.dumps(entry).encode())
     return built._replace(path=path)
 
 

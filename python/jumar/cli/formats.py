@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import json
 import os
@@ -13,6 +12,7 @@ from typing import Any
 
 import jumar
 from jumar.cli import UsageError
+from jumar.files import write_whole
 from jumar.findings import KINDS, Finding, Location
 from jumar.report import Log
 
@@ -93,13 +93,5 @@ def write_file(path: str, document: Json | str | bytes) -> None:
     content = text.encode(errors="backslashreplace") if isinstance(text, str) else text
     if os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
         pathlib.Path(path).write_bytes(content)
-        return
-    draft = pathlib.Path(f"{path}.{os.getpid()}.tmp")
-    try:
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(content)
-        draft.replace(path)
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        raise OSError(error.errno, error.strerror, path) from None
+    else:
+        write_whole(pathlib.Path(path), content)

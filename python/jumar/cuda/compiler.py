@@ -9,15 +9,11 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import os
-import tempfile
-from pathlib import Path
 
 from jumar.cuda.bindings import call, module
 from jumar.errors import JumarRuntimeError
+from jumar.files import read_sealed, write_sealed
 from jumar.settings import cache_folder
-
-_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def cubin_of(source: str, architecture: str, *more_options: str) -> bytes:
@@ -26,37 +22,12 @@ def cubin_of(source: str, architecture: str, *more_options: str) -> bytes:
     options += more_options
     version = call(module("nvrtc").nvrtcVersion)
     path = cache_folder("cuda") / hashlib.sha256(f"{version} {options}\n{source}".encode()).hexdigest()
-    cubin = _read(path)
+    cubin = read_sealed(path)
     if cubin is None:
         cubin = _compile(source, options)
         with contextlib.suppress(OSError):  # a full or read-only disk only costs time
-            _write(path, cubin)
+            write_sealed(path, cubin)
     return cubin
-
-
-def _seal(path: Path, cubin: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + cubin).digest()
-
-
-def _read(path: Path) -> bytes | None:
-    try:
-        entry = path.read_bytes()
-    except OSError:
-        return None
-    cubin = entry[_DIGEST_BYTES:]
-    return cubin if entry[:_DIGEST_BYTES] == _seal(path, cubin) else None
-
-
-def _write(path: Path, cubin: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(_seal(path, cubin) + cubin)
-        os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise
 
 
 def _compile(source: str, options: list[str]) -> bytes:
