@@ -14,7 +14,7 @@ import random
 import re
 from collections.abc import Iterator
 
-from jumar.host.engine import CpuEngine
+from jumar.host import engine
 from jumar.native import Arg, Args, Program, Report, Status, abi, lib
 
 SCHEDULES = [("lazy", 0), *(("random", seed) for seed in range(1, 5))]
@@ -69,18 +69,16 @@ class Launch:
 def recording() -> Iterator[list[Launch]]:
     """Collect the first launch of each program, as it is before it runs."""
     launches: list[Launch] = []
-    plain = CpuEngine.launch
 
-    def launch(self: CpuEngine, args: Args) -> None:
-        if all(known.text != self.program.machine_ir for known in launches):
-            launches.append(Launch(self.program, args))
-        plain(self, args)
+    def listen(program: Program, args: Args) -> None:
+        if all(known.text != program.machine_ir for known in launches):
+            launches.append(Launch(program, args))
 
-    CpuEngine.launch = launch  # type: ignore[method-assign]
+    engine.listeners.append(listen)
     try:
         yield launches
     finally:
-        CpuEngine.launch = plain  # type: ignore[method-assign]
+        engine.listeners.remove(listen)
 
 
 def _edits(lines: list[str]) -> Iterator[dict[int, str]]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import weakref
 from collections.abc import Callable
 
 from jumar.emitted.export import Project
@@ -12,29 +14,21 @@ from jumar.native import Args, Report
 
 
 def start(save: Callable[[Project], None], fail: Callable[[str, JumarError], None]) -> None:
+    seen: weakref.WeakSet[Program] = weakref.WeakSet()
     exported: set[str] = set()  # a script often compiles one kernel several times
 
-    class RecordingEngine(engine.CpuEngine):
-        is_recorded = False
+    def listen(launched: Program, args: Args) -> Callable[[], None] | None:
+        if launched in seen:
+            return None
+        seen.add(launched)
+        program = launched.for_arguments(args, Report())
+        if program is None or (text := program.machine_ir) in exported:
+            return None
+        exported.add(text)
+        try:
+            return functools.partial(save, Project(Source(program), args))
+        except JumarError as error:
+            fail(program.name, error)
+            return None
 
-        def launch(
-            self, args: Args, profile: int | None = None, no_values: bool = False, dump: int | None = None
-        ) -> None:
-            project = None if no_values or self.is_recorded else self._project(args)
-            super().launch(args, profile, no_values, dump)
-            if project:
-                save(project)
-
-        def _project(self, args: Args) -> Project | None:
-            self.is_recorded = True
-            program = self.program.for_arguments(args, Report())
-            if program is None or (text := program.machine_ir) in exported:
-                return None
-            exported.add(text)
-            try:
-                return Project(Source(program), args)
-            except JumarError as error:
-                fail(program.name, error)
-                return None
-
-    engine.cpu_engine = RecordingEngine
+    engine.listeners.append(listen)

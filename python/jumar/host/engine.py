@@ -80,6 +80,10 @@ class _Idle(threading.local):
 
 _idle = _Idle()
 
+listeners: list[Callable[[Program, Args], Callable[[], None] | None]] = []
+"""Each is called before a launch that computes values on the virtual NPU. What it returns is called after
+that launch, unless the launch raises."""
+
 
 class CpuEngine:
     """The virtual NPU."""
@@ -93,7 +97,9 @@ class CpuEngine:
     def launch(
         self, args: Args, profile: int | None = None, no_values: bool = False, dump: int | None = None
     ) -> None:
-        chosen, launcher, program = settings.current(), _idle.launcher, self.program
+        program = self.program
+        sequels = [listen(program, args) for listen in listeners] if listeners and not no_values else ()
+        chosen, launcher = settings.current(), _idle.launcher
         if launcher is None or launcher.settings is not chosen:
             launcher = Launcher(chosen)
         _idle.launcher = None  # one that an exception leaves half used is not used again
@@ -110,10 +116,9 @@ class CpuEngine:
                 if launcher.caught:
                     raise launcher.caught[0]
         _idle.launcher = launcher
-
-
-cpu_engine = CpuEngine
-"""What `--engine cpu` makes. A tool that must see each launch puts a subclass here."""
+        for sequel in sequels:
+            if sequel:
+                sequel()
 
 
 def why_unavailable(name: str) -> str | None:
@@ -145,4 +150,4 @@ def create_engine(name: str, program: Program) -> Engine:
         from jumar.emitted.engine import AscendcEngine
 
         return AscendcEngine(program)
-    return cpu_engine(program)
+    return CpuEngine(program)
