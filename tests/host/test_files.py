@@ -1,7 +1,6 @@
 """Files that are written whole."""
 
 import pytest
-
 from jumar.files import read_sealed, write_sealed, write_whole
 
 
