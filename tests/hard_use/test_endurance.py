@@ -1,10 +1,13 @@
 """Threads, workers, long runs, Ctrl-C and faults. JUMAR_TEST_SCALE=20 makes the long runs full size."""
 
+import ctypes
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -73,42 +76,67 @@ def test_workers_launch_while_the_parent_does(method, workers):
 # ---- Flat memory ----
 
 
-def growth(step, count):
-    """What `count` steps leave behind, after a warm-up: resident KiB, and Python's objects."""
+# Each returns a structure of sizes. Apple's has the bytes in use, and glibc's has them in two parts.
+STATISTICS, SIZE_COUNT, IN_USE = ("mstats", 5, [2]) if sys.platform == "darwin" else ("mallinfo2", 10, [4, 7])
 
-    def measure():
-        gc.collect()
-        resident = subprocess.run(
-            ["ps", "-o", "rss=", "-p", str(os.getpid())], capture_output=True, check=True
-        )
-        return int(resident.stdout), len(gc.get_objects())
 
-    for number in range(count // 4):
-        step(count + number)
-    # A leak shows in both halves, and the heap's settling seldom does.
-    readings = [measure()]
-    for half in (range(count // 2), range(count // 2, count)):
-        for number in half:
+class Sizes(ctypes.Structure):
+    _fields_ = (("of", ctypes.c_size_t * SIZE_COUNT),)
+
+
+def malloc_in_use():
+    """The resident size would also grow as malloc moves through free pages that it has not touched."""
+    libc = ctypes.CDLL(None)
+    if not hasattr(libc, STATISTICS):
+        pytest.skip(f"this C library has no {STATISTICS}")
+    sizes = ctypes.CFUNCTYPE(Sizes)((STATISTICS, libc))().of
+    return sum(sizes[at] for at in IN_USE)
+
+
+def mapped_bytes():
+    listing = subprocess.run(["ps", "-o", "vsz=", "-p", str(os.getpid())], capture_output=True, check=True)
+    return int(listing.stdout) * 1024
+
+
+def growth(step, count, parts=4):
+    """What each of `count` steps leaves behind: bytes in malloc's or mapped memory, and Python's blocks.
+
+    A leak shows in every part of the run, and a cache that fills or a table that doubles does not.
+    """
+    readings = []
+    for part in range(parts + 1):
+        for number in range(part * count // parts, (part + 1) * count // parts):
             step(number)
-        readings.append(measure())
-    (start, objects_before), (middle, _), (end, objects) = readings
-    return 2 * min(middle - start, end - middle), objects - objects_before
+        gc.collect()
+        readings.append((malloc_in_use(), mapped_bytes(), sys.getallocatedblocks()))
+    taken, mapped, blocks = (
+        min(after - before for before, after in itertools.pairwise(series)) * parts / count
+        for series in zip(*readings, strict=True)
+    )
+    return max(taken, mapped), blocks
+
+
+def test_a_leak_would_show():
+    kept = []
+    nbytes, blocks = growth(lambda i: kept.append([bytearray(1000)]), 400)
+    assert nbytes > 900
+    assert blocks > 1
 
 
 def test_launches_leave_nothing_behind():
     clean, racy = synced(double(T.symbolic("n")), out_idx=-1), tilelang.compile(double(), out_idx=-1)
     inputs = [torch.ones(N * size).npu() for size in (1, 2, 3)]
     with jumar.collect():
-        kib, objects = growth(lambda i: (clean if i % 10 else racy)(inputs[i % 3]), 5000 * SCALE)
-    assert kib < 1024
-    assert objects < 40
+        nbytes, blocks = growth(lambda i: (clean if i % 10 else racy)(inputs[i % 3]), 5000 * SCALE)
+    assert nbytes < 16
+    assert blocks < 0.1
 
 
 def test_compiled_kernels_leave_nothing_behind():
     x = torch.ones(N).npu()
-    kib, objects = growth(lambda i: synced(double(factor=float(i)), out_idx=-1)(x), 100 * SCALE)
-    assert kib < 4096  # the heap takes a while to settle; a program is over 64 KiB
-    assert objects < 40 + 100 * SCALE  # the run's log has a row for each
+    nbytes, blocks = growth(lambda i: synced(double(factor=float(i)), out_idx=-1)(x), 100 * SCALE)
+    assert nbytes < 4096  # a program is over 64 KiB
+    assert blocks < 20  # the run's log has a row for each
 
 
 # ---- Ctrl-C ----
