@@ -61,8 +61,8 @@ test-c: build/sanitize/build.ninja
 	$(BIN)/ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
 
 test-threads: build/threads/build.ninja
-	$(BIN)/cmake --build build/threads --target test_threads test_npu
-	$(BIN)/ctest --test-dir build/threads --output-on-failure -R 'test_(threads|npu)'
+	$(BIN)/cmake --build build/threads --target test_threads test_npu test_heap
+	$(BIN)/ctest --test-dir build/threads --output-on-failure -R 'test_(threads|npu|heap)'
 
 test-clang test-aarch64: test-%: build/%/build.ninja
 	$(BIN)/cmake --build build/$*

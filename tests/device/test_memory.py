@@ -1,45 +1,20 @@
 """The caching allocator and its accounts."""
 
-import ctypes
 import gc
 import resource
 
 import pytest
 import torch
 from jumar import device
-from jumar.device.pool import Pool
 from jumar.device.storage import backing_type
 
 on_host = pytest.mark.skipif(backing_type() != "cpu", reason="GPU memory comes from torch's allocator")
-
-
-def address(loan):
-    return ctypes.addressof(ctypes.c_char.from_buffer(loan))
 
 
 @pytest.mark.parametrize("size", [1, 513, 100_000, 3 << 20])
 def test_tensors_are_aligned(size):
     assert device.empty((size,), torch.int8).data_ptr() % 512 == 0
     assert torch.zeros(size, dtype=torch.int8).npu().data_ptr() % 512 == 0
-
-
-def test_a_block_is_reused_only_when_free():
-    pool = Pool(limit=1 << 20)
-    first = pool.take(1000)
-    start = address(first)
-    second = pool.take(1000)
-    assert address(second) != start
-    del first
-    assert address(pool.take(900)) == start
-
-
-def test_the_cache_is_bounded_and_drops_the_oldest():
-    pool = Pool(limit=3 << 10)
-    for size in (1 << 10, 2 << 10, 512, 1 << 20):
-        pool.take(size)
-    assert pool.cached_bytes == (2 << 10) + 512
-    pool.trim()
-    assert pool.cached_bytes == 0
 
 
 @on_host
@@ -58,9 +33,19 @@ def test_a_backing_keeps_its_memory():
     assert (host.sum(), other.sum()) == (0, 7 * 256)
 
 
+def test_any_view_of_a_fresh_tensor_reaches_all_its_storage():
+    x = device.empty((4, 4), torch.int32)
+    with torch.inference_mode():
+        x[2].view(torch.int16).fill_(1)
+    x[:2] = torch.arange(8, dtype=torch.int32).view(2, 4)
+    x[3].zero_().add_(9)
+    assert x.cpu().flatten().tolist() == [*range(8), *[0x10001] * 4, *[9] * 4]
+    assert torch.as_strided_copy(x[3], (2,), (1,), 5).tolist() == [5, 6]
+
+
 def test_zeros_clears_a_reused_block():
-    device.empty((100,), torch.float32).fill_(1)
-    assert not device.zeros((100,), torch.float32).any()
+    device.empty((100_000,), torch.float32).fill_(1)
+    assert not device.zeros((100_000,), torch.float32).any()
 
 
 @on_host
@@ -91,5 +76,7 @@ def test_live_allocations():
 def test_impossible_sizes():
     with pytest.raises(torch.OutOfMemoryError, match="out of memory"):
         torch.empty(1 << 58, device="npu")
+    with pytest.raises(torch.OutOfMemoryError, match="out of memory"):
+        device.empty((1 << 40, 1 << 40), torch.int8)
     with pytest.raises(RuntimeError, match="negative"):
-        torch.empty(-2, device="npu")
+        torch.empty(-2, -2, device="npu")

@@ -9,7 +9,8 @@ import threading
 
 from jumar.device.capture import submit
 from jumar.device.properties import set_chip_provider
-from jumar.device.storage import backing, empty, live_allocations, zeros
+from jumar.device.storage import backing, empty, zeros
+from jumar.native.heap import live_allocations
 
 __all__ = [
     "backing",

@@ -15,7 +15,7 @@ from torch import Tensor
 from jumar.device import dtypes, hooks, references, rng, roofline
 from jumar.device.capture import not_capturable, recording, submit
 from jumar.device.roofline import tensors_in
-from jumar.device.storage import LARGE, adopt, alias, allocate_strided, backing_type
+from jumar.device.storage import LARGE, adopt, alias, alias_on, allocate_strided, backing_type
 
 _NUMBERS = frozenset({bool, int, float, complex})
 
@@ -163,7 +163,7 @@ class Operator:
             if not out.numel():
                 options[name] = out.new_empty(out.shape)
             elif out.untyped_storage().resizable():
-                options[name] = hooks.alias_on(backing_type(), out)
+                options[name] = alias_on(backing_type(), out)
             else:
                 options[name] = out.detach()
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import sys
 from collections.abc import Callable
@@ -29,17 +28,11 @@ _AS_IN_PYTHON = frozenset(
     {"floor_divide.default", "sum.default", "sum.dim_IntList", "mean.dim", "amax.default"}
 )
 
-# DLPack's codes for devices, and the place of that code in a DLManagedTensor.
-_DLPACK_DEVICES = {"cpu": 1, "cuda": 2, "npu": 12}
-_DLPACK_DEVICE_OFFSET = ctypes.sizeof(ctypes.c_void_p)
-
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+to_capsule: Callable[[torch.Tensor], object] = _C._to_dlpack
+from_capsule: Callable[[object], torch.Tensor] = _C._from_dlpack
 
 # A context in which torch.set_default_device() neither redirects nor slows our own calls.
 plain_torch: Callable[[], Any] = _C.DisableTorchFunction
-has_modes: Callable[[], bool] = _C._is_torch_function_mode_enabled  # whether there is any need for that
 
 
 def claim_device(module: ModuleType) -> None:
@@ -62,18 +55,6 @@ def claim_device(module: ModuleType) -> None:
     # torch would run backward passes on a thread of the device's own, which has no CUDA context
     # and can abort the process by asking for the GIL while Python shuts down.
     torch.autograd.set_multithreading_enabled(False)
-
-
-def alias_on(device_type: str, tensor: torch.Tensor) -> torch.Tensor:
-    """The same memory as `tensor`, labelled as `device_type`. It keeps that memory alive.
-
-    The new storage spans only the tensor's elements, and cannot be resized.
-    """
-    capsule = _C._to_dlpack(tensor)
-    field = _capsule_pointer(capsule, b"dltensor") + _DLPACK_DEVICE_OFFSET
-    ctypes.c_int32.from_address(field).value = _DLPACK_DEVICES[device_type]
-    alias: torch.Tensor = _C._from_dlpack(capsule)
-    return alias if alias.dtype is tensor.dtype else alias.view(tensor.dtype)  # DLPack lacks int4
 
 
 def with_lazy_flags(tensor: torch.Tensor, like: torch.Tensor) -> torch.Tensor:

@@ -21,6 +21,7 @@ from jumar.device.streams import (
     stream,
     synchronize,
 )
+from jumar.native import heap
 
 __all__ = [
     "Event",
@@ -106,31 +107,32 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
 
 def empty_cache() -> None:
     """Give the allocator's unused memory back to the system."""
-    storage.pool.trim()
+    heap.empty_cache()
     if storage.backing_type() == "cuda":
         torch.cuda.empty_cache()
 
 
 def memory_allocated(device: Device = None) -> int:
     """The bytes that live npu tensors hold."""
-    return storage.usage.current
+    return int(heap.usage().live)
 
 
 def max_memory_allocated(device: Device = None) -> int:
     """The peak of `memory_allocated` since `reset_peak_memory_stats`."""
-    return storage.usage.peak
+    return int(heap.usage().peak)
 
 
 def memory_reserved(device: Device = None) -> int:
     """The bytes that live npu tensors hold, and those that the allocator keeps for reuse."""
     if storage.backing_type() == "cuda":
         return torch.cuda.memory_reserved()
-    return storage.usage.current + storage.pool.cached_bytes
+    usage = heap.usage()
+    return int(usage.live + usage.cached)
 
 
 def reset_peak_memory_stats(device: Device = None) -> None:
     """Start measuring the peak again."""
-    storage.usage.peak = storage.usage.current
+    heap.reset_peak()
 
 
 reset_max_memory_allocated = reset_peak_memory_stats

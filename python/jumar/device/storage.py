@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,46 +16,10 @@ from torch import Tensor
 from jumar import settings
 from jumar.device import hooks
 from jumar.device.capture import submit
-from jumar.device.pool import Pool, small_block
-
-pool = Pool(limit=os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 8)
-os.register_at_fork(after_in_child=pool.renew_lock)
-
-
-class Usage:
-    """The live npu storages, as a size for each address, and their total in bytes."""
-
-    def __init__(self) -> None:
-        self.sizes: dict[int, int] = {}
-        self.current = 0
-        self.peak = 0
-
-
-usage = Usage()
-
+from jumar.native import heap
 
 # From this many elements, a result is worth a second trip through Python to get cached memory.
 LARGE = 1 << 16
-_POOLED_ABOVE = 32 << 10  # bytes
-
-
-class _Region:
-    """Rides on an npu storage, to hold the backing tensor that it was made from and to count it."""
-
-    __slots__ = ("_address", "_nbytes", "base")
-    _usage = usage  # module globals may be gone when the last storage dies
-
-    def __init__(self, base: Tensor, storage: torch.UntypedStorage) -> None:
-        self.base = base
-        self._address = address = storage.data_ptr()
-        self._nbytes = usage.sizes[address] = nbytes = storage.nbytes()
-        usage.current += nbytes
-        if usage.current > usage.peak:
-            usage.peak = usage.current
-
-    def __del__(self) -> None:
-        self._usage.sizes.pop(self._address, None)
-        self._usage.current -= self._nbytes
 
 
 @functools.cache
@@ -73,22 +38,55 @@ def backing_type() -> str:
     return "cuda"
 
 
+def _consume(capsule: object, dtype: torch.dtype) -> Tensor:
+    tensor = hooks.from_capsule(capsule)
+    return tensor if tensor.dtype is dtype else tensor.view(dtype)  # DLPack lacks int4
+
+
+def alias_on(device_type: str, tensor: Tensor) -> Tensor:
+    """The same memory as `tensor`, labelled as `device_type`. It keeps that memory alive.
+
+    The new storage spans only the tensor's elements, and cannot be resized.
+    """
+    capsule = hooks.to_capsule(tensor)
+    heap.relabel(capsule, device_type)
+    return _consume(capsule, tensor.dtype)
+
+
+def _out_of_memory(shape: Sequence[int], dtype: torch.dtype) -> Exception:
+    return torch.OutOfMemoryError(
+        f"NPU out of memory. Tried to allocate {math.prod(shape) * dtype.itemsize / 2**30:.2f} GiB of "
+        f"host memory, with {heap.usage().live / 2**30:.2f} GiB in use. Try smaller shapes."
+    )
+
+
+@functools.cache
+def _dlpack_dtype(dtype: torch.dtype) -> int:
+    return heap.dtype_of(hooks.to_capsule(torch.empty(0, dtype=dtype, device="cpu")))
+
+
+@functools.lru_cache(1024)
+def _request(shape: tuple[int, ...], dtype: torch.dtype, device_type: str) -> bytes | None:
+    """What to ask of the heap. None leaves it to torch, which also has the words for a negative size."""
+    if backing_type() != "cpu" or min(shape, default=1) <= 0:
+        return None
+    if (nbytes := math.prod(shape) * dtype.itemsize) > sys.maxsize:
+        raise _out_of_memory(shape, dtype)
+    return heap.request(nbytes, _dlpack_dtype(dtype), device_type, shape)
+
+
+def _from_heap(shape: Sequence[int], dtype: torch.dtype, device_type: str) -> Tensor | None:
+    if (request := _request(tuple(shape), dtype, device_type)) is None:
+        return None
+    if (capsule := heap.allocate(request)) is None:
+        raise _out_of_memory(shape, dtype)
+    return _consume(capsule, dtype)
+
+
 def allocate(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     """A contiguous, uninitialised backing tensor."""
-    nbytes = math.prod(shape) * dtype.itemsize
-    if nbytes <= 0 or backing_type() != "cpu":
-        return torch.empty(shape, dtype=dtype, device=backing_type())
-    try:
-        memory = pool.take(nbytes) if nbytes > _POOLED_ABOVE else small_block(nbytes)
-    except (OSError, MemoryError, OverflowError):
-        raise torch.OutOfMemoryError(
-            f"NPU out of memory. Tried to allocate {nbytes / 2**30:.2f} GiB of host memory, with "
-            f"{usage.current / 2**30:.2f} GiB in use. Try smaller shapes."
-        ) from None
-    flat = torch.frombuffer(memory, dtype=dtype)
-    if len(shape) == 1:
-        return flat
-    return flat.resize_(*shape) if shape else flat.resize_(())  # cheaper than a view
+    tensor = _from_heap(shape, dtype, "cpu")
+    return torch.empty(shape, dtype=dtype, device=backing_type()) if tensor is None else tensor
 
 
 def allocate_strided(shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> Tensor:
@@ -106,22 +104,40 @@ def adopt(base: Tensor) -> Tensor:
 
 def adopt_plain(base: Tensor) -> Tensor:
     """As `adopt`, for a tensor that is known to start its storage and to have no pending signs."""
-    tensor = hooks.alias_on("npu", base)
+    capsule = hooks.to_capsule(base)
+    heap.adopt(capsule)
+    tensor = _consume(capsule, base.dtype)
     storage: Any = tensor.untyped_storage()
-    storage.jumar_region = _Region(base, storage)
+    storage.jumar_backing = base
     return tensor
+
+
+def _find_backing(tensor: Tensor, storage: Any) -> Tensor | None:
+    """What came straight from the heap gets its backing when an operator first needs it."""
+    if (capsule := heap.backing(storage.data_ptr())) is None:
+        return None
+    with torch.inference_mode(False):  # it will serve outside that mode too
+        storage.jumar_backing = base = _view_of(hooks.from_capsule(capsule), tensor, 0)
+    return base
+
+
+def _view_of(memory: Tensor, like: Tensor, offset: int) -> Tensor:
+    view = memory.new_empty(0, dtype=like.dtype)
+    return view.set_(memory.untyped_storage(), offset, like.shape, like.stride())
 
 
 def alias(tensor: Tensor) -> Tensor:
     """The backing of a tensor known to be on the device. It may be shared: do not reshape it in place."""
-    region: _Region | None = getattr(tensor.untyped_storage(), "jumar_region", None)
-    if region is None:  # a storage that torch made from an address, as from_dlpack does
-        view = hooks.alias_on(backing_type(), tensor)
+    storage = tensor.untyped_storage()
+    view: Tensor | None = getattr(storage, "jumar_backing", None)
+    if view is None:
+        view = _find_backing(tensor, storage)
+    if view is None:  # a storage that torch made from an address, as from_dlpack does
+        view = alias_on(backing_type(), tensor)
     else:
-        view = region.base
         offset, shape, strides = tensor.storage_offset(), tensor.shape, tensor.stride()
         if tensor.dtype is not view.dtype:
-            view = view.new_empty(0, dtype=tensor.dtype).set_(view.untyped_storage(), offset, shape, strides)
+            view = _view_of(view, tensor, int(offset))
         elif offset or shape != view.shape or strides != view.stride():
             view = view.as_strided(shape, strides, offset)
     if tensor.is_conj() or tensor.is_neg():
@@ -139,10 +155,11 @@ def backing(tensor: Tensor) -> Tensor:
 
 def empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     """An uninitialised npu tensor."""
-    if hooks.has_modes():
-        with hooks.plain_torch():
-            return adopt_plain(allocate(shape, dtype))
-    return adopt_plain(allocate(shape, dtype))
+    tensor = _from_heap(shape, dtype, "npu")
+    if tensor is not None:
+        return tensor
+    with hooks.plain_torch():
+        return adopt_plain(allocate(shape, dtype))
 
 
 def zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
@@ -153,18 +170,14 @@ def zeros(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         return adopt(base)
 
 
-def live_allocations() -> list[tuple[int, int]]:
-    """The start and size in bytes of each live npu storage, in ascending order."""
-    return sorted(usage.sizes.copy().items())
-
-
 def is_npu(device: Any) -> bool:
     """Whether a `device=` argument, in any of its spellings, names this device."""
     return device is not None and torch.device(device).type == "npu"
 
 
 def install() -> None:
-    """Let torch make bare npu storages, as deepcopy and torch.load do. Unaided, it crashes."""
+    """Size the cache, and let torch make bare npu storages as deepcopy does. Unaided, it crashes."""
+    heap.keep(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 8)
     construct: Any = torch.UntypedStorage.__new__
 
     def new(cls: type, *args: Any, **kwargs: Any) -> Any:
