@@ -86,6 +86,12 @@ def write(stream: Any, text: str) -> None:
     stream.flush()
 
 
+def say(news: str) -> None:
+    """Print a line of Jumar's own on stderr, after what the script has printed."""
+    write(sys.stdout, "")
+    write(sys.stderr, f"jumar: {news}\n")
+
+
 def show(finding: Finding, source: Callable[[Location], str] | None = None) -> None:
     """Print a finding on stderr."""
     write(sys.stdout, "")

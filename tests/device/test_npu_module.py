@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from jumar import device
+from jumar import device, native
 from jumar.device import properties
 from torch.nn import functional
 from torch.testing import assert_close
@@ -25,7 +25,7 @@ def test_one_card():
 
 
 def test_properties_follow_the_provider(monkeypatch):
-    monkeypatch.setattr(properties._provider, "chip", properties._default_chip)
+    monkeypatch.setattr(properties._provider, "chip", lambda: native.find_chip("a2"))
     assert torch.npu.get_device_properties("npu").cube_core_num == 24
     chip = SimpleNamespace(name="X", cube_cores=2, vector_cores=4, memory_bytes=9, l2_bytes=3)
     device.set_chip_provider(lambda: chip)

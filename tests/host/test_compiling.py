@@ -162,3 +162,9 @@ def test_the_small_helpers(tmp_path):
 def test_a_factory_that_is_given_the_tensors_says_to_call_it_twice():
     with jumar.collect(), pytest.raises(TypeError, match=r"double\(sizes\)\(tensors\)"):
         tilelang.jit(double)(torch.ones(64).npu())
+
+
+def test_jit_tells_the_zeros_apart_and_knows_a_nan_again():
+    scaled = tilelang.jit(out_idx=-1)(double)
+    assert scaled(factor=0.0) is not scaled(factor=-0.0)
+    assert scaled(factor=float("nan")) is scaled(factor=float("nan"))

@@ -73,9 +73,9 @@ def _replay(dump: dumps.Dump, json_path: str | None) -> int:
         log.kernels, log.findings = [report.KernelRow(dump.kernel, "cpu", dump.chip, 1)], findings
         formats.write_file(json_path, formats.as_json(log, ""))
     if any(finding.site == dump.fault.site for finding in findings):
-        report.write(sys.stderr, "jumar: the fault is reproduced\n")
+        report.say("the fault is reproduced")
     else:
-        report.write(sys.stderr, "jumar: the fault did not happen again. The dump records it as:\n")
+        report.say("the fault did not happen again. The dump records it as:")
         _show([dump.fault], dump)
     return FOUND_ERRORS if any(finding.is_error for finding in findings) else 0
 

@@ -105,7 +105,7 @@ class Session:
         try:
             self._save()
         except OSError as error:
-            report.write(sys.stderr, f"jumar: cannot write {error.filename!r}: {error.strerror}\n")
+            report.say(f"cannot write {error.filename!r}: {error.strerror}")
         with contextlib.suppress(OSError, ValueError):  # the script may have closed its streams
             self._conclude()
             self._summarise()
@@ -118,7 +118,7 @@ class Session:
                 report.show(finding)
         report.write(sys.stdout, "")
         if self._fails_on_errors or log.findings:
-            report.write(sys.stderr, f"jumar: {formats.summary(log)}\n")
+            report.say(formats.summary(log))
 
     def _at_exit(self) -> None:
         # Threads, exit handlers and child processes may have found errors since the status was chosen.

@@ -85,7 +85,7 @@ def _journal(factory: tuning.Named, configs: list[grid.Config]) -> pathlib.Path 
     try:
         formats.check_writable(str(path))
     except UsageError as error:
-        report.write(sys.stderr, f"jumar: {error}, so this sweep cannot resume; set XDG_CACHE_HOME\n")
+        report.say(f"{error}, so this sweep cannot resume; set XDG_CACHE_HOME")
         return None
     return path
 
@@ -102,7 +102,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         raise UsageError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
     with client:
         if not client.nthreads():
-            report.write(sys.stderr, "jumar: waiting for the cluster to have a worker\n")
+            report.say("waiting for the cluster to have a worker")
         yield client.get_executor(pure=False)
 
 
@@ -147,7 +147,7 @@ def main(verb: str, arguments: list[str]) -> int:
     try:
         results = _sweep(options)
     except KeyboardInterrupt:
-        report.write(sys.stderr, "jumar: interrupted; the same command goes on from here\n")
+        report.say("interrupted; the same command goes on from here")
         return 128 + signal.SIGINT
     except (BrokenExecutor, CancelledError):
         raise UsageError("the cluster was lost; the same command goes on from here") from None

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from jumar.device import hooks
+from jumar.native import find_chip
 
 Device = torch.device | str | int | None
 
@@ -29,17 +30,7 @@ class DeviceProperties:
     L2_cache_size: int
 
 
-def _default_chip() -> Any:
-    return SimpleNamespace(
-        name="Ascend910B1",
-        cube_cores=24,
-        vector_cores=48,
-        memory_bytes=64 << 30,
-        l2_bytes=192 << 20,
-    )
-
-
-_provider = SimpleNamespace(chip=_default_chip)
+_provider = SimpleNamespace(chip=lambda: find_chip("a2"))
 
 
 def set_chip_provider(provider: Callable[[], Any]) -> None:

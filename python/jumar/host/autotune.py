@@ -6,7 +6,6 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
-import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -94,7 +93,7 @@ class _Search:
                 trials.append(self._try(config))
             except Exception as error:
                 reason = str(error).strip().partition("\n")[0] or type(error).__name__
-                report.write(sys.stderr, f"jumar: autotune drops {dict(config)}: {reason}\n")
+                report.say(f"autotune drops {dict(config)}: {reason}")
                 last_error = error
         if not trials:
             message = f"none of the {len(configs)} configurations compiled and matched the reference"

@@ -6,7 +6,6 @@ import contextlib
 import ctypes
 import functools
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -60,7 +59,7 @@ class Dumper:
 
     def _repeat(self, args: Args, memories: object, folder: Path) -> None:
         """Only the cpu engine can say what was on the chip. `memories` are what `args` point at."""
-        _say(f"running `{self._program.name}` again on the cpu engine, for its exception dump")
+        report.say(f"running `{self._program.name}` again on the cpu engine, for its exception dump")
         with report.collect(), contextlib.suppress(KernelError), self._saving(folder) as slot:
             CpuEngine(self._program).launch(args, dump=slot)
 
@@ -83,17 +82,14 @@ class Dumper:
             if earlier:
                 earlier.unlink(missing_ok=True)
         except OSError as error:  # which must not hide the kernel's own error
-            _say(f"cannot write an exception dump in {str(folder)!r}: {error.strerror}; set ASCEND_DUMP_PATH")
+            report.say(
+                f"cannot write an exception dump in {str(folder)!r}: {error.strerror}; set ASCEND_DUMP_PATH"
+            )
             return
         if not dump.fault.is_fatal:
             self._strays[folder, dump.fault.site] = path
         if not earlier:
-            _say(f"wrote an exception dump for `jumar replay`: {path}")
-
-
-def _say(news: str) -> None:
-    report.write(sys.stdout, "")
-    report.write(sys.stderr, f"jumar: {news}\n")
+            report.say(f"wrote an exception dump for `jumar replay`: {path}")
 
 
 def _keep(program: Program, args: Args, values: Sequence[object]) -> Callable[[], tuple[Args, object]]:

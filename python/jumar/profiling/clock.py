@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import sys
 import threading
 import time
 import weakref
@@ -148,8 +147,7 @@ def _say_once(engine: str) -> None:
         if is_modelled()
         else f"the {engine} engine has no clock: times are this machine's wall time on its GPU, not an NPU's"
     )
-    report.write(sys.stdout, "")
-    report.write(sys.stderr, f"jumar: {news}\n")
+    report.say(news)
 
 
 class _Stopwatch(Listener):
