@@ -54,6 +54,13 @@ static inline bool jm_is_float(jm_dtype dtype)
     return dtype >= JM_F16;
 }
 
+/* The unsigned integer of the same size. */
+static inline jm_dtype jm_bits_dtype(jm_dtype dtype)
+{
+    int size = jm_size_of(dtype);
+    return size == 1 ? JM_U8 : size == 2 ? JM_U16 : size == 4 ? JM_U32 : JM_U64;
+}
+
 static inline const char *jm_dtype_name(jm_dtype dtype)
 {
     return jm_dtypes[dtype].name;

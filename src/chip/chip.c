@@ -16,7 +16,6 @@ static const jm_architecture dav_2201 = {
     .event_ids = 8,
     .cross_flag_ids = 16,
     .cross_flag_limit = 15,
-    .queue_depth = 32,
 };
 
 static const jm_architecture dav_3510 = {
@@ -28,7 +27,6 @@ static const jm_architecture dav_3510 = {
     .event_ids = 8,
     .cross_flag_ids = 16,
     .cross_flag_limit = 15,
-    .queue_depth = 32,
     .orders_vector_pipe = true,
     .links_cube_to_vector = true,
 };

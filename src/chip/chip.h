@@ -41,7 +41,7 @@ typedef struct jm_architecture {
     jm_layout layout[JM_MEMORY_COUNT];
     int64_t ub_capacity_with_simt;
     int64_t scale_bytes; /* of the scale slots, which Jumar addresses after the end of L0A and of L0B */
-    int event_ids, cross_flag_ids, cross_flag_limit, queue_depth;
+    int event_ids, cross_flag_ids, cross_flag_limit;
     bool orders_vector_pipe;   /* dependent Vector instructions need no barrier */
     bool links_cube_to_vector; /* L0C to UB and UB to L1 exist, and a cross-core wait holds one pipe only */
 } jm_architecture;
@@ -68,6 +68,11 @@ const char *jm_core_name(jm_core_kind kind);
 /* Which kind of core has it. */
 jm_core_kind jm_space_owner(jm_space space);
 jm_core_kind jm_pipe_owner(jm_pipe pipe);
+
+static inline bool jm_kind_has_pipe(jm_core_kind core, jm_pipe pipe)
+{
+    return jm_pipe_owner(pipe) == core || jm_pipe_owner(pipe) == JM_EITHER_CORE;
+}
 
 /* The bytes that addresses in an on-chip memory can reach. */
 static inline int64_t jm_address_limit(const jm_architecture *chip, jm_space space)

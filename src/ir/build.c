@@ -74,13 +74,21 @@ void jm_emit_barrier(jm_builder builder, jm_pipe pipe)
     jm_emit_op(builder, JM_OP_BARRIER, JM_ARGS({.expr = jm_int(builder.module, pipe)}))->is_generated = true;
 }
 
-void jm_splice_before(jm_block *block, jm_stmt *position, jm_block *statements)
+void jm_emit_cross_flag(jm_builder builder, jm_op op, jm_pipe pipe, int id)
 {
-    while (statements->first) {
-        jm_stmt *moved = statements->first;
-        jm_remove(statements, moved);
-        jm_insert_before(block, position, moved);
-    }
+    jm_module *module = builder.module;
+    jm_arg args[] = {{.expr = jm_int(module, pipe)},
+                     {.expr = jm_int(module, id)},
+                     {.expr = jm_int(module, JM_CUBE_WITH_VECTORS)}};
+    jm_emit_op(builder, op, op == JM_OP_SET_CROSS_FLAG ? 3 : 2, args)->is_generated = true;
+}
+
+void jm_declare_cell(jm_module *module, jm_block *block, jm_var *cell, int64_t first)
+{
+    jm_stmt *let = jm_new_stmt(module, JM_LET, cell->loc);
+    let->var = cell;
+    let->value = jm_cast(module, cell->dtype, jm_int(module, first));
+    jm_insert_after(block, NULL, let);
 }
 
 jm_stmt *jm_wrap(jm_module *module, jm_block *block, jm_stmt *stmt, jm_stmt_kind kind)

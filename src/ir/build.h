@@ -25,9 +25,12 @@ jm_builder jm_emit_scope(jm_builder builder, jm_core_kind core);
 void jm_emit_flag(jm_builder builder, jm_op op, jm_pipe from, jm_pipe to, const jm_expr *id);
 void jm_emit_edge(jm_builder builder, jm_pipe from, jm_pipe to);
 void jm_emit_barrier(jm_builder builder, jm_pipe pipe);
+/* A set or a wait in the mode that joins a Cube core with its Vector cores. The id is below the count. */
+enum { JM_CUBE_WITH_VECTORS = 2, JM_GENERATED_CROSS_IDS = 256 };
+void jm_emit_cross_flag(jm_builder builder, jm_op op, jm_pipe pipe, int id);
 
-/* Moves all of `statements` into `block`. */
-void jm_splice_before(jm_block *block, jm_stmt *position, jm_block *statements);
+/* Declares a cell, with its first value, at the start of the block. */
+void jm_declare_cell(jm_module *module, jm_block *block, jm_var *cell, int64_t first);
 /* Puts a new statement of `kind` in the place of `stmt`, with `stmt` as its body. */
 jm_stmt *jm_wrap(jm_module *module, jm_block *block, jm_stmt *stmt, jm_stmt_kind kind);
 
@@ -45,6 +48,12 @@ static inline const jm_expr *jm_sub(jm_module *module, const jm_expr *a, const j
 static inline const jm_expr *jm_with(jm_module *module, jm_fn fn, const jm_expr *a, int64_t constant)
 {
     return jm_binary(module, fn, a, jm_int(module, constant));
+}
+
+/* How many groups of `unit` hold `count`. */
+static inline const jm_expr *jm_groups(jm_module *module, const jm_expr *count, int64_t unit)
+{
+    return jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, count, unit - 1), unit);
 }
 
 /* How many times a `for` loop runs, if that is not negative. */

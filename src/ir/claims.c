@@ -14,7 +14,7 @@ static bool enter_loop(void *context, jm_stmt *stmt)
     nest *self = context;
     if (stmt == self->goal || !jm_contains(stmt, self->goal))
         return false;
-    if (stmt->kind == JM_FOR || stmt->kind == JM_WHILE) {
+    if (jm_is_loop(stmt)) {
         self->loop = stmt;
         self->level++;
     }
@@ -45,9 +45,7 @@ static bool names(const jm_facts *facts, const jm_ref *operand, const jm_ref *re
     if (jm_equals(start, 0) &&
         jm_same_expr(jm_ref_size(module, operand), jm_stride(module, operand->buffer, -1)))
         return operand->buffer->storage == ref->buffer->storage;
-    int64_t difference;
-    return operand->buffer == ref->buffer &&
-           jm_constant_difference(facts, start, jm_offset(module, ref), &difference) && !difference;
+    return operand->buffer == ref->buffer && jm_provably_equal(facts, start, jm_offset(module, ref));
 }
 
 uint64_t jm_claims_naming(const jm_dependences *dependences, uint32_t claims, const jm_ref *ref)

@@ -6,12 +6,14 @@
 /* Beyond any memory, and far enough from overflow that two can be added. */
 #define FAR (INT64_C(1) << 56)
 
+enum { ANY_DISTANCE = -1 };
+
 static bool note_declaration(void *context, jm_stmt *stmt)
 {
     jm_dependences *self = context;
     if (stmt->kind == JM_LET || stmt->kind == JM_FOR)
         self->declaration[stmt->var->id] = stmt;
-    if (stmt->kind == JM_OP && stmt->op == JM_OP_CLAIM && self->claims.count < JM_MAX_CLAIMS)
+    if (jm_is_op(stmt, JM_OP_CLAIM) && self->claims.count < JM_MAX_CLAIMS)
         JM_PUSH(self->facts.module->arena, self->claims, stmt);
     return true;
 }
@@ -38,8 +40,7 @@ static void note_variance(void *context, const jm_expr *expr)
         self->varies = self->varies || expr->var->kind == JM_VAR_CELL ||
                        (declaration && jm_contains(self->within, declaration));
     }
-    self->varies |=
-        expr->kind == JM_EXPR_LOAD || (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID);
+    self->varies |= expr->kind == JM_EXPR_LOAD || jm_is_builtin(expr, JM_THREAD_ID);
 }
 
 static bool varies_within(const jm_dependences *dependences, const jm_expr *expr, const jm_stmt *stmt)
@@ -51,7 +52,9 @@ static bool varies_within(const jm_dependences *dependences, const jm_expr *expr
 
 static int64_t bounded(double value)
 {
-    return value<(double)-FAR ? -FAR : value>(double) FAR ? FAR : (int64_t)value;
+    if (value < (double)-FAR)
+        return -FAR;
+    return value > (double)FAR ? FAR : (int64_t)value;
 }
 
 static void widen(jm_footprint *print, jm_range range, int64_t factor)
@@ -93,7 +96,7 @@ static jm_pipe pipe_of(const collector *self, const jm_ref *ref)
 {
     if (self->task)
         return self->task->task == JM_TASK_SCALAR ? JM_PIPE_S : JM_PIPE_V;
-    if (self->stmt->kind == JM_OP && self->stmt->op == JM_OP_GEMM && ref->buffer->space == JM_L1)
+    if (jm_is_op(self->stmt, JM_OP_GEMM) && ref->buffer->space == JM_L1)
         return JM_PIPE_MTE1; /* its steps load L0A and L0B */
     return ref->kind == JM_ELEMENT ? JM_PIPE_S : jm_ops[self->stmt->op].pipe;
 }
@@ -186,7 +189,7 @@ jm_footprints jm_footprints_of(const jm_dependences *dependences, jm_stmt *stmt)
 static jm_range addresses_of(const jm_footprint *print)
 {
     const jm_buffer *storage = print->buffer->storage;
-    int64_t bytes = storage->versions * jm_version_bytes(storage);
+    int64_t bytes = jm_storage_bytes(storage);
     if (print->base.count || print->buffer->layout != JM_ROW_MAJOR)
         return (jm_range){storage->address, storage->address + bytes};
     return (jm_range){storage->address + print->base.constant + print->least,
@@ -242,7 +245,7 @@ static drift settle(const jm_dependences *dependences, jm_footprint *print, cons
         bool is_shared =
             factor_in(other, term.atom) == term.factor && term.factor > -FAR / 64 && term.factor < FAR / 64;
         int64_t period = is_shared && !result.period ? period_of(dependences, term.atom, loop) : 0;
-        if (is_shared && term.atom->kind == JM_EXPR_VAR && term.atom->var == loop->var)
+        if (is_shared && jm_is_var(term.atom, loop->var))
             result.stride = term.factor;
         else if (period && period <= 64)
             result = (drift){result.stride, period, term.factor};
@@ -264,8 +267,9 @@ static bool can_meet(const jm_facts *facts, const jm_footprint *a, const jm_foot
            a->least < bounded((double)range.most) + most + b->end;
 }
 
-bool jm_may_conflict(const jm_dependences *dependences, const jm_footprint *earlier,
-                     const jm_footprint *later, const jm_stmt *loop, int distance)
+/* For a distance of 0 the loop is ignored, and with ANY_DISTANCE every positive one counts. */
+static bool may_conflict(const jm_dependences *dependences, const jm_footprint *earlier,
+                         const jm_footprint *later, const jm_stmt *loop, int distance)
 {
     const jm_facts *facts = &dependences->facts;
     if (!((earlier->effect | later->effect) & JM_WRITES) ||
@@ -287,7 +291,7 @@ bool jm_may_conflict(const jm_dependences *dependences, const jm_footprint *earl
     drift moved = settle(dependences, &a, &later->base, loop), other = settle(dependences, &b, &a.base, loop);
     if (moved.period != other.period || moved.factor != other.factor || moved.stride != other.stride)
         return true;
-    if (distance == JM_ANY_DISTANCE) {
+    if (distance == ANY_DISTANCE) {
         int64_t turn = moved.period * (moved.factor < 0 ? -moved.factor : moved.factor);
         return can_meet(facts, &a, &b, (moved.stride < 0 ? -FAR : moved.stride) - turn,
                         (moved.stride > 0 ? FAR : moved.stride) + turn);
@@ -302,12 +306,12 @@ bool jm_may_conflict(const jm_dependences *dependences, const jm_footprint *earl
 int jm_conflict_distance(const jm_dependences *dependences, const jm_footprint *earlier,
                          const jm_footprint *later, const jm_stmt *loop, int least, int most)
 {
-    if (least == 0 && jm_may_conflict(dependences, earlier, later, NULL, 0))
+    if (least == 0 && may_conflict(dependences, earlier, later, NULL, 0))
         return 0;
-    if (!loop || !jm_may_conflict(dependences, earlier, later, loop, JM_ANY_DISTANCE))
+    if (!loop || !may_conflict(dependences, earlier, later, loop, ANY_DISTANCE))
         return -1;
     int distance = 1;
-    while (distance < most && !jm_may_conflict(dependences, earlier, later, loop, distance))
+    while (distance < most && !may_conflict(dependences, earlier, later, loop, distance))
         distance++;
     return distance;
 }

@@ -30,13 +30,9 @@ jm_dependences jm_gather_dependences(jm_module *module, const jm_kernel *kernel)
 /* Of everything nested in the statement, in memories that have addresses. */
 jm_footprints jm_footprints_of(const jm_dependences *dependences, jm_stmt *stmt);
 
-/* Whether `later`, `distance` trips of `loop` after `earlier`, may touch the same byte with one of them
- * writing. For a distance of 0 the loop is ignored; with JM_ANY_DISTANCE, every positive one counts. */
-enum { JM_ANY_DISTANCE = -1 };
-bool jm_may_conflict(const jm_dependences *dependences, const jm_footprint *earlier,
-                     const jm_footprint *later, const jm_stmt *loop, int distance);
-/* The fewest trips, from `least` (0 or 1) on, after which they may conflict, counting no further than `most`;
- * -1 when they never do. `loop` is NULL outside one. */
+/* The fewest trips of `loop`, from `least` (0 or 1) on, after which `later` may touch a byte of `earlier`
+ * with one of them writing. It counts no further than `most`, and is -1 when they never do. `loop` is NULL
+ * outside one. */
 int jm_conflict_distance(const jm_dependences *dependences, const jm_footprint *earlier,
                          const jm_footprint *later, const jm_stmt *loop, int least, int most);
 

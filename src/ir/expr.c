@@ -69,6 +69,16 @@ bool jm_equals(const jm_expr *expr, int64_t value)
     return jm_is_const(expr, NULL) && expr->value.i == value;
 }
 
+bool jm_is_var(const jm_expr *expr, const jm_var *var)
+{
+    return expr->kind == JM_EXPR_VAR && expr->var == var;
+}
+
+bool jm_is_builtin(const jm_expr *expr, jm_builtin builtin)
+{
+    return expr->kind == JM_EXPR_BUILTIN && expr->builtin == builtin;
+}
+
 /* The operand that an integer `a fn b` comes to, or NULL. */
 static const jm_expr *identity(jm_fn fn, const jm_expr *a, const jm_expr *b)
 {

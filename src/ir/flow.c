@@ -44,6 +44,25 @@ jm_effect jm_effect_within(const jm_stmt *stmt, const jm_buffer *storage)
     return (jm_effect)(self.effect & JM_MODIFIES);
 }
 
+typedef struct change_search {
+    const jm_stmt *loop;
+    bool changes;
+} change_search;
+
+static void note_change(void *context, const jm_ref *ref, jm_effect effect)
+{
+    (void)effect;
+    change_search *self = context;
+    self->changes |= (jm_effect_within(self->loop, ref->buffer->storage) & JM_WRITES) != 0;
+}
+
+bool jm_loads_what_changes(const jm_expr *expr, const jm_stmt *loop)
+{
+    change_search self = {loop, false};
+    jm_visit_expr(&(jm_visitor){&self, .ref = note_change}, expr);
+    return self.changes;
+}
+
 static bool add_core(void *context, jm_stmt *stmt)
 {
     effect_search *self = context;
@@ -56,7 +75,7 @@ bool jm_is_shared(const jm_kernel *kernel, const jm_buffer *storage)
 {
     effect_search cores = {storage, 0};
     jm_visit_block(&(jm_visitor){&cores, .stmt = add_core}, &kernel->body);
-    return cores.effect == (JM_BIT(JM_CUBE) | JM_BIT(JM_VECTOR));
+    return cores.effect == JM_BOTH_CORES;
 }
 
 static bool block_contains(const jm_block *block, const jm_stmt *inner)
@@ -82,7 +101,7 @@ bool jm_block_may_jump(const jm_block *block)
 
 bool jm_may_jump(const jm_stmt *stmt)
 {
-    if (stmt->kind == JM_FOR || stmt->kind == JM_WHILE)
+    if (jm_is_loop(stmt))
         return false;
     return stmt->kind == JM_BREAK || stmt->kind == JM_CONTINUE || jm_block_may_jump(&stmt->body) ||
            jm_block_may_jump(&stmt->otherwise);
@@ -184,24 +203,18 @@ static void note_write(void *context, const jm_ref *ref, jm_effect effect)
         add_span(self, self->written, written);
 }
 
-static const jm_expr *on_first_vector(void *module, const jm_expr *expr)
-{
-    return expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_VECTOR_ID ? jm_int(module, 0) : expr;
-}
-
 /* What two Vector cores write between them, when the second's window adjoins the first's; else the window. */
 static const jm_ref *both_halves(const jm_facts *facts, const jm_ref *half)
 {
     jm_module *module = facts->module;
-    jm_ref *whole =
-        jm_copy_ref(module, jm_rewrite_ref(&(jm_rewriter){module, module, .expr = on_first_vector}, half));
+    jm_rewriter on_first = jm_on_first_vector(module);
+    jm_ref *whole = jm_copy_ref(module, jm_rewrite_ref(&on_first, half));
     const jm_expr **extents[] = {&whole->cols, &whole->rows},
                   *vector = jm_builtin_value(module, JM_VECTOR_ID);
     for (int back = 0, d = half->buffer->rank - 1; back < 2 && d >= 0; back++, d--) {
         const jm_expr *end = jm_binary(module, JM_FN_ADD, whole->start[d],
                                        jm_binary(module, JM_FN_MUL, vector, *extents[back]));
-        int64_t gap;
-        if (jm_constant_difference(facts, half->start[d], end, &gap) && !gap) {
+        if (jm_provably_equal(facts, half->start[d], end)) {
             *extents[back] = jm_binary(module, JM_FN_MUL, *extents[back], jm_int(module, 2));
             return whole;
         }
@@ -305,7 +318,7 @@ static void follow(flow *self, const jm_stmt *stmt)
         jm_visit_parts(&(jm_visitor){self, .ref = note_write}, stmt);
     if (stmt->kind == JM_IF)
         follow_branch(self, stmt);
-    else if (stmt->kind == JM_FOR || stmt->kind == JM_WHILE)
+    else if (jm_is_loop(stmt))
         follow_loop(self, stmt);
     else
         for (const jm_stmt *child = stmt->body.first; child; child = child->next)

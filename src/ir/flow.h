@@ -15,6 +15,8 @@ bool jm_is_read_after(const jm_facts *facts, const jm_block *program, const jm_s
 
 /* What a statement, with all that is nested in it, does to a storage and its aliases. */
 jm_effect jm_effect_within(const jm_stmt *stmt, const jm_buffer *storage);
+/* Whether the expression loads from a storage that the loop writes. */
+bool jm_loads_what_changes(const jm_expr *expr, const jm_stmt *loop);
 /* Whether scopes of both kinds of core touch it, as the 950's links allow. */
 bool jm_is_shared(const jm_kernel *kernel, const jm_buffer *storage);
 bool jm_contains(const jm_stmt *outer, const jm_stmt *inner);

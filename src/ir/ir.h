@@ -232,6 +232,10 @@ jm_buffer *jm_new_buffer(jm_module *module, const char *name, jm_dtype dtype, jm
 int64_t jm_element_count(const jm_buffer *buffer);
 jm_tiling jm_buffer_tiling(const jm_buffer *buffer);
 int64_t jm_version_bytes(const jm_buffer *buffer);
+/* Of all the versions of a storage on the chip. */
+int64_t jm_storage_bytes(const jm_buffer *storage);
+/* Whether two storages on the chip have addresses, and some of those in common. */
+bool jm_addresses_meet(const jm_buffer *a, const jm_buffer *b);
 
 /* ---- Expressions (expr.c). Constructors fold integer constants and drop identities. ---- */
 
@@ -252,6 +256,8 @@ const jm_expr *jm_select(jm_module *module, const jm_expr *condition, const jm_e
 /* Whether it is an integer constant; `value` may be NULL. */
 bool jm_is_const(const jm_expr *expr, int64_t *value);
 bool jm_equals(const jm_expr *expr, int64_t value);
+bool jm_is_var(const jm_expr *expr, const jm_var *var);
+bool jm_is_builtin(const jm_expr *expr, jm_builtin builtin);
 bool jm_same_expr(const jm_expr *a, const jm_expr *b);
 /* Evaluates an integer expression of constants and variables, whose values are indexed by id. It is a size,
  * so int32 arithmetic does not wrap. */
@@ -285,6 +291,8 @@ void jm_append(jm_block *block, jm_stmt *stmt);
 /* `position` NULL means the end for the first, and the start for the second. */
 void jm_insert_before(jm_block *block, jm_stmt *position, jm_stmt *stmt);
 void jm_insert_after(jm_block *block, jm_stmt *position, jm_stmt *stmt);
+/* Moves all of `statements` into `block`. */
+void jm_splice_before(jm_block *block, jm_stmt *position, jm_block *statements);
 void jm_remove(jm_block *block, jm_stmt *stmt);
 /* Puts all of `replacement` in the statement's place, and leaves `replacement` empty. */
 void jm_replace(jm_block *block, jm_stmt *stmt, jm_block *replacement);
@@ -292,6 +300,32 @@ void jm_replace(jm_block *block, jm_stmt *stmt, jm_block *replacement);
 jm_effect jm_effect_on(const jm_stmt *stmt, int index);
 /* In core or machine IR, the program of one kind of core; NULL when it has none. */
 jm_block *jm_core_program(const jm_kernel *kernel, jm_core_kind core);
+
+/* These five accept NULL, as at the ends of a block. */
+static inline bool jm_is_op(const jm_stmt *stmt, jm_op op)
+{
+    return stmt && stmt->kind == JM_OP && stmt->op == op;
+}
+
+static inline bool jm_has_form(const jm_stmt *stmt, jm_form form)
+{
+    return stmt && stmt->kind == JM_OP && jm_ops[stmt->op].form == form;
+}
+
+static inline bool jm_is_cross_flag(const jm_stmt *stmt)
+{
+    return jm_is_op(stmt, JM_OP_SET_CROSS_FLAG) || jm_is_op(stmt, JM_OP_WAIT_CROSS_FLAG);
+}
+
+static inline bool jm_is_loop(const jm_stmt *stmt)
+{
+    return stmt && (stmt->kind == JM_FOR || stmt->kind == JM_WHILE);
+}
+
+static inline bool jm_is_parallel(const jm_stmt *stmt)
+{
+    return stmt && stmt->kind == JM_FOR && stmt->loop == JM_PARALLEL;
+}
 
 /* ---- Walking and rewriting (walk.c) ---- */
 
@@ -309,6 +343,16 @@ void jm_visit_ref(const jm_visitor *visitor, const jm_ref *ref, jm_effect effect
 void jm_visit_parts(const jm_visitor *visitor, const jm_stmt *stmt);
 void jm_visit_stmt(const jm_visitor *visitor, jm_stmt *stmt);
 void jm_visit_block(const jm_visitor *visitor, const jm_block *block);
+
+/* The first statement, at any depth, that passes the test; NULL when none does. */
+typedef bool jm_stmt_test(const jm_stmt *stmt, const void *context);
+const jm_stmt *jm_find_in_block(const jm_block *block, jm_stmt_test *test, const void *context);
+const jm_stmt *jm_find_in_stmt(const jm_stmt *stmt, jm_stmt_test *test, const void *context);
+bool jm_holds_kind(const jm_block *block, jm_stmt_kind kind);
+bool jm_holds_op(const jm_block *block, jm_op op);
+/* A bit for each kind of core whose scope the statement is or holds. */
+unsigned jm_cores_in(const jm_stmt *stmt);
+enum { JM_BOTH_CORES = JM_BIT(JM_CUBE) | JM_BIT(JM_VECTOR) };
 
 /* Rebuilds from the leaves up. Any callback may be NULL. */
 typedef struct jm_rewriter {
@@ -331,6 +375,8 @@ void jm_edit_block(jm_block *block, jm_editor *edit, void *context);
 
 const jm_expr *jm_substitute(jm_module *module, const jm_expr *expr, const jm_var *var, const jm_expr *value);
 void jm_substitute_in_block(jm_module *module, jm_block *block, const jm_var *var, const jm_expr *value);
+/* Puts 0 for the index of the Vector core. */
+jm_rewriter jm_on_first_vector(jm_module *module);
 bool jm_mentions(const jm_expr *expr, const jm_var *var);
 /* Whether it reads neither memory nor a cell, and so has one value wherever it is in scope. */
 bool jm_is_pure(const jm_expr *expr);

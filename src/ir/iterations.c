@@ -57,7 +57,7 @@ static bool add_term(const jm_iterations *self, jm_reach *reach, struct jm_term 
         reach->fixed.terms[reach->fixed.count++] = term;
         return true;
     }
-    if (term.atom->kind == JM_EXPR_VAR && term.atom->var == self->loop->var) {
+    if (jm_is_var(term.atom, self->loop->var)) {
         reach->stride = term.factor;
         return true;
     }

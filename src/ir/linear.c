@@ -93,6 +93,12 @@ bool jm_constant_difference(const jm_facts *facts, const jm_expr *a, const jm_ex
     return true;
 }
 
+bool jm_provably_equal(const jm_facts *facts, const jm_expr *a, const jm_expr *b)
+{
+    int64_t difference;
+    return jm_constant_difference(facts, a, b, &difference) && !difference;
+}
+
 typedef struct search {
     const jm_facts *facts;
     const jm_var *var;
@@ -103,8 +109,7 @@ static void search_use(void *context, const jm_expr *expr)
 {
     search *self = context;
     struct jm_var_facts *known = facts_of(self->facts, expr);
-    self->found |= self->var ? expr->kind == JM_EXPR_VAR && expr->var == self->var
-                             : expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_VECTOR_ID;
+    self->found |= self->var ? jm_is_var(expr, self->var) : jm_is_builtin(expr, JM_VECTOR_ID);
     if (self->found || !known || !known->value)
         return;
     if (!known->was_asked || known->last_asked != self->var) {
@@ -122,15 +127,10 @@ bool jm_depends_on(const jm_facts *facts, const jm_expr *expr, const jm_var *var
     return self.found;
 }
 
-static bool is_var(const jm_expr *expr, const jm_var *var)
-{
-    return expr->kind == JM_EXPR_VAR && expr->var == var;
-}
-
 bool jm_is_nonlinear_in(const jm_facts *facts, const jm_linear *form, const jm_var *var)
 {
     for (int i = 0; i < form->count; i++)
-        if (!is_var(form->terms[i].atom, var) && jm_depends_on(facts, form->terms[i].atom, var))
+        if (!jm_is_var(form->terms[i].atom, var) && jm_depends_on(facts, form->terms[i].atom, var))
             return true;
     return false;
 }
@@ -138,7 +138,7 @@ bool jm_is_nonlinear_in(const jm_facts *facts, const jm_linear *form, const jm_v
 int64_t jm_factor_of(const jm_linear *form, const jm_var *var)
 {
     for (int i = 0; i < form->count; i++)
-        if (is_var(form->terms[i].atom, var))
+        if (jm_is_var(form->terms[i].atom, var))
             return form->terms[i].factor;
     return 0;
 }

@@ -38,6 +38,7 @@ jm_linear jm_linear_of(const jm_facts *facts, const jm_expr *expr);
 bool jm_add_linear(jm_linear *sum, const jm_linear *term, int64_t factor);
 /* Whether a - b is a constant. */
 bool jm_constant_difference(const jm_facts *facts, const jm_expr *a, const jm_expr *b, int64_t *difference);
+bool jm_provably_equal(const jm_facts *facts, const jm_expr *a, const jm_expr *b);
 /* Whether the value changes with `var` other than through an atom that is `var` itself. */
 bool jm_is_nonlinear_in(const jm_facts *facts, const jm_linear *form, const jm_var *var);
 int64_t jm_factor_of(const jm_linear *form, const jm_var *var);

@@ -86,3 +86,14 @@ int64_t jm_version_bytes(const jm_buffer *buffer)
         bytes *= extent_from_end(buffer, back);
     return jm_is_on_chip(buffer->space) ? jm_round_up(bytes, 32) : bytes;
 }
+
+int64_t jm_storage_bytes(const jm_buffer *storage)
+{
+    return storage->versions * jm_version_bytes(storage);
+}
+
+bool jm_addresses_meet(const jm_buffer *a, const jm_buffer *b)
+{
+    return a->space == b->space && a->address != JM_NO_ADDRESS && b->address != JM_NO_ADDRESS &&
+           a->address < b->address + jm_storage_bytes(b) && b->address < a->address + jm_storage_bytes(a);
+}

@@ -104,9 +104,8 @@ static bool mark_stmt(void *context, jm_stmt *stmt)
 /* No value passes between buffers that the planner has put in the same bytes. */
 static bool may_alias(const jm_buffer *a, const jm_buffer *b)
 {
-    return a->storage == a && b->storage == b && a->space == b->space && jm_is_on_chip(a->space) &&
-           !(a->is_planned && b->is_planned) && a->address < b->address + b->versions * jm_version_bytes(b) &&
-           b->address < a->address + a->versions * jm_version_bytes(a);
+    return a->storage == a && b->storage == b && jm_is_on_chip(a->space) &&
+           !(a->is_planned && b->is_planned) && jm_addresses_meet(a, b);
 }
 
 static void mark_aliases(marks *self, const jm_kernel *kernel)

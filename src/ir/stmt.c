@@ -107,13 +107,18 @@ void jm_remove(jm_block *block, jm_stmt *stmt)
     stmt->prev = stmt->next = NULL;
 }
 
+void jm_splice_before(jm_block *block, jm_stmt *position, jm_block *statements)
+{
+    while (statements->first) {
+        jm_stmt *moved = statements->first;
+        jm_remove(statements, moved);
+        jm_insert_before(block, position, moved);
+    }
+}
+
 void jm_replace(jm_block *block, jm_stmt *stmt, jm_block *replacement)
 {
-    while (replacement->first) {
-        jm_stmt *moved = replacement->first;
-        jm_remove(replacement, moved);
-        jm_insert_before(block, stmt, moved);
-    }
+    jm_splice_before(block, stmt, replacement);
     jm_remove(block, stmt);
 }
 

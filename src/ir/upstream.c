@@ -1,17 +1,5 @@
 #include "ir/upstream.h"
 
-static void note_load(void *has_load, const jm_expr *expr)
-{
-    *(bool *)has_load |= expr->kind == JM_EXPR_LOAD;
-}
-
-static bool loads(const jm_expr *expr)
-{
-    bool has_load = false;
-    jm_visit_expr(&(jm_visitor){&has_load, .expr = note_load}, expr);
-    return has_load;
-}
-
 /* Its code generator does this for an element that stands in for a tile, with or without automatic sync. */
 static bool takes_an_element(const jm_stmt *stmt)
 {
@@ -29,7 +17,7 @@ static bool loads_an_address(const jm_stmt *stmt)
 {
     for (int i = 0; i < stmt->arg_count; i++)
         for (int d = 0; stmt->args[i].ref && d < stmt->args[i].ref->buffer->rank; d++)
-            if (loads(stmt->args[i].ref->start[d]))
+            if (jm_reads_memory(stmt->args[i].ref->start[d]))
                 return true;
     return false;
 }
@@ -43,7 +31,7 @@ int jm_upstream_barriers(const jm_module *module, const jm_stmt *stmt)
     case JM_IF:
         return is_automatic ? 2 : 0;
     case JM_LET:
-        return is_automatic && loads(stmt->value);
+        return is_automatic && jm_reads_memory(stmt->value);
     case JM_OP:
         return takes_an_element(stmt) || (is_automatic && loads_an_address(stmt));
     default:

@@ -21,7 +21,7 @@ static void check_use(void *context, const jm_expr *expr)
     if (expr->kind == JM_EXPR_VAR)
         REQUIRE(self->var_visible[expr->var->id], "`%s` is used outside the block that defines it",
                 expr->var->name);
-    if (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID)
+    if (jm_is_builtin(expr, JM_THREAD_ID))
         REQUIRE(self->task && self->task->task == JM_TASK_SIMT, "threads exist only inside T.SimtVF");
 }
 
@@ -152,8 +152,8 @@ static void check_op(verifier *self)
         return;
     REQUIRE(op->form != JM_FORM_SURFACE && !stmt->count && (stmt->op != JM_OP_GEMM || stage == JM_CORE_IR),
             "this `%s` belongs to an earlier stage", op->text);
-    REQUIRE(jm_pipe_owner(op->pipe) == JM_EITHER_CORE || jm_pipe_owner(op->pipe) == self->core,
-            "the %s core cannot run `%s`", jm_core_name(self->core), op->text);
+    REQUIRE(jm_kind_has_pipe(self->core, op->pipe), "the %s core cannot run `%s`", jm_core_name(self->core),
+            op->text);
     REQUIRE(op->form != JM_FORM_SYNC || !self->task,
             "flags and barriers cannot stand inside a loop over elements");
 }
@@ -205,9 +205,7 @@ static void check_block(verifier *self, const jm_block *block)
             self->var_task[stmt->var->id] = task;
         }
         self->task = stmt->kind == JM_TASK ? stmt : task;
-        self->loop = stmt->kind == JM_FOR || stmt->kind == JM_WHILE ? stmt
-                     : stmt->kind == JM_TASK                        ? NULL
-                                                                    : loop;
+        self->loop = jm_is_loop(stmt) ? stmt : stmt->kind == JM_TASK ? NULL : loop;
         check_block(self, &stmt->body);
         check_block(self, &stmt->otherwise);
         self->task = task;

@@ -75,6 +75,54 @@ void jm_visit_block(const jm_visitor *visitor, const jm_block *block)
         jm_visit_stmt(visitor, stmt);
 }
 
+const jm_stmt *jm_find_in_block(const jm_block *block, jm_stmt_test *test, const void *context)
+{
+    const jm_stmt *found = NULL;
+    for (const jm_stmt *stmt = block->first; stmt && !found; stmt = stmt->next)
+        found = jm_find_in_stmt(stmt, test, context);
+    return found;
+}
+
+const jm_stmt *jm_find_in_stmt(const jm_stmt *stmt, jm_stmt_test *test, const void *context)
+{
+    const jm_stmt *found = test(stmt, context) ? stmt : jm_find_in_block(&stmt->body, test, context);
+    return found ? found : jm_find_in_block(&stmt->otherwise, test, context);
+}
+
+static bool is_of_kind(const jm_stmt *stmt, const void *kind)
+{
+    return stmt->kind == *(const jm_stmt_kind *)kind;
+}
+
+bool jm_holds_kind(const jm_block *block, jm_stmt_kind kind)
+{
+    return jm_find_in_block(block, is_of_kind, &kind);
+}
+
+static bool is_that_op(const jm_stmt *stmt, const void *op)
+{
+    return jm_is_op(stmt, *(const jm_op *)op);
+}
+
+bool jm_holds_op(const jm_block *block, jm_op op)
+{
+    return jm_find_in_block(block, is_that_op, &op);
+}
+
+static bool add_core(void *cores, jm_stmt *stmt)
+{
+    if (stmt->kind == JM_SCOPE)
+        *(unsigned *)cores |= JM_BIT(stmt->core);
+    return true;
+}
+
+unsigned jm_cores_in(const jm_stmt *stmt)
+{
+    unsigned cores = 0;
+    jm_visit_stmt(&(jm_visitor){&cores, .stmt = add_core}, (jm_stmt *)stmt);
+    return cores;
+}
+
 const jm_ref *jm_rewrite_ref(const jm_rewriter *rewriter, const jm_ref *ref)
 {
     if (!ref)
@@ -172,7 +220,7 @@ typedef struct substitution {
 static const jm_expr *substitute_use(void *context, const jm_expr *expr)
 {
     const substitution *self = context;
-    return expr->kind == JM_EXPR_VAR && expr->var == self->var ? self->value : expr;
+    return jm_is_var(expr, self->var) ? self->value : expr;
 }
 
 const jm_expr *jm_substitute(jm_module *module, const jm_expr *expr, const jm_var *var, const jm_expr *value)
@@ -185,6 +233,16 @@ void jm_substitute_in_block(jm_module *module, jm_block *block, const jm_var *va
     jm_rewrite_block(&(jm_rewriter){module, &(substitution){var, value}, .expr = substitute_use}, block);
 }
 
+static const jm_expr *zero_for_vector_id(void *module, const jm_expr *expr)
+{
+    return jm_is_builtin(expr, JM_VECTOR_ID) ? jm_int(module, 0) : expr;
+}
+
+jm_rewriter jm_on_first_vector(jm_module *module)
+{
+    return (jm_rewriter){module, module, .expr = zero_for_vector_id};
+}
+
 typedef struct census {
     const jm_var *var;
     bool has_var, has_cell, has_load;
@@ -195,7 +253,7 @@ static void count_leaf(void *context, const jm_expr *expr)
     census *self = context;
     self->has_load |= expr->kind == JM_EXPR_LOAD;
     self->has_cell |= expr->kind == JM_EXPR_VAR && expr->var->kind == JM_VAR_CELL;
-    self->has_var |= expr->kind == JM_EXPR_VAR && expr->var == self->var;
+    self->has_var |= jm_is_var(expr, self->var);
 }
 
 static census census_of(const jm_expr *expr, const jm_var *var)

@@ -92,13 +92,12 @@ static void give_pad_value(const applier *self, jm_stmt *pad)
 {
     jm_module *module = self->module;
     jm_dtype dtype = pad->args[0].ref->buffer->dtype;
-    int size = jm_size_of(dtype);
     if (!self->cells[PAD])
         jm_refuse(module, pad->loc,
                   "this copy pads with a value that nothing has set: pass `pad_value`, or call "
                   "T.ascend_set_copy_pad_value first");
-    jm_dtype bits = size == 1 ? JM_U8 : size == 2 ? JM_U16 : size == 4 ? JM_U32 : JM_U64;
-    pad->args[1].expr = jm_bitcast(module, dtype, jm_cast(module, bits, jm_use(module, self->cells[PAD])));
+    pad->args[1].expr =
+        jm_bitcast(module, dtype, jm_cast(module, jm_bits_dtype(dtype), jm_use(module, self->cells[PAD])));
 }
 
 static void give_hf32_mode(const applier *self, jm_stmt *product)
@@ -142,7 +141,7 @@ static modes apply(const applier *self, jm_block *block, modes possible)
             possible = apply_to_op(self, block, stmt, possible);
             continue;
         }
-        if (stmt->kind == JM_FOR || stmt->kind == JM_WHILE)
+        if (jm_is_loop(stmt))
             jm_visit_stmt(&(jm_visitor){&possible, .stmt = add_mode}, stmt);
         possible = apply(self, &stmt->body, possible) | apply(self, &stmt->otherwise, possible);
     }
@@ -166,12 +165,7 @@ void jm_pass_apply_modes(jm_module *module, jm_kernel *kernel)
     applier self = {.module = module};
     jm_visit_block(&(jm_visitor){&self, .stmt = make_cell}, &kernel->body);
     apply(&self, &kernel->body, (modes)1 << JM_REPLACE);
-    for (int i = 0; i < REGISTER_COUNT; i++) {
-        if (!self.cells[i])
-            continue;
-        jm_stmt *cell = jm_new_stmt(module, JM_LET, self.cells[i]->loc);
-        cell->var = self.cells[i];
-        cell->value = jm_cast(module, JM_I64, jm_int(module, 0));
-        jm_insert_after(&kernel->body, NULL, cell);
-    }
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        if (self.cells[i])
+            jm_declare_cell(module, &kernel->body, self.cells[i], 0);
 }

@@ -60,7 +60,7 @@ static bool find_step(induction *self, const jm_stmt *loop)
 static const jm_expr *substitute_cell(void *context, const jm_expr *expr)
 {
     const induction *self = context;
-    return expr->kind == JM_EXPR_VAR && expr->var == self->cell ? self->current : expr;
+    return jm_is_var(expr, self->cell) ? self->current : expr;
 }
 
 static const jm_expr *advanced(const induction *self, const jm_expr *first, const jm_expr *trips)

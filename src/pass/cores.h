@@ -4,8 +4,10 @@
 
 #include "ir/depend.h"
 
-/* Whether the statement is, or holds, a scope of the Cube core. */
-bool jm_has_cube_work(jm_stmt *stmt);
+static inline bool jm_has_cube_work(const jm_stmt *stmt)
+{
+    return jm_cores_in(stmt) & JM_BIT(JM_CUBE);
+}
 
 /* Gives the buffers that both kinds of core touch their versions, before the kernel is split. */
 void jm_version_shared_buffers(jm_module *module, jm_kernel *kernel);

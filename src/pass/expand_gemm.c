@@ -131,8 +131,7 @@ static const jm_ref *load_scales(expander *self, jm_builder out, const jm_ref *l
         (*slots)->versions = 2;
         JM_PUSH(module->arena, self->kernel->buffers, *slots);
     }
-    const jm_expr *cols =
-        jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, length, steps - 1), steps);
+    const jm_expr *cols = jm_groups(module, length, steps);
     jm_ref *from = jm_window(module, l1, operand->width, cols, l1->pitch);
     int last = from->buffer->rank - 1;
     from->start[last] = jm_with(module, JM_FN_ADD, from->start[last], first / steps);
@@ -182,7 +181,7 @@ static void emit_steps(expander *self, jm_builder out, const jm_stmt *gemm, bool
 static bool expand(void *context, jm_block *block, jm_stmt *stmt)
 {
     expander *self = context;
-    if (stmt->kind != JM_OP || stmt->op != JM_OP_GEMM)
+    if (!jm_is_op(stmt, JM_OP_GEMM))
         return true;
     jm_block steps = {0};
     jm_builder out = {self->module, &steps, stmt->loc};
@@ -212,8 +211,7 @@ void jm_pass_expand_gemm(jm_module *module, jm_kernel *kernel)
         if (buffer->storage != buffer || buffer->layout == JM_SCALES ||
             (buffer->space != JM_L0A && buffer->space != JM_L0B))
             continue;
-        int64_t *used = &self.user_bytes[buffer->space - JM_L0A],
-                bytes = buffer->versions * jm_version_bytes(buffer);
+        int64_t *used = &self.user_bytes[buffer->space - JM_L0A], bytes = jm_storage_bytes(buffer);
         *used = buffer->address == JM_NO_ADDRESS ? *used + bytes : jm_max(*used, buffer->address + bytes);
     }
     jm_edit_block(&kernel->body, expand, &self);

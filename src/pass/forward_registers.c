@@ -19,8 +19,7 @@ static bool can_work_in_place(const jm_stmt *stmt)
 static bool forward(void *uses, jm_block *block, jm_stmt *copy)
 {
     jm_stmt *maker = copy->prev;
-    if (copy->kind != JM_OP || copy->op != JM_OP_VCOPY || !maker || maker->kind != JM_OP ||
-        !can_work_in_place(maker))
+    if (!jm_is_op(copy, JM_OP_VCOPY) || !maker || maker->kind != JM_OP || !can_work_in_place(maker))
         return true;
     const jm_ref *value = copy->args[1].ref;
     if (jm_same_ref(maker->args[0].ref, value) && ((int *)uses)[value->buffer->storage->id] == 2) {

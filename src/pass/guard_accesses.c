@@ -35,21 +35,12 @@ static bool guard(void *context, jm_block *block, jm_stmt *stmt)
     return true;
 }
 
-static bool find_loop(void *context, jm_stmt *stmt)
-{
-    *(bool *)context |= stmt->kind == JM_FOR;
-    return true;
-}
-
 static bool guard_where_due(void *context, jm_stmt *stmt)
 {
     const jm_facts *facts = context;
     bool is_due = stmt->kind == JM_TASK && stmt->task == JM_TASK_SIMT;
-    if (facts->module->dialect == JM_ADAPTER && stmt->kind == JM_FOR) {
-        bool has_inner_loop = false;
-        jm_visit_block(&(jm_visitor){&has_inner_loop, .stmt = find_loop}, &stmt->body);
-        is_due = !has_inner_loop;
-    }
+    if (facts->module->dialect == JM_ADAPTER && stmt->kind == JM_FOR)
+        is_due = !jm_holds_kind(&stmt->body, JM_FOR);
     if (is_due)
         jm_edit_block(&stmt->body, guard, context);
     return !is_due;

@@ -17,7 +17,7 @@ static bool settle_matmul(void *context, jm_stmt *stmt)
 {
     (void)context;
     static const jm_space positions[] = {JM_L0C, JM_L0A, JM_L0B};
-    for (int i = 0; stmt->kind == JM_OP && jm_ops[stmt->op].form == JM_FORM_MATMUL && i < 3; i++) {
+    for (int i = 0; jm_has_form(stmt, JM_FORM_MATMUL) && i < 3; i++) {
         settle(stmt->args[i].ref, JM_FRAGMENT, positions[i]);
         settle(stmt->args[i].ref, JM_SHARED, JM_L1);
     }
@@ -29,7 +29,7 @@ static bool settle_feeder(void *context, jm_stmt *stmt)
 {
     (void)context;
     const jm_ref *to = NULL, *from = NULL;
-    if (stmt->kind == JM_OP && stmt->op == JM_OP_COPY) {
+    if (jm_is_op(stmt, JM_OP_COPY)) {
         to = stmt->args[0].ref;
         from = stmt->args[1].ref;
     } else if (stmt->kind == JM_STORE && stmt->value->kind == JM_EXPR_LOAD) {

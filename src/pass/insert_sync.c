@@ -83,8 +83,8 @@ static void consider_pair(const schedule *self, edge nearest[][JM_PIPE_COUNT], i
 {
     const jm_module *module = self->inserter->module;
     const jm_stmt *signal = self->nodes[target].stmt;
-    bool signals = module->options[JM_AUTO_SYNC] && signal->kind == JM_OP &&
-                   signal->op == JM_OP_SET_CROSS_FLAG && !signal->is_generated;
+    bool signals =
+        module->options[JM_AUTO_SYNC] && jm_is_op(signal, JM_OP_SET_CROSS_FLAG) && !signal->is_generated;
     int least_span = target - source + (source < target ? 0 : self->count);
     JM_EACH (a, self->nodes[source].footprints) {
         /* The user's signal to another core speaks for all that this one has done to GM. */
@@ -283,8 +283,7 @@ static void sync_block(inserter *owner, jm_block *block, jm_stmt *loop, jm_block
         stmt = self.nodes[i].stmt;
         if (stmt->kind == JM_TASK)
             continue;
-        sync_block(owner, &stmt->body, stmt->kind == JM_FOR || stmt->kind == JM_WHILE ? stmt : NULL, block,
-                   &live[i]);
+        sync_block(owner, &stmt->body, jm_is_loop(stmt) ? stmt : NULL, block, &live[i]);
         sync_block(owner, &stmt->otherwise, NULL, block, &live[i]);
     }
 }

@@ -192,7 +192,7 @@ static void route_block(router *self, jm_block *block, const trail *outer)
         trail here = {block, stmt, outer};
         route_block(self, &stmt->body, &here);
         route_block(self, &stmt->otherwise, &here);
-        if (stmt->kind != JM_OP || stmt->op != JM_OP_COPY)
+        if (!jm_is_op(stmt, JM_OP_COPY))
             continue;
         const jm_ref *to = stmt->args[0].ref, *from = stmt->args[1].ref;
         if (to->kind == JM_REGION && to->buffer->space == JM_L1 && from->buffer->space == JM_UB)

@@ -12,7 +12,7 @@
 
 #include <limits.h>
 
-enum { FLAG_IDS = 256, LONGEST_DISTANCE = 8, CUBE_WITH_VECTORS = 2 };
+enum { LONGEST_DISTANCE = 8 };
 
 typedef struct node {
     jm_stmt *stmt;
@@ -41,19 +41,6 @@ typedef struct stretch {
     JM_LIST(node) nodes;
     JM_LIST(link) links;
 } stretch;
-
-static bool find_cube_scope(void *context, jm_stmt *stmt)
-{
-    *(bool *)context |= stmt->kind == JM_SCOPE && stmt->core == JM_CUBE;
-    return stmt->kind != JM_SCOPE;
-}
-
-bool jm_has_cube_work(jm_stmt *stmt)
-{
-    bool found = false;
-    jm_visit_stmt(&(jm_visitor){&found, .stmt = find_cube_scope}, stmt);
-    return found;
-}
 
 static bool may_run_on(const jm_footprint *print, jm_core_kind core)
 {
@@ -121,22 +108,19 @@ static void insert_flag(const stretch *self, jm_block *block, jm_stmt *beside, b
     jm_block flag = {0};
     jm_builder out = jm_emit_scope((jm_builder){module, &flag, beside->loc},
                                    is_set == (edge->core == JM_CUBE) ? JM_CUBE : JM_VECTOR);
-    jm_arg args[] = {{.expr = jm_int(module, is_set ? edge->from : edge->to)},
-                     {.expr = jm_int(module, self->linker->next_id)},
-                     {.expr = jm_int(module, CUBE_WITH_VECTORS)}};
-    jm_emit_op(out, is_set ? JM_OP_SET_CROSS_FLAG : JM_OP_WAIT_CROSS_FLAG, is_set ? 3 : 2, args)
-        ->is_generated = true;
+    jm_emit_cross_flag(out, is_set ? JM_OP_SET_CROSS_FLAG : JM_OP_WAIT_CROSS_FLAG,
+                       is_set ? edge->from : edge->to, self->linker->next_id);
     jm_splice_before(block, after ? beside->next : beside, &flag);
 }
 
 static void insert_link(const stretch *self, const link *edge)
 {
     jm_stmt *target = self->nodes.items[edge->target].stmt;
-    if (self->linker->next_id == FLAG_IDS)
+    if (self->linker->next_id == JM_GENERATED_CROSS_IDS)
         jm_refuse(self->linker->module, target->loc,
                   "this kernel needs more than %d flags between its cores: repeat the exchange in a T.serial "
                   "loop, not a Python one",
-                  FLAG_IDS);
+                  JM_GENERATED_CROSS_IDS);
     for (int i = 0; i < edge->distance; i++) {
         insert_flag(self, self->around, self->loop, false, edge, true);
         insert_flag(self, self->around, self->loop, true, edge, false);
@@ -147,20 +131,17 @@ static void insert_link(const stretch *self, const link *edge)
     self->linker->next_id++;
 }
 
-static bool find_handshake(void *context, jm_stmt *stmt)
+static bool is_handshake(const jm_stmt *stmt, const void *unused)
 {
-    *(bool *)context |= stmt->kind == JM_OP && stmt->op == JM_OP_SET_CROSS_FLAG &&
-                        !jm_equals(stmt->args[2].expr, 0) && !jm_equals(stmt->args[2].expr, 1);
-    return true;
+    (void)unused;
+    return jm_is_op(stmt, JM_OP_SET_CROSS_FLAG) && !jm_equals(stmt->args[2].expr, 0) &&
+           !jm_equals(stmt->args[2].expr, 1);
 }
 
 /* A core's program that the script wrote as a whole, with its own signals, runs beside the other's. */
-static bool is_linked_by_hand(jm_stmt *stmt)
+static bool is_linked_by_hand(const jm_stmt *stmt)
 {
-    bool signals = false;
-    if (stmt->kind == JM_SCOPE)
-        jm_visit_stmt(&(jm_visitor){&signals, .stmt = find_handshake}, stmt);
-    return signals;
+    return stmt->kind == JM_SCOPE && jm_find_in_stmt(stmt, is_handshake, NULL);
 }
 
 static void link_block(linker *owner, jm_block *block, jm_stmt *loop, jm_block *around)

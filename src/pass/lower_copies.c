@@ -55,14 +55,6 @@ static const jm_expr *differs(const lowering *self, const jm_ref *a, const jm_re
                                               jm_binary(module, JM_FN_NE, a->cols, b->cols)));
 }
 
-static bool is_same_size(const lowering *self, const jm_ref *a, const jm_ref *b)
-{
-    int64_t difference;
-    return jm_constant_difference(self->facts, jm_ref_size(self->module, a), jm_ref_size(self->module, b),
-                                  &difference) &&
-           !difference;
-}
-
 /* Where the rows of a GM window lie in UB. A run of consecutive elements takes the GM side's shape. */
 static const jm_ref *ub_side(const lowering *self, const jm_ref *region, const jm_ref *gm)
 {
@@ -71,7 +63,8 @@ static const jm_ref *ub_side(const lowering *self, const jm_ref *region, const j
     bool is_one_row =
         jm_equals(window->rows, 1) && jm_difference_range(self->facts, window->cols, gm->cols).least > 0 &&
         jm_difference_range(self->facts, jm_ref_size(module, window), jm_ref_size(module, gm)).least >= 0;
-    if (is_one_row || (jm_is_contiguous(region) && is_same_size(self, region, gm)))
+    if (is_one_row || (jm_is_contiguous(region) &&
+                       jm_provably_equal(self->facts, jm_ref_size(module, region), jm_ref_size(module, gm))))
         window = jm_window(module, region, gm->rows, gm->cols, gm->cols);
 
     int64_t cols, pitch, size = jm_size_of(region->buffer->dtype);

@@ -156,8 +156,7 @@ static jm_ref *window_on(const lowering *self, int side, const jm_expr *rows, co
 
 static const jm_expr *rounded_up(jm_module *module, const jm_expr *count, int64_t unit)
 {
-    return jm_with(module, JM_FN_MUL,
-                   jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, count, unit - 1), unit), unit);
+    return jm_with(module, JM_FN_MUL, jm_groups(module, count, unit), unit);
 }
 
 /* An extent of L1's tile, rounded up as far as the tile reaches. */
@@ -250,7 +249,7 @@ static bool lower(void *context, jm_block *block, jm_stmt *stmt)
 {
     const lowerer *owner = context;
     jm_module *module = owner->facts.module;
-    if (stmt->kind != JM_OP || stmt->op != JM_OP_DMA)
+    if (!jm_is_op(stmt, JM_OP_DMA))
         return true;
     if (!jm_is_const(stmt->args[TRANSPOSE].expr, NULL))
         jm_refuse(module, stmt->loc, "whether a copy transposes must be known at compile time");
@@ -273,7 +272,7 @@ static bool lower(void *context, jm_block *block, jm_stmt *stmt)
 static bool note_scaled_operands(void *context, jm_stmt *stmt)
 {
     int *scaled_k = context;
-    bool is_scaled = stmt->kind == JM_OP && stmt->op == JM_OP_GEMM && stmt->arg_count > JM_SCALES_OPERAND;
+    bool is_scaled = jm_is_op(stmt, JM_OP_GEMM) && stmt->arg_count > JM_SCALES_OPERAND;
     for (int i = 0; is_scaled && i < 2; i++)
         scaled_k[stmt->args[1 + i].ref->buffer->storage->id] =
             1 + (jm_equals(stmt->args[3 + i].expr, 1) == (i == 0));

@@ -18,11 +18,6 @@ typedef struct nest {
     jm_block *body;
 } nest;
 
-static bool is_parallel(const jm_stmt *stmt)
-{
-    return stmt && stmt->kind == JM_FOR && stmt->loop == JM_PARALLEL;
-}
-
 static nest nest_of(const jm_facts *facts, jm_stmt *loop)
 {
     nest self = {.facts = facts, .has_constant_trips = true};
@@ -32,7 +27,7 @@ static nest nest_of(const jm_facts *facts, jm_stmt *loop)
         self.trips[self.depth] = jm_range_of(facts, trips).most;
         self.loops[self.depth++] = loop;
         self.body = &loop->body;
-        if (!is_parallel(loop->body.first) || loop->body.first->next || self.depth == MAX_LOOPS)
+        if (!jm_is_parallel(loop->body.first) || loop->body.first->next || self.depth == MAX_LOOPS)
             return self;
     }
 }
@@ -324,7 +319,7 @@ static bool has_separable_stores(const nest *self)
 static bool separate_stores(void *context, jm_block *block, jm_stmt *stmt)
 {
     const jm_facts *facts = context;
-    if (!is_parallel(stmt))
+    if (!jm_is_parallel(stmt))
         return true;
     nest self = nest_of(facts, stmt);
     if (self.depth > 2)
@@ -346,7 +341,7 @@ static bool separate_stores(void *context, jm_block *block, jm_stmt *stmt)
 static bool lower(void *context, jm_block *block, jm_stmt *stmt)
 {
     const jm_facts *facts = context;
-    if (!is_parallel(stmt))
+    if (!jm_is_parallel(stmt))
         return stmt->kind != JM_TASK;
     jm_stmt *next = stmt->next;
     jm_block lowered = {0};

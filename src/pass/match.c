@@ -87,17 +87,11 @@ static const jm_ref *as_region(jm_module *module, const jm_ref *ref, const jm_re
     return region;
 }
 
-static bool have_one_size(const jm_facts *facts, const jm_expr *a, const jm_expr *b)
-{
-    int64_t difference;
-    return jm_constant_difference(facts, a, b, &difference) && !difference;
-}
-
 static bool have_one_shape(const jm_facts *facts, const side *sides)
 {
     bool is_same = sides[JM_TO].count == sides[JM_FROM].count;
     for (int i = 0; is_same && i < sides[JM_TO].count; i++)
-        is_same = have_one_size(facts, sides[JM_TO].axes[i].extent, sides[JM_FROM].axes[i].extent);
+        is_same = jm_provably_equal(facts, sides[JM_TO].axes[i].extent, sides[JM_FROM].axes[i].extent);
     return is_same;
 }
 
@@ -130,8 +124,8 @@ static bool line_up(const jm_facts *facts, const side *whole, side *sides)
         sides[s] = squeezed(&whole[s]);
     if (have_one_shape(facts, sides))
         return true;
-    bool is_reshaped =
-        have_one_size(facts, jm_ref_size(module, whole[JM_TO].ref), jm_ref_size(module, whole[JM_FROM].ref));
+    bool is_reshaped = jm_provably_equal(facts, jm_ref_size(module, whole[JM_TO].ref),
+                                         jm_ref_size(module, whole[JM_FROM].ref));
     bool ranks_differ = sides[JM_TO].count != sides[JM_FROM].count;
     bool has_column =
         whole[JM_TO].count == whole[JM_FROM].count && is_column(&whole[JM_TO]) != is_column(&whole[JM_FROM]);
@@ -169,8 +163,8 @@ static jm_shared_axis shared(const jm_facts *facts, const axis *to, const axis *
 static bool continues(const jm_facts *facts, const jm_shared_axis *outer, const jm_shared_axis *inner)
 {
     for (int s = 0; s < JM_SIDES; s++)
-        if (!have_one_size(facts, outer->stride[s],
-                           jm_binary(facts->module, JM_FN_MUL, inner->stride[s], inner->count)))
+        if (!jm_provably_equal(facts, outer->stride[s],
+                               jm_binary(facts->module, JM_FN_MUL, inner->stride[s], inner->count)))
             return false;
     return true;
 }

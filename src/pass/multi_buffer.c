@@ -44,7 +44,7 @@ static bool is_transferred(const versioner *self, const jm_block *body)
             self->module->dialect == JM_MAINLINE && (stmt->kind == JM_SCOPE || stmt->kind == JM_IF);
         if (looks_inside && is_transferred(self, &stmt->body))
             return true;
-        if (stmt->kind != JM_OP || jm_ops[stmt->op].form != JM_FORM_TRANSFER)
+        if (!jm_has_form(stmt, JM_FORM_TRANSFER))
             continue;
         bool loads =
             stmt->args[0].ref->buffer->storage == self->storage && stmt->args[1].ref->buffer->space == JM_GM;
@@ -68,8 +68,7 @@ static bool has_room(const versioner *self, int versions)
 static bool rotates(const versioner *self, const jm_stmt *loop)
 {
     for (const jm_stmt *stmt = loop->body.first; stmt; stmt = stmt->next)
-        if (stmt->kind == JM_OP && stmt->op == JM_OP_ROTATE &&
-            stmt->args[0].ref->buffer->storage == self->storage)
+        if (jm_is_op(stmt, JM_OP_ROTATE) && stmt->args[0].ref->buffer->storage == self->storage)
             return true;
     return false;
 }

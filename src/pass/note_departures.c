@@ -174,7 +174,7 @@ static void inspect_block(inspector self, const jm_block *block)
         jm_visit_parts(&(jm_visitor){&self, .expr = inspect_division}, stmt);
         if (jm_is_copy(stmt))
             inspect_copy(&self, stmt);
-        else if (stmt->kind == JM_OP && jm_ops[stmt->op].form == JM_FORM_MATMUL)
+        else if (jm_has_form(stmt, JM_FORM_MATMUL))
             inspect_product(&self, stmt);
         else if (stmt->kind == JM_OP && jm_ops[stmt->op].pipe == JM_PIPE_V)
             inspect_vector_op(&self, stmt);

@@ -15,11 +15,6 @@ typedef struct sorter {
     int64_t stage;
 } sorter;
 
-static bool is_marker(const jm_stmt *stmt)
-{
-    return stmt && stmt->kind == JM_OP && stmt->op == JM_OP_STAGE;
-}
-
 static int64_t marked_stage(const jm_stmt *marker)
 {
     int64_t stage = 0;
@@ -56,13 +51,14 @@ static void sort_block(jm_module *module, jm_block *block)
     for (int64_t current = 0; block->first;) {
         jm_stmt *stmt = block->first;
         jm_remove(block, stmt);
-        if (is_marker(stmt)) {
+        if (jm_is_op(stmt, JM_OP_STAGE)) {
             current = marked_stage(stmt);
             continue;
         }
         /* A branch only guards its statements. */
-        self.stage =
-            stmt->kind == JM_IF && is_marker(stmt->body.first) ? marked_stage(stmt->body.first) : current;
+        self.stage = stmt->kind == JM_IF && jm_is_op(stmt->body.first, JM_OP_STAGE)
+                         ? marked_stage(stmt->body.first)
+                         : current;
         jm_visit_stmt(&(jm_visitor){&self, follow_assigned, .expr = follow_declaration}, stmt);
         if (stmt->kind == JM_LET)
             self.stage_of[stmt->var->id] = self.stage;
@@ -79,7 +75,7 @@ static void order(jm_module *module, jm_block *block)
 {
     bool has_markers = false;
     for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
-        has_markers |= is_marker(stmt);
+        has_markers |= jm_is_op(stmt, JM_OP_STAGE);
     if (has_markers)
         sort_block(module, block);
     for (jm_stmt *stmt = block->first; stmt; stmt = stmt->next) {

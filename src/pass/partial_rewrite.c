@@ -30,7 +30,7 @@ static void note_access(void *context, const jm_ref *ref, jm_effect effect)
     self->reader = effect & JM_READS ? self->stmt : self->reader;
     self->leaves_values |= effect & JM_WRITES && jm_ref_depends_on(self->facts, ref, self->loop->var);
     /* What these touch is not known here, so they may well rewrite all that is read. */
-    self->is_vague |= self->stmt->kind == JM_OP && jm_ops[self->stmt->op].form == JM_FORM_SIMD;
+    self->is_vague |= jm_has_form(self->stmt, JM_FORM_SIMD);
 }
 
 static bool is_constant(const jm_expr *value)

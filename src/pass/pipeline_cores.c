@@ -23,60 +23,32 @@ typedef struct stager {
     int interval; /* which only the loops over stages may keep */
 } stager;
 
-static bool note_core(void *context, jm_stmt *stmt)
+/* Whether it assigns a cell that more than one statement of the loop's body can see. */
+static bool assigns_shared_cell(const jm_stmt *stmt, const void *context)
 {
-    if (stmt->kind == JM_SCOPE)
-        *(unsigned *)context |= JM_BIT(stmt->core);
-    return true;
-}
-
-static unsigned cores_in(jm_stmt *stmt)
-{
-    unsigned cores = 0;
-    jm_visit_stmt(&(jm_visitor){&cores, .stmt = note_core}, stmt);
-    return cores;
-}
-
-static bool is_written(const stager *self, const jm_buffer *storage)
-{
-    return jm_effect_within(self->loop, storage) & JM_WRITES;
-}
-
-typedef struct value_check {
-    const stager *stager;
-    bool is_stable;
-} value_check;
-
-static void check_stable_ref(void *context, const jm_ref *ref, jm_effect effect)
-{
-    (void)effect;
-    value_check *self = context;
-    self->is_stable &= !is_written(self->stager, ref->buffer->storage);
-}
-
-static bool check_no_assignment(void *context, jm_stmt *stmt)
-{
-    value_check *self = context;
-    const stager *owner = self->stager;
-    bool is_top_level = stmt->kind == JM_ASSIGN && stmt->var->id < owner->loop->var->id;
-    for (const jm_stmt *top = owner->loop->body.first; top && stmt->kind == JM_ASSIGN; top = top->next)
-        is_top_level |= top->kind == JM_LET && top->var == stmt->var;
-    self->is_stable &= !is_top_level;
-    return true;
+    const jm_stmt *loop = context;
+    if (stmt->kind != JM_ASSIGN)
+        return false;
+    for (const jm_stmt *top = loop->body.first; top; top = top->next)
+        if (top->kind == JM_LET && top->var == stmt->var)
+            return true;
+    return stmt->var->id < loop->var->id;
 }
 
 /* Every run repeats the lets of the body, so they must give the same value whenever they are evaluated. */
 static bool find_runs(stager *self)
 {
-    value_check check = {self, !jm_block_may_jump(&self->loop->body)};
-    jm_visit_block(&(jm_visitor){&check, .stmt = check_no_assignment}, &self->loop->body);
-    for (jm_stmt *stmt = self->loop->body.first; stmt && check.is_stable; stmt = stmt->next) {
+    const jm_stmt *loop = self->loop;
+    if (jm_block_may_jump(&loop->body) || jm_find_in_stmt(loop, assigns_shared_cell, loop))
+        return false;
+    for (jm_stmt *stmt = loop->body.first; stmt; stmt = stmt->next) {
         if (stmt->kind == JM_LET) {
-            jm_visit_parts(&(jm_visitor){&check, .ref = check_stable_ref}, stmt);
+            if (jm_loads_what_changes(stmt->value, loop))
+                return false;
             continue;
         }
-        unsigned cores = cores_in(stmt);
-        if (cores == (JM_BIT(JM_CUBE) | JM_BIT(JM_VECTOR)))
+        unsigned cores = jm_cores_in(stmt);
+        if (cores == JM_BOTH_CORES)
             return false;
         run *latest = self->runs.count ? &self->runs.items[self->runs.count - 1] : NULL;
         jm_core_kind core = cores == JM_BIT(JM_CUBE) ? JM_CUBE : cores || !latest ? JM_VECTOR : latest->core;
@@ -85,7 +57,7 @@ static bool find_runs(stager *self)
         else
             JM_PUSH(self->module->arena, self->runs, (run){core, stmt, stmt});
     }
-    return check.is_stable;
+    return true;
 }
 
 static bool run_uses(const run *part, const jm_buffer *storage)
@@ -114,7 +86,7 @@ static bool plan_versions(stager *self, const jm_buffer *storage)
         receives |= storage->space != JM_GM &&
                     jm_reads_before_writing(&self->facts, part->first, part->last, storage);
     }
-    if (users < 2 || !is_written(self, storage))
+    if (users < 2 || !(jm_effect_within(self->loop, storage) & JM_WRITES))
         return true;
     if (storage->space == JM_GM) {
         self->is_versioned[storage->id] = true;
@@ -197,8 +169,7 @@ static void emit_rounds(stager *self, jm_block *block)
     jm_builder out = {module, &staged, loop->loc};
     const jm_expr *start = jm_emit_let(out, "start", loop->start);
     const jm_expr *trips = jm_emit_let(out, "trips", jm_sub(module, loop->value, start)), *index;
-    const jm_expr *rounds =
-        jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, trips, loop->stages - 1), loop->stages);
+    const jm_expr *rounds = jm_groups(module, trips, loop->stages);
     jm_builder round = jm_emit_for(out, "round", rounds, &index);
     const jm_expr *done = jm_with(module, JM_FN_MUL, index, loop->stages);
     const jm_expr *stages =
@@ -214,7 +185,7 @@ static bool stage(void *context, jm_block *block, jm_stmt *stmt)
     stager *outer = context;
     jm_module *module = outer->module;
     if (stmt->kind != JM_FOR || stmt->loop != JM_PIPELINED || stmt->stages < 2 ||
-        cores_in(stmt) != (JM_BIT(JM_CUBE) | JM_BIT(JM_VECTOR)))
+        jm_cores_in(stmt) != JM_BOTH_CORES)
         return true;
     stager self = {module, outer->kernel, jm_gather_facts(module, outer->kernel), stmt,
                    .is_versioned = JM_NEW_ARRAY(module->arena, bool, module->buffers.count)};

@@ -40,7 +40,7 @@ static void note_expr(void *state, const jm_expr *expr)
 {
     need *self = state;
     self->uses_vector_value |= (expr->kind == JM_EXPR_VAR && self->placer->is_vectors[expr->var->id]) ||
-                               (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_VECTOR_ID);
+                               jm_is_builtin(expr, JM_VECTOR_ID);
 }
 
 static need need_of(const placer *self, const jm_stmt *stmt)
@@ -48,7 +48,7 @@ static need need_of(const placer *self, const jm_stmt *stmt)
     need result = {self, JM_EITHER_CORE, NULL, false};
     jm_visit_parts(&(jm_visitor){&result, .expr = note_expr, .ref = note_ref}, stmt);
     /* The 950's link from UB to L1 is driven by the Vector core. */
-    if (stmt->kind == JM_TASK || (stmt->kind == JM_OP && stmt->op == JM_OP_UB_TO_L1))
+    if (stmt->kind == JM_TASK || (jm_is_op(stmt, JM_OP_UB_TO_L1)))
         result.core = JM_VECTOR;
     result.uses_vector_value |= result.core == JM_VECTOR;
     return result;
@@ -80,18 +80,13 @@ static jm_core_kind owner_of_pipes(const jm_stmt *sync)
     return JM_EITHER_CORE;
 }
 
-static bool is_sync(const jm_stmt *stmt)
-{
-    return stmt->kind == JM_OP && jm_ops[stmt->op].form == JM_FORM_SYNC;
-}
-
 /* For an operation or a store that names no memory of one core. */
 static jm_core_kind preferred_core(const placer *self, const jm_stmt *stmt, bool is_vectors)
 {
     const jm_module *module = self->module;
-    if (is_sync(stmt) && owner_of_pipes(stmt) != JM_EITHER_CORE)
+    if (jm_has_form(stmt, JM_FORM_SYNC) && owner_of_pipes(stmt) != JM_EITHER_CORE)
         return owner_of_pipes(stmt);
-    bool prints = stmt->kind == JM_OP && stmt->op == JM_OP_PRINTF;
+    bool prints = jm_is_op(stmt, JM_OP_PRINTF);
     if (stmt->kind == JM_STORE && stmt->ref->buffer->space == JM_LOCAL)
         return JM_EITHER_CORE;
     if (is_vectors && !prints && (stmt->kind == JM_STORE || module->options[JM_SPLIT_CORES]))
@@ -128,7 +123,7 @@ static void check_scoped(const placer *self, jm_block *block, jm_stmt *stmt, nee
         needs.core = stmt->core;
     if (needs.core != JM_EITHER_CORE && needs.core != scope)
         refuse_wrong_core(self, stmt, needs, scope);
-    if (!is_sync(stmt))
+    if (!jm_has_form(stmt, JM_FORM_SYNC))
         return;
     if (stmt->op == JM_OP_SYNC_ALL && module->options[JM_TARGET_PTO])
         stmt->args[0].expr = jm_bool(module, true);
@@ -156,12 +151,12 @@ static void warn_of_loss(const placer *self, const jm_stmt *stmt, jm_core_kind c
                        "with AUTO_CV_COMBINE upstream runs this assignment on the Cube core alone, so Vector "
                        "code neither makes nor sees it"),
                "switch AUTO_CV_COMBINE off, and scope the kernel by hand");
-    else if (is_sync(stmt) && self->latest == JM_EITHER_CORE)
+    else if (jm_has_form(stmt, JM_FORM_SYNC) && self->latest == JM_EITHER_CORE)
         jm_fix(jm_warn(module, stmt->loc,
                        "with AUTO_CV_COMBINE upstream drops a sync that stands before every operation"),
                "move it after the first copy or fill");
-    else if (is_sync(stmt) && needs.core == JM_EITHER_CORE && owner_of_pipes(stmt) != JM_EITHER_CORE &&
-             core != self->latest)
+    else if (jm_has_form(stmt, JM_FORM_SYNC) && needs.core == JM_EITHER_CORE &&
+             owner_of_pipes(stmt) != JM_EITHER_CORE && core != self->latest)
         jm_fix(
             jm_warn(
                 module, stmt->loc,

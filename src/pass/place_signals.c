@@ -6,11 +6,6 @@
 
 enum { PIPE, ID, MODE };
 
-static bool is_signal(const jm_stmt *stmt)
-{
-    return stmt->kind == JM_OP && (stmt->op == JM_OP_SET_CROSS_FLAG || stmt->op == JM_OP_WAIT_CROSS_FLAG);
-}
-
 static jm_core_kind owner_of(const jm_stmt *signal)
 {
     jm_pipe pipe = (jm_pipe)signal->args[PIPE].expr->value.i;
@@ -23,7 +18,7 @@ static jm_core_kind core_for(const jm_block *block, const jm_stmt *signal)
     jm_core_kind core = owner_of(signal);
     for (const jm_stmt *other = block->first; other && core == JM_EITHER_CORE; other = other->next) {
         const jm_stmt *partner = other->kind == JM_SCOPE && other->body.first ? other->body.first : other;
-        if (!is_signal(partner) || partner->op == signal->op || owner_of(partner) == JM_EITHER_CORE ||
+        if (!jm_is_cross_flag(partner) || partner->op == signal->op || owner_of(partner) == JM_EITHER_CORE ||
             !jm_same_expr(partner->args[ID].expr, signal->args[ID].expr))
             continue;
         const jm_expr *mode = (signal->op == JM_OP_SET_CROSS_FLAG ? signal : partner)->args[MODE].expr;
@@ -35,7 +30,7 @@ static jm_core_kind core_for(const jm_block *block, const jm_stmt *signal)
 
 static bool place(void *module, jm_block *block, jm_stmt *stmt)
 {
-    jm_core_kind core = is_signal(stmt) ? core_for(block, stmt) : JM_EITHER_CORE;
+    jm_core_kind core = jm_is_cross_flag(stmt) ? core_for(block, stmt) : JM_EITHER_CORE;
     if (core != JM_EITHER_CORE)
         jm_wrap(module, block, stmt, JM_SCOPE)->core = core;
     return stmt->kind != JM_SCOPE;

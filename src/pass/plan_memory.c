@@ -29,8 +29,7 @@ static bool is_pinned(const item *entry)
 
 static int64_t tight_bytes(const planner *self, const jm_buffer *buffer)
 {
-    return jm_round_up(buffer->versions * jm_version_bytes(buffer),
-                       self->module->chip->architecture->alignment[self->space]);
+    return jm_round_up(jm_storage_bytes(buffer), self->module->chip->architecture->alignment[self->space]);
 }
 
 /* Upstream sizes UB as if every row filled whole blocks, and kernels overrun into that slack. */
@@ -83,7 +82,7 @@ static void find_lives(planner *self, const jm_block *block)
         jm_visit_parts(&mentions, stmt);
         find_lives(self, &stmt->body);
         find_lives(self, &stmt->otherwise);
-        if (stmt->kind != JM_FOR && stmt->kind != JM_WHILE)
+        if (!jm_is_loop(stmt))
             continue;
         extend_over(self, stmt, first);
         /* The last trip may skip the write, so what outlives the loop has lived through all of it. */
@@ -216,7 +215,7 @@ static void plan_scale_slots(jm_module *module, const jm_kernel *kernel, jm_spac
         if (buffer->space != space || buffer->storage != buffer || !is_scale_slot(buffer))
             continue;
         buffer->address = next;
-        next += buffer->versions * jm_version_bytes(buffer);
+        next += jm_storage_bytes(buffer);
         if (next > jm_address_limit(chip, space)) {
             jm_fix(jm_refusal(module, JM_CAPACITY, buffer->loc,
                               "%s has no room for the scales `%s` beside %s", module->chip->name,
@@ -266,17 +265,16 @@ static void plan(planner *self)
     }
 }
 
-static bool find_simt(void *context, jm_stmt *stmt)
+static bool is_simt(const jm_stmt *stmt, const void *unused)
 {
-    *(bool *)context |= stmt->kind == JM_TASK && stmt->task == JM_TASK_SIMT;
-    return true;
+    (void)unused;
+    return stmt->kind == JM_TASK && stmt->task == JM_TASK_SIMT;
 }
 
 void jm_pass_plan_memory(jm_module *module, jm_kernel *kernel)
 {
     const jm_architecture *chip = module->chip->architecture;
-    bool has_simt = false;
-    jm_visit_block(&(jm_visitor){&has_simt, .stmt = find_simt}, &kernel->body);
+    bool has_simt = jm_find_in_block(&kernel->body, is_simt, NULL);
     plan_scale_slots(module, kernel, JM_L0A);
     plan_scale_slots(module, kernel, JM_L0B);
     for (jm_space space = JM_L0C; space >= JM_UB; space--)

@@ -14,11 +14,6 @@ static void need(void *context, const jm_expr *expr)
         self->changed = self->needed[expr->var->id] = true;
 }
 
-static bool is_loop(const jm_stmt *stmt)
-{
-    return stmt->kind == JM_FOR || stmt->kind == JM_WHILE;
-}
-
 static bool matters(const pruner *self, const jm_stmt *stmt, bool jumps_matter);
 
 static bool block_matters(const pruner *self, const jm_block *block, bool jumps_matter)
@@ -43,7 +38,7 @@ static bool matters(const pruner *self, const jm_stmt *stmt, bool jumps_matter)
     case JM_CONTINUE:
         return jumps_matter;
     default:
-        jumps_matter &= !is_loop(stmt);
+        jumps_matter &= !jm_is_loop(stmt);
         return block_matters(self, &stmt->body, jumps_matter) ||
                block_matters(self, &stmt->otherwise, jumps_matter);
     }

@@ -44,7 +44,7 @@ static bool is_from_outside(const server *self, const jm_var *var)
 static const jm_expr *for_one_vector(void *context, const jm_expr *expr)
 {
     server *self = context;
-    if (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_VECTOR_ID)
+    if (jm_is_builtin(expr, JM_VECTOR_ID))
         return jm_int(self->module, self->vector);
     if (expr->kind != JM_EXPR_VAR || !is_from_outside(self, expr->var) ||
         !jm_depends_on(&self->dependences.facts, expr, NULL))
@@ -61,7 +61,7 @@ static const jm_expr *for_one_vector(void *context, const jm_expr *expr)
 static bool name_target(void *context, jm_stmt *stmt)
 {
     const server *self = context;
-    if (stmt->kind == JM_OP && stmt->op == JM_OP_L0C_TO_UB && jm_equals(stmt->args[TARGET].expr, UNSAID))
+    if (jm_is_op(stmt, JM_OP_L0C_TO_UB) && jm_equals(stmt->args[TARGET].expr, UNSAID))
         stmt->args[TARGET].expr = jm_cast(self->module, JM_I64, jm_int(self->module, self->vector));
     return true;
 }

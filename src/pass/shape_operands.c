@@ -105,7 +105,7 @@ static void shape_masked(const shaper *self, jm_stmt *stmt)
     jm_module *module = self->module;
     const jm_expr *count = stmt->count ? stmt->count : count_of(module, stmt->args[1].ref);
     int mask = jm_operand_named(stmt->op, "bits"), bits = 8 * jm_size_of(stmt->args[mask].ref->buffer->dtype);
-    const jm_expr *words = jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, count, bits - 1), bits);
+    const jm_expr *words = jm_groups(module, count, bits);
     for (int i = 0; i < stmt->arg_count; i++)
         if (stmt->args[i].ref)
             stmt->args[i].ref = flat(self, stmt, stmt->args[i].ref, i == mask ? words : count);
@@ -291,7 +291,7 @@ static bool shape(void *context, jm_block *block, jm_stmt *stmt)
 static bool find_deq_scale(void *context, jm_stmt *stmt)
 {
     shaper *self = context;
-    if (stmt->kind == JM_OP && stmt->op == JM_OP_SET_DEQ_SCALE && !self->deq_scale)
+    if (jm_is_op(stmt, JM_OP_SET_DEQ_SCALE) && !self->deq_scale)
         self->deq_scale = jm_new_var(self->module, "deq_scale", JM_VAR_CELL, JM_F32, stmt->loc);
     return true;
 }
@@ -303,11 +303,7 @@ void jm_pass_shape_operands(jm_module *module, jm_kernel *kernel)
         self.deq_scale = NULL;
         jm_visit_block(&(jm_visitor){&self, .stmt = find_deq_scale}, &scope->body);
         jm_edit_block(&scope->body, shape, &self);
-        if (!self.deq_scale)
-            continue;
-        jm_stmt *cell = jm_new_stmt(module, JM_LET, self.deq_scale->loc);
-        cell->var = self.deq_scale;
-        cell->value = jm_cast(module, JM_F32, jm_int(module, 1));
-        jm_insert_after(&scope->body, NULL, cell);
+        if (self.deq_scale)
+            jm_declare_cell(module, &scope->body, self.deq_scale, 1);
     }
 }

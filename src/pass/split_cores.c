@@ -14,11 +14,6 @@ static bool keep_own(void *context, jm_block *block, jm_stmt *stmt)
     return false;
 }
 
-static const jm_expr *on_cube(void *context, const jm_expr *expr)
-{
-    return expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_VECTOR_ID ? jm_int(context, 0) : expr;
-}
-
 /* A core that only orders its own idle pipes need not run, and counts as present at sync_all. */
 static bool find_work(void *context, jm_stmt *stmt)
 {
@@ -58,6 +53,7 @@ void jm_pass_split_cores(jm_module *module, jm_kernel *kernel)
 {
     jm_stmt whole = {.kind = JM_SCOPE, .loc = kernel->loc, .body = kernel->body};
     bool has_work[JM_CORE_KINDS] = {false, false};
+    jm_rewriter without_vector_id = jm_on_first_vector(module);
     kernel->body = (jm_block){0};
     for (jm_core_kind core = JM_CUBE; core < JM_CORE_KINDS; core++) {
         if (!(core == JM_CUBE ? kernel->cubes : kernel->vectors))
@@ -66,7 +62,7 @@ void jm_pass_split_cores(jm_module *module, jm_kernel *kernel)
         scope->core = core;
         jm_edit_block(&scope->body, keep_own, &core);
         if (core == JM_CUBE)
-            jm_rewrite_block(&(jm_rewriter){module, module, .expr = on_cube}, &scope->body);
+            jm_rewrite_block(&without_vector_id, &scope->body);
         jm_visit_block(&(jm_visitor){&has_work[core], .stmt = find_work}, &scope->body);
         /* A kernel of nothing but flags keeps them on one core, where their faults still show. */
         if (has_work[core] || (core == JM_VECTOR && !has_work[JM_CUBE]))

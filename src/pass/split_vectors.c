@@ -96,7 +96,10 @@ static bool is_matrix(const splitter *self, const jm_ref *ref)
     return cut_dimension(self, ref) >= 0 && cut_dimension(self, ref) == ref->buffer->rank - 2;
 }
 
-static bool is_stored(const splitter *self, const jm_buffer *buffer);
+static bool copies_from(const jm_stmt *stmt, const void *buffer)
+{
+    return jm_is_copy(stmt) && stmt->args[1].ref->buffer == buffer;
+}
 
 /* Whether the first half of each operand goes with the first half of the others. */
 static bool halves_agree(const splitter *self, const jm_stmt *op)
@@ -122,7 +125,7 @@ static bool halves_agree(const splitter *self, const jm_stmt *op)
         if (ref && i != mask && size_of(self, ref) != size)
             return false;
         if (ref && i == mask && size_of(self, ref) * 8 * jm_size_of(ref->buffer->dtype) != size &&
-            (!is_halved(self, ref) || is_stored(self, ref->buffer)))
+            (!is_halved(self, ref) || jm_find_in_block(&self->kernel->body, copies_from, ref->buffer)))
             return false;
     }
     return true;
@@ -160,32 +163,13 @@ static bool is_shared_op(const splitter *self, const jm_stmt *op)
     return halves_agree(self, op);
 }
 
-typedef struct store_search {
-    const jm_buffer *buffer;
-    bool found;
-} store_search;
-
-static bool find_store(void *context, jm_stmt *stmt)
-{
-    store_search *self = context;
-    self->found |= jm_is_copy(stmt) && stmt->args[1].ref->buffer == self->buffer;
-    return true;
-}
-
-static bool is_stored(const splitter *self, const jm_buffer *buffer)
-{
-    store_search search = {buffer, false};
-    jm_visit_block(&(jm_visitor){&search, .stmt = find_store}, &self->kernel->body);
-    return search.found;
-}
-
 /* ---- Loops over rows ---- */
 
 static bool is_own_row(const jm_stmt *loop, const jm_ref *ref)
 {
     const jm_expr *row = ref->start[0];
-    return loop && ref->kind != JM_WINDOW && row->kind == JM_EXPR_VAR && row->var == loop->var &&
-           jm_equals(ref->extent[0], 1) && jm_equals(loop->value, rows_of(ref->buffer));
+    return loop && ref->kind != JM_WINDOW && jm_is_var(row, loop->var) && jm_equals(ref->extent[0], 1) &&
+           jm_equals(loop->value, rows_of(ref->buffer));
 }
 
 typedef struct loop_survey {
@@ -230,8 +214,7 @@ static bool survey_stmt(void *context, jm_stmt *stmt)
         !(self->lanes && jm_contains(self->lanes, stmt)))
         self->is_sound &= keeps_lines_apart(self, stmt->ref);
     self->is_sound &= stmt->kind != JM_ASSIGN || stmt->var->id > self->loop->var->id;
-    self->is_sound &=
-        stmt->kind != JM_BREAK && (stmt->kind != JM_OP || jm_ops[stmt->op].form != JM_FORM_DEBUG);
+    self->is_sound &= stmt->kind != JM_BREAK && (!jm_has_form(stmt, JM_FORM_DEBUG));
     return true;
 }
 

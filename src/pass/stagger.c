@@ -9,15 +9,9 @@
 static bool is_asked_for(const jm_stmt *loop)
 {
     for (const jm_stmt *stmt = loop->body.first; stmt; stmt = stmt->next)
-        if (stmt->kind == JM_OP && stmt->op == JM_OP_STAGGER)
+        if (jm_is_op(stmt, JM_OP_STAGGER))
             return loop->kind == JM_FOR && !jm_block_may_jump(&loop->body);
     return false;
-}
-
-static bool find_core(void *context, jm_stmt *stmt)
-{
-    *(unsigned *)context |= stmt->kind == JM_SCOPE ? JM_BIT(stmt->core) : 0;
-    return stmt->kind != JM_SCOPE;
 }
 
 /* The last statement with which a kind of core takes over again, the Cube core for choice. */
@@ -26,8 +20,7 @@ static jm_stmt *find_return(const jm_stmt *loop)
     jm_stmt *returns[JM_CORE_KINDS] = {NULL, NULL};
     unsigned seen = 0, previous = 0;
     for (jm_stmt *stmt = loop->body.first; stmt; stmt = stmt->next) {
-        unsigned cores = 0;
-        jm_visit_stmt(&(jm_visitor){&cores, .stmt = find_core}, stmt);
+        unsigned cores = jm_cores_in(stmt);
         for (jm_core_kind core = JM_CUBE; core < JM_CORE_KINDS; core++)
             if (cores & seen & JM_BIT(core) && previous != JM_BIT(core))
                 returns[core] = stmt;
@@ -39,27 +32,15 @@ static jm_stmt *find_return(const jm_stmt *loop)
 
 /* ---- Whether second(i) and first(i + 1) may change places ---- */
 
-typedef struct survey {
-    const jm_stmt *loop;
-    bool is_in_the_way;
-} survey;
-
-static void note_changing_load(void *context, const jm_ref *ref, jm_effect effect)
-{
-    (void)effect;
-    survey *self = context;
-    self->is_in_the_way |= (jm_effect_within(self->loop, ref->buffer->storage) & JM_WRITES) != 0;
-}
-
 /* State that no buffer version can keep apart, and whatever shows the order. */
-static bool note_obstacle(void *context, jm_stmt *stmt)
+static bool note_obstacle(void *is_in_the_way, jm_stmt *stmt)
 {
-    survey *self = context;
     bool shows_order =
         stmt->kind == JM_OP && (jm_ops[stmt->op].form == JM_FORM_DEBUG ||
                                 (jm_ops[stmt->op].form == JM_FORM_SYNC && !stmt->is_generated));
-    self->is_in_the_way |= shows_order || (stmt->kind == JM_STORE && stmt->ref->buffer->space == JM_LOCAL) ||
-                           stmt->kind == JM_ASSIGN;
+    *(bool *)is_in_the_way |= shows_order ||
+                              (stmt->kind == JM_STORE && stmt->ref->buffer->space == JM_LOCAL) ||
+                              stmt->kind == JM_ASSIGN;
     return stmt->kind != JM_TASK;
 }
 
@@ -91,16 +72,16 @@ jm_stmt *jm_plan_stagger(const jm_dependences *dependences, jm_stmt *loop)
     jm_stmt *cut = loop && is_asked_for(loop) ? find_return(loop) : NULL;
     if (!cut)
         return NULL;
-    survey found = {loop, false};
-    jm_visit_block(&(jm_visitor){&found, .stmt = note_obstacle}, &loop->body);
+    bool is_in_the_way = false;
+    jm_visit_block(&(jm_visitor){&is_in_the_way, .stmt = note_obstacle}, &loop->body);
     /* The second part computes the first's values again. */
     for (const jm_stmt *stmt = loop->body.first; stmt != cut; stmt = stmt->next)
         if (stmt->kind == JM_LET)
-            jm_visit_parts(&(jm_visitor){&found, .ref = note_changing_load}, stmt);
+            is_in_the_way |= jm_loads_what_changes(stmt->value, loop);
     JM_EACH (buffer, dependences->facts.module->buffers)
-        if (!found.is_in_the_way && (*buffer)->storage == *buffer && (*buffer)->space != JM_REGISTERS)
-            found.is_in_the_way = !keeps_apart(&dependences->facts, loop, cut, *buffer);
-    return found.is_in_the_way ? NULL : cut;
+        if (!is_in_the_way && (*buffer)->storage == *buffer && (*buffer)->space != JM_REGISTERS)
+            is_in_the_way = !keeps_apart(&dependences->facts, loop, cut, *buffer);
+    return is_in_the_way ? NULL : cut;
 }
 
 /* ---- Writing it out ---- */

@@ -125,10 +125,11 @@ static const place *loop_child(const place *at)
 
 static int new_id(syncer *self, jm_loc loc)
 {
-    if (self->next_id > 255)
+    if (self->next_id == JM_GENERATED_CROSS_IDS)
         jm_refuse(
             self->module, loc,
-            "this kernel needs more than 256 flags between its cores: pass fewer workspaces between them");
+            "this kernel needs more than %d flags between its cores: pass fewer workspaces between them",
+            JM_GENERATED_CROSS_IDS);
     return self->next_id++;
 }
 
@@ -140,10 +141,7 @@ static void insert_flag(const syncer *self, jm_op op, const access *by, int id, 
     jm_builder out = jm_emit_scope((jm_builder){module, &flag, by->at->stmt->loc}, by->core);
     if (condition)
         out = jm_emit_if(out, condition);
-    jm_arg args[] = {{.expr = jm_int(module, op == JM_OP_SET_CROSS_FLAG ? by->pipe : JM_PIPE_S)},
-                     {.expr = jm_int(module, id)},
-                     {.expr = jm_int(module, 2)}};
-    jm_emit_op(out, op, op == JM_OP_SET_CROSS_FLAG ? 3 : 2, args)->is_generated = true;
+    jm_emit_cross_flag(out, op, op == JM_OP_SET_CROSS_FLAG ? by->pipe : JM_PIPE_S, id);
     jm_splice_before(at->block, after ? at->stmt->next : at->stmt, &flag);
 }
 

@@ -60,3 +60,19 @@ const char *jm_cce_cast_mode(const jm_cce *e, jm_dtype to, jm_dtype from, jm_rou
         return from == JM_F32 && to == JM_F16 ? modes[rounding] : NULL;
     return targets[from].rounded & JM_BIT(to) ? modes[rounding] : NULL;
 }
+
+const jm_fn jm_cce_rounders[JM_ROUND_ODD] = {JM_FN_RINT, JM_FN_ROUND, JM_FN_FLOOR, JM_FN_CEIL, JM_FN_TRUNC};
+
+const char *jm_cce_reduction_name(jm_op op)
+{
+    jm_fn fn = jm_ops[op].fn;
+    return fn == JM_FN_ADD ? "Sum" : fn == JM_FN_MAX ? "Max" : "Min";
+}
+
+const jm_expr *jm_cce_in_float32(jm_module *module, const jm_expr *call)
+{
+    const jm_expr *args[3];
+    for (int i = 0; i < call->arg_count; i++)
+        args[i] = jm_cast(module, JM_F32, call->args[i]);
+    return jm_cast(module, call->dtype, jm_call(module, call->fn, args));
+}

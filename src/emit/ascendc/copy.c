@@ -12,10 +12,10 @@ static const jm_stmt *fill_before(const jm_stmt *last, const jm_stmt *load)
 {
     for (const jm_stmt *stmt = last; stmt && jm_same_loc(stmt->loc, load->loc); stmt = stmt->prev) {
         const jm_stmt *fill = stmt->kind == JM_IF ? fill_before(stmt->body.last, load) : stmt;
-        if (fill && fill->kind == JM_OP && fill->op == JM_OP_FILL && fill->is_generated &&
+        if (jm_is_op(fill, JM_OP_FILL) && fill->is_generated &&
             fill->args[0].ref->buffer == load->args[0].ref->buffer)
             return fill;
-        if (stmt->kind == JM_OP && stmt->op == JM_OP_LOAD)
+        if (jm_is_op(stmt, JM_OP_LOAD))
             break;
     }
     return NULL;
@@ -32,7 +32,7 @@ static bool ends_its_buffer(const jm_cce *e, const jm_ref *window)
 static bool note_padding(void *context, jm_stmt *stmt)
 {
     const jm_cce *e = context;
-    if (stmt->kind != JM_OP || stmt->op != JM_OP_LOAD)
+    if (!jm_is_op(stmt, JM_OP_LOAD))
         return true;
     const jm_ref *dst = stmt->args[0].ref;
     const jm_stmt *fill = fill_before(stmt->prev, stmt);

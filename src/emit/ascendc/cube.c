@@ -62,8 +62,7 @@ static void write_fill_l1(jm_cce *e, const jm_stmt *stmt)
                          jm_scalar_wrap(jm_size_of(dtype) == 1 ? JM_U8 : carrier, value->value.bits));
     if (jm_size_of(dtype) == 1)
         value = jm_cast(module, JM_U16, jm_with(module, JM_FN_MUL, jm_bitcast(module, JM_U8, value), 0x0101));
-    const jm_expr *blocks =
-        jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, dst->cols, c0 - 1), c0);
+    const jm_expr *blocks = jm_groups(module, dst->cols, c0);
     const char *tensor = jm_cce_tensor_as(e, dst, carrier), *steps = steps_of(e, dst),
                *shape = pair(e, dst->rows, blocks);
     jm_cce_put(e, "tl::FillL1(%s, %s, %s, %s);", tensor, steps, shape,

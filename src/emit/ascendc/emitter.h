@@ -8,7 +8,7 @@
 #include "base/names.h"
 #include "ir/build.h"
 
-enum { JM_CCE_BLOCK = 32, JM_CCE_REPEAT = 256, JM_CCE_FRACTAL_ROWS = 16 };
+enum { JM_CCE_BLOCK = 32, JM_CCE_REPEAT = 256, JM_CCE_FRACTAL_ROWS = 16, JM_CCE_SORT_GROUP = 32 };
 
 typedef struct jm_cce_line {
     int depth;
@@ -123,6 +123,12 @@ typedef struct jm_cce_call {
 extern const jm_cce_call jm_cce_calls[JM_OP_COUNT];
 /* The RoundMode of a Cast that the chip has, else NULL. */
 const char *jm_cce_cast_mode(const jm_cce *e, jm_dtype to, jm_dtype from, jm_rounding rounding);
+/* The function that rounds to a whole number in each mode that has one. */
+extern const jm_fn jm_cce_rounders[JM_ROUND_ODD];
+/* Sum, Max or Min, as the calls that reduce have it in their names. */
+const char *jm_cce_reduction_name(jm_op op);
+/* A call on narrow floats, computed in float32. */
+const jm_expr *jm_cce_in_float32(jm_module *module, const jm_expr *call);
 
 /* ---- vectorize.c ---- */
 
@@ -220,11 +226,6 @@ void jm_cce_write_cube(jm_cce *e, const jm_stmt *stmt);
 void jm_cce_write_task(jm_cce *e, const jm_stmt *task);
 void jm_cce_write_thread_loop(jm_cce *e, const jm_stmt *loop);
 void jm_cce_write_registers(jm_cce *e, const jm_stmt *stmt);
-
-static inline bool jm_cce_is_parallel(const jm_stmt *stmt)
-{
-    return stmt && stmt->kind == JM_FOR && stmt->loop == JM_PARALLEL;
-}
 
 static inline jm_pipe jm_cce_pipe_of(const jm_stmt *sync, int index)
 {

@@ -56,11 +56,6 @@ static bool is_narrow_float(jm_dtype dtype)
     return jm_is_float(dtype) && jm_size_of(dtype) < 4;
 }
 
-static jm_dtype bits_dtype(jm_dtype dtype)
-{
-    return jm_size_of(dtype) == 1 ? JM_U8 : jm_size_of(dtype) == 2 ? JM_U16 : JM_U32;
-}
-
 static phrase constant(jm_cce *e, const jm_expr *expr)
 {
     jm_dtype dtype = expr->dtype;
@@ -76,7 +71,7 @@ static phrase constant(jm_cce *e, const jm_expr *expr)
     const char *type = type_of(e, dtype);
     if (!isfinite(jm_scalar_to_double(dtype, value)) || jm_size_of(dtype) == 1)
         return primary(jm_cce_format(e, "tl::Bitcast<%s>(%s(0x%" PRIx64 "))", type,
-                                     jm_ascendc_type(bits_dtype(dtype)), value.bits));
+                                     jm_ascendc_type(jm_bits_dtype(dtype)), value.bits));
     const char *text =
         jm_cce_format(e, "%sf", jm_spell_real(JM_F32, jm_scalar_cast(JM_F32, dtype, value)).text);
     if (dtype == JM_F32)
@@ -248,13 +243,10 @@ static phrase quotient(jm_cce *e, const jm_expr *call)
 /* The same value in simpler functions, or NULL. */
 static const jm_expr *respelt(jm_module *module, const jm_expr *call)
 {
-    const jm_expr *a = call->args[0], *b = call->args[1], *c = call->args[2], *wide[3];
+    const jm_expr *a = call->args[0], *b = call->args[1], *c = call->args[2];
     int64_t addend;
-    if (is_narrow_float(a->dtype)) {
-        for (int i = 0; i < call->arg_count; i++)
-            wide[i] = jm_cast(module, JM_F32, call->args[i]);
-        return jm_cast(module, call->dtype, jm_call(module, call->fn, wide));
-    }
+    if (is_narrow_float(a->dtype))
+        return jm_cce_in_float32(module, call);
     switch (call->fn) {
     case JM_FN_COPY:
         return a;

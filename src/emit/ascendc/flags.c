@@ -2,7 +2,7 @@
 #include "emit/ascendc/emitter.h"
 
 /* SyncAll has the cross-core ids from here on. */
-enum { EVENT_IDS = 8, CROSS_IDS = 11, GENERATED_CROSS_IDS = 256 };
+enum { EVENT_IDS = 8, CROSS_IDS = 11 };
 
 /* The flags from one pipe to another. */
 typedef struct event {
@@ -17,7 +17,7 @@ typedef struct assigner {
     event events[JM_PIPE_COUNT][JM_PIPE_COUNT];
     unsigned cross_users;
     /* By the kind of core that waits: 1 more than each generated flag's id, and the next to try. */
-    int cross_ids[JM_CORE_KINDS][GENERATED_CROSS_IDS], next_cross_id[JM_CORE_KINDS];
+    int cross_ids[JM_CORE_KINDS][JM_GENERATED_CROSS_IDS], next_cross_id[JM_CORE_KINDS];
 } assigner;
 
 #define S JM_BIT(JM_PIPE_S)
@@ -39,14 +39,9 @@ static const unsigned hard_events[JM_PIPE_COUNT] = {
     [JM_PIPE_FIX] = S | M | MTE1 | MTE2 | MTE3 | FIX,
 };
 
-static bool is_op(const jm_stmt *stmt, jm_op one, jm_op other)
+static bool is_event(const jm_stmt *stmt)
 {
-    return stmt->kind == JM_OP && (stmt->op == one || stmt->op == other);
-}
-
-static bool has_pipe(const jm_cce *e, jm_pipe pipe)
-{
-    return pipe == JM_PIPE_ALL || jm_pipe_owner(pipe) == e->core || jm_pipe_owner(pipe) == JM_EITHER_CORE;
+    return jm_is_op(stmt, JM_OP_SET_FLAG) || jm_is_op(stmt, JM_OP_WAIT_FLAG);
 }
 
 static event *event_of(assigner *self, const jm_stmt *flag)
@@ -69,7 +64,7 @@ static unsigned ids_within(jm_range range, int count)
 static bool note_event(void *context, jm_stmt *stmt)
 {
     assigner *self = context;
-    if (!is_op(stmt, JM_OP_SET_FLAG, JM_OP_WAIT_FLAG))
+    if (!is_event(stmt))
         return true;
     event *flags = event_of(self, stmt);
     jm_range range = jm_range_of(&self->e->facts, stmt->args[2].expr);
@@ -111,15 +106,15 @@ static bool renumber_event(void *context, jm_block *block, jm_stmt *stmt)
 {
     assigner *self = context;
     jm_module *module = self->e->module;
-    if (is_op(stmt, JM_OP_BARRIER, JM_OP_BARRIER) &&
-        (!has_pipe(self->e, jm_cce_pipe_of(stmt, 0)) || jm_cce_pipe_of(stmt, 0) == JM_PIPE_S))
+    if (jm_is_op(stmt, JM_OP_BARRIER) &&
+        (!jm_kind_has_pipe(self->e->core, jm_cce_pipe_of(stmt, 0)) || jm_cce_pipe_of(stmt, 0) == JM_PIPE_S))
         jm_remove(block, stmt);
-    if (!is_op(stmt, JM_OP_SET_FLAG, JM_OP_WAIT_FLAG))
+    if (!is_event(stmt))
         return true;
     const event *flags = event_of(self, stmt);
     jm_pipe from = jm_cce_pipe_of(stmt, 0), to = jm_cce_pipe_of(stmt, 1);
     bool lacks_id = stmt->is_generated ? flags->generated_lack_ids : flags->users_lack_ids;
-    bool is_here = has_pipe(self->e, from) && has_pipe(self->e, to);
+    bool is_here = jm_kind_has_pipe(self->e->core, from) && jm_has_pipe(self->e->core, to);
     if (is_here && hard_events[from] & JM_BIT(to) && !lacks_id) {
         int64_t least = jm_range_of(&self->e->facts, stmt->args[2].expr).least;
         if (stmt->is_generated)
@@ -138,7 +133,7 @@ static bool renumber_event(void *context, jm_block *block, jm_stmt *stmt)
 static bool note_cross_flag(void *context, jm_stmt *stmt)
 {
     assigner *self = context;
-    if (!is_op(stmt, JM_OP_SET_CROSS_FLAG, JM_OP_WAIT_CROSS_FLAG) || stmt->is_generated)
+    if (!jm_is_cross_flag(stmt) || stmt->is_generated)
         return true;
     jm_range range = jm_range_of(&self->e->facts, stmt->args[1].expr);
     int ids = self->e->module->chip->architecture->cross_flag_ids;
@@ -153,13 +148,13 @@ static bool renumber_cross_flag(void *context, jm_stmt *stmt)
 {
     assigner *self = context;
     jm_cce *e = self->e;
-    if (!is_op(stmt, JM_OP_SET_CROSS_FLAG, JM_OP_WAIT_CROSS_FLAG) || !stmt->is_generated)
+    if (!jm_is_cross_flag(stmt) || !stmt->is_generated)
         return true;
     e->loc = stmt->loc;
     bool sets = stmt->op == JM_OP_SET_CROSS_FLAG;
     int64_t generated;
-    if (!jm_is_const(stmt->args[1].expr, &generated) || generated < 0 || generated >= GENERATED_CROSS_IDS ||
-        (sets && !jm_equals(stmt->args[2].expr, 2)))
+    if (!jm_is_const(stmt->args[1].expr, &generated) || generated < 0 ||
+        generated >= JM_GENERATED_CROSS_IDS || (sets && !jm_equals(stmt->args[2].expr, JM_CUBE_WITH_VECTORS)))
         jm_cce_refuse(e, "an automatic flag to one Vector core of two");
     jm_core_kind waiter = sets == (e->core == JM_CUBE) ? JM_VECTOR : JM_CUBE;
     int *id = &self->cross_ids[waiter][generated], *next = &self->next_cross_id[waiter];

@@ -2,11 +2,6 @@
  * Mmad takes operands laid out for just its m, n and k, so each buffer's layout follows from its use. */
 #include "emit/ascendc/emitter.h"
 
-static bool is_op(const jm_stmt *stmt, jm_op op)
-{
-    return stmt->kind == JM_OP && stmt->op == op;
-}
-
 static jm_cce_operand_use *use_of(const jm_cce *e, const jm_ref *ref)
 {
     return &e->operand_uses[ref->buffer->storage->id];
@@ -18,7 +13,7 @@ static bool is_just_loaded(const jm_stmt *mma, const jm_ref *operand)
         return false;
     for (const jm_stmt *stmt = mma->prev; stmt && (stmt->kind == JM_OP || stmt->kind == JM_LET);
          stmt = stmt->prev)
-        if (is_op(stmt, JM_OP_LOAD_L0) && stmt->args[0].ref->buffer->storage == operand->buffer->storage)
+        if (jm_is_op(stmt, JM_OP_LOAD_L0) && stmt->args[0].ref->buffer->storage == operand->buffer->storage)
             return jm_same_ref(stmt->args[0].ref, operand);
     return false;
 }
@@ -26,7 +21,7 @@ static bool is_just_loaded(const jm_stmt *mma, const jm_ref *operand)
 static bool note_product(void *context, jm_stmt *stmt)
 {
     jm_cce *e = context;
-    for (int side = 0; is_op(stmt, JM_OP_MMA) && side < 2; side++) {
+    for (int side = 0; jm_is_op(stmt, JM_OP_MMA) && side < 2; side++) {
         const jm_ref *operand = stmt->args[1 + side].ref;
         jm_cce_operand_use *use = use_of(e, operand);
         bool has_k_in_rows = jm_equals(stmt->args[3 + side].expr, 1) == (side == 0);
@@ -68,7 +63,7 @@ static void make_room_for_squares(jm_cce *e, const jm_ref *dst)
 static bool note_load(void *context, jm_stmt *stmt)
 {
     jm_cce *e = context;
-    if (!is_op(stmt, JM_OP_LOAD_L0))
+    if (!jm_is_op(stmt, JM_OP_LOAD_L0))
         return true;
     const jm_ref *dst = stmt->args[0].ref, *src = stmt->args[1].ref;
     use_of(e, dst)->is_loose |= !jm_equals(jm_offset(e->module, dst), 0);
@@ -90,8 +85,7 @@ void jm_cce_plan_cube(jm_cce *e, const jm_block *program)
 
 static const jm_expr *groups(const jm_cce *e, const jm_expr *count, int64_t unit)
 {
-    return jm_simplify(
-        &e->facts, jm_with(e->module, JM_FN_FLOORDIV, jm_with(e->module, JM_FN_ADD, count, unit - 1), unit));
+    return jm_simplify(&e->facts, jm_groups(e->module, count, unit));
 }
 
 jm_cce_fractals jm_cce_fractals_of(const jm_cce *e, const jm_ref *ref)

@@ -1,7 +1,7 @@
 /* The calls that walk blocks and repeats, gather and sort. Their operands are the vendor's own. */
 #include "emit/ascendc/emitter.h"
 
-enum { SORT_GROUP = 32, RECORD_BYTES = 8, MOST_RECORDS = 4095, MOST_LISTS = 4 };
+enum { RECORD_BYTES = 8, MOST_RECORDS = 4095, MOST_LISTS = 4 };
 
 typedef struct call {
     jm_cce *e;
@@ -38,12 +38,6 @@ static const char *words(const call *self, int index)
     return jm_cce_tensor_as(self->e, ref, JM_U32);
 }
 
-static const char *how(const call *self)
-{
-    jm_fn fn = jm_ops[self->stmt->op].fn;
-    return fn == JM_FN_ADD ? "Sum" : fn == JM_FN_MAX ? "Max" : "Min";
-}
-
 static void write_repeat_reduce(const call *self)
 {
     static const char *const orders[] = {"VALUE_INDEX", "INDEX_VALUE", "ONLY_VALUE", "ONLY_INDEX"};
@@ -55,8 +49,8 @@ static void write_repeat_reduce(const call *self)
             jm_cce_refuse(e, "a reduction whose order is not one of the four");
         order = jm_cce_format(e, ", AscendC::ReduceOrder::ORDER_%s", orders[chosen]);
     }
-    jm_cce_put(e, "AscendC::WholeReduce%s(%s, %s, %s, %s%s);", how(self), self->dst, self->src,
-               fields(self, 2, 2, UINT8_MAX), fields(self, 4, 3, UINT16_MAX), order);
+    jm_cce_put(e, "AscendC::WholeReduce%s(%s, %s, %s, %s%s);", jm_cce_reduction_name(self->stmt->op),
+               self->dst, self->src, fields(self, 2, 2, UINT8_MAX), fields(self, 4, 3, UINT16_MAX), order);
 }
 
 static void write_gather_mask(const call *self)
@@ -107,9 +101,9 @@ static void write_sort32(const call *self)
 {
     jm_cce *e = self->e;
     const jm_expr *count = self->stmt->args[1].ref->cols;
-    const jm_expr *groups = jm_with(e->module, JM_FN_FLOORDIV, count, SORT_GROUP);
-    if (!jm_cce_is_multiple(e, count, SORT_GROUP) || jm_range_of(&e->facts, groups).least > UINT8_MAX)
-        jm_cce_refuse(e, "`sort32` of other than up to %d whole groups of %d", UINT8_MAX, SORT_GROUP);
+    const jm_expr *groups = jm_with(e->module, JM_FN_FLOORDIV, count, JM_CCE_SORT_GROUP);
+    if (!jm_cce_is_multiple(e, count, JM_CCE_SORT_GROUP) || jm_range_of(&e->facts, groups).least > UINT8_MAX)
+        jm_cce_refuse(e, "`sort32` of other than up to %d whole groups of %d", UINT8_MAX, JM_CCE_SORT_GROUP);
     jm_cce_put(e, "AscendC::Sort32(%s, %s, %s, %s);", self->dst, self->src, words(self, 2),
                jm_cce_int(e, groups));
 }
@@ -179,8 +173,9 @@ void jm_cce_write_irregular(jm_cce *e, const jm_stmt *stmt)
     case JM_OP_BLOCK_SUM:
     case JM_OP_BLOCK_MAX:
     case JM_OP_BLOCK_MIN:
-        jm_cce_put(e, "AscendC::BlockReduce%s(%s, %s, %s, %s, %s);", how(&self), dst, src,
-                   field(&self, 3, UINT8_MAX), field(&self, 2, UINT8_MAX), fields(&self, 4, 3, UINT16_MAX));
+        jm_cce_put(e, "AscendC::BlockReduce%s(%s, %s, %s, %s, %s);", jm_cce_reduction_name(stmt->op), dst,
+                   src, field(&self, 3, UINT8_MAX), field(&self, 2, UINT8_MAX),
+                   fields(&self, 4, 3, UINT16_MAX));
         break;
     case JM_OP_STRIDED_SUM:
         jm_cce_put(e, "AscendC::PipeBarrier<PIPE_V>();");
@@ -193,7 +188,7 @@ void jm_cce_write_irregular(jm_cce *e, const jm_stmt *stmt)
         break;
     case JM_OP_SORT:
         jm_cce_put(e, "tl::SortPairs(%s, %s, %s);", dst, src,
-                   field(&self, 2, (int64_t)UINT8_MAX * SORT_GROUP));
+                   field(&self, 2, (int64_t)UINT8_MAX * JM_CCE_SORT_GROUP));
         break;
     case JM_OP_SORT32:
         write_sort32(&self);

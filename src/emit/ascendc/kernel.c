@@ -28,7 +28,7 @@ static void declare_buffer(jm_cce *e, const jm_buffer *buffer, const char *const
         jm_cce_put(e, "%s.SetGlobalBuffer((__gm__ %s *)%s);", name, type, arguments[storage->param]);
         return;
     }
-    int64_t bytes = storage == e->scratch ? e->scratch_used : storage->versions * jm_version_bytes(storage);
+    int64_t bytes = storage == e->scratch ? e->scratch_used : jm_storage_bytes(storage);
     long long count = bytes / jm_size_of(buffer->dtype), address = storage->address;
     if (buffer->space > JM_L0C && storage != buffer)
         jm_cce_refuse(e, "`%s`, a view of a local array,", buffer->name);
@@ -84,17 +84,10 @@ static void write_core(jm_cce *e, jm_stmt *scope, const char *const *arguments)
         jm_cce_put(e, "}");
 }
 
-static bool find_cross_sync(void *context, jm_stmt *stmt)
-{
-    *(bool *)context |=
-        stmt->kind == JM_OP && (stmt->op == JM_OP_SYNC_ALL || stmt->op == JM_OP_SET_CROSS_FLAG);
-    return true;
-}
-
 jumar_ac_task_type jm_ascendc_task_type(const jm_kernel *kernel)
 {
-    bool meets_cores = false;
-    jm_visit_block(&(jm_visitor){&meets_cores, .stmt = find_cross_sync}, &kernel->body);
+    bool meets_cores =
+        jm_holds_op(&kernel->body, JM_OP_SYNC_ALL) || jm_holds_op(&kernel->body, JM_OP_SET_CROSS_FLAG);
     if (kernel->cubes + kernel->vectors > 1)
         return kernel->vectors == 2 ? JUMAR_AC_MIX_1_2 : JUMAR_AC_MIX_1_1;
     if (kernel->cubes)

@@ -89,17 +89,12 @@ static void lower_convert(jm_cce *e, jm_builder out, const jm_stmt *stmt)
     jm_cce_assign(e, out, &nest);
 }
 
-static bool is_in(jm_dtype dtype, unsigned dtypes)
-{
-    return (dtypes & JM_BIT(dtype)) != 0;
-}
-
 static bool lower_iota(jm_cce *e, jm_builder out, const jm_stmt *stmt)
 {
     jm_module *module = e->module;
     const jm_ref *dst = stmt->args[0].ref;
     jm_dtype dtype = dst->buffer->dtype, working = jm_is_float(dtype) ? JM_F32 : dtype;
-    if (jm_cce_is_flat(e, dst) && is_in(dtype, jm_cce_calls[JM_OP_ADD].dtypes))
+    if (jm_cce_is_flat(e, dst) && jm_cce_calls[JM_OP_ADD].dtypes & JM_BIT(dtype))
         return false;
     jm_cce_nest nest = nest_over(e, stmt);
     const jm_expr *index = jm_add(module, jm_binary(module, JM_FN_MUL, jm_use(module, nest.row), dst->cols),

@@ -1,8 +1,6 @@
 /* Irregular operations. Most are one of the vendor's calls already. */
 #include "emit/ascendc/emitter.h"
 
-enum { SORT_GROUP = 32 };
-
 static bool has_wide_elements(const jm_ref *ref)
 {
     return jm_size_of(ref->buffer->dtype) == 2 || jm_size_of(ref->buffer->dtype) == 4;
@@ -104,11 +102,10 @@ static void lower_sort(jm_cce *e, jm_builder out, const jm_stmt *stmt)
     jm_module *module = e->module;
     const jm_ref *dst = stmt->args[0].ref, *values = stmt->args[1].ref;
     const jm_expr *count = jm_emit_let(out, "count", jm_cast(module, JM_I32, stmt->args[2].expr)), *index;
-    const jm_expr *groups =
-        jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, count, SORT_GROUP - 1), SORT_GROUP);
-    const jm_expr *padded = jm_emit_let(out, "padded", jm_with(module, JM_FN_MUL, groups, SORT_GROUP));
+    const jm_expr *groups = jm_groups(module, count, JM_CCE_SORT_GROUP);
+    const jm_expr *padded = jm_emit_let(out, "padded", jm_with(module, JM_FN_MUL, groups, JM_CCE_SORT_GROUP));
     int64_t most = jm_min(jm_range_of(&e->facts, stmt->args[2].expr).most, jm_element_count(values->buffer));
-    most = jm_round_up(jm_max(most, 1), SORT_GROUP);
+    most = jm_round_up(jm_max(most, 1), JM_CCE_SORT_GROUP);
     const jm_ref *pairs = jm_cce_scratch(e, JM_F32, 0, WORDS_FOR_EACH * most);
     int64_t used = WORDS_FOR_EACH * most * 4;
     if (values->buffer->dtype != JM_F32) {

@@ -32,7 +32,7 @@ static bool shares_data(jm_cce *e, const jm_block *block)
     for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
         if (stmt->kind != JM_LET || jm_reads_memory(stmt->value))
             only = stmt, count++;
-    if (count == 1 && jm_cce_is_parallel(only))
+    if (count == 1 && jm_is_parallel(only))
         return false;
     survey self = {.e = e};
     jm_visit_block(&(jm_visitor){&self, .stmt = note_store}, block);
@@ -42,7 +42,7 @@ static bool shares_data(jm_cce *e, const jm_block *block)
 
 static void note_thread(void *context, const jm_expr *expr)
 {
-    *(bool *)context |= expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID;
+    *(bool *)context |= jm_is_builtin(expr, JM_THREAD_ID);
 }
 
 /* Whether all threads compute the same in the statement's own parts, without touching memory. */
@@ -62,7 +62,7 @@ typedef struct cutter {
 static bool cut(void *context, jm_block *block, jm_stmt *stmt)
 {
     const cutter *self = context;
-    if (jm_cce_is_parallel(stmt)) {
+    if (jm_is_parallel(stmt)) {
         jm_stmt *part = jm_wrap(self->e->module, block, stmt, JM_TASK);
         part->task = JM_TASK_SIMT;
         part->threads = self->task->threads;
@@ -86,9 +86,9 @@ static void refuse_private(void *context, const jm_ref *ref, jm_effect effect)
 static bool drop_barrier(void *context, jm_block *block, jm_stmt *stmt)
 {
     (void)context;
-    if (stmt->kind == JM_OP && stmt->op == JM_OP_SYNC_THREADS)
+    if (jm_is_op(stmt, JM_OP_SYNC_THREADS))
         jm_remove(block, stmt);
-    return stmt->kind != JM_OP && !jm_cce_is_parallel(stmt);
+    return stmt->kind != JM_OP && !jm_is_parallel(stmt);
 }
 
 bool jm_cce_lower_threads(jm_cce *e, jm_builder out, jm_stmt *task)

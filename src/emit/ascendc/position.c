@@ -33,8 +33,7 @@ jm_cce_corner jm_cce_corner_of(const jm_cce *e, const jm_ref *ref)
     jm_module *module = e->module;
     const jm_buffer *buffer = ref->buffer;
     int rank = buffer->rank;
-    int64_t rows = rank > 1 ? buffer->shape[rank - 2]->value.i : 1,
-            cols = rank ? buffer->shape[rank - 1]->value.i : 1;
+    int64_t rows = rank > 1 ? buffer->shape[rank - 2]->value.i : 1, cols = buffer->shape[rank - 1]->value.i;
     const jm_expr *offset = jm_cce_offset(e, ref), *line = jm_with(module, JM_FN_FLOORDIV, offset, cols);
     jm_cce_corner corner = {jm_with(module, JM_FN_FLOORDIV, line, rows),
                             jm_with(module, JM_FN_FLOORMOD, line, rows),

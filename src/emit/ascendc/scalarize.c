@@ -49,7 +49,6 @@ static const jm_expr *saturated(jm_module *module, jm_dtype to, const jm_expr *v
 /* The value that C's conversion takes to where the Vector unit's would. */
 static const jm_expr *before_conversion(const jm_cce *e, const jm_cce_nest *nest)
 {
-    static const jm_fn roundings[] = {JM_FN_RINT, JM_FN_ROUND, JM_FN_FLOOR, JM_FN_CEIL, JM_FN_TRUNC};
     jm_dtype to = nest->dst->buffer->dtype, from = nest->value->dtype;
     bool is_exact = jm_is_float(to) && jm_size_of(to) > jm_size_of(from);
     if (to == JM_BOOL || from == JM_BOOL || is_exact)
@@ -60,7 +59,7 @@ static const jm_expr *before_conversion(const jm_cce *e, const jm_cce_nest *nest
     if (nest->rounding == JM_ROUND_ODD || (!rounds_to_whole && nest->rounding != JM_ROUND_EVEN))
         jm_cce_refuse(e, "this rounding of %s to %s, for operands that lie as these do,", jm_dtype_name(from),
                       jm_dtype_name(to));
-    return rounds_to_whole ? jm_call(e->module, roundings[nest->rounding], &nest->value) : nest->value;
+    return rounds_to_whole ? jm_call(e->module, jm_cce_rounders[nest->rounding], &nest->value) : nest->value;
 }
 
 static jm_builder emit_loop(jm_builder out, jm_var *var, const jm_expr *trips)

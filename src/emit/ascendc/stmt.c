@@ -25,17 +25,11 @@ static void write_store(jm_cce *e, const jm_stmt *stmt)
     jm_cce_put(e, "%s.SetValue(%s, %s);", jm_cce_buffer(e, element->buffer), position, value);
 }
 
-static bool find_loop(void *context, jm_stmt *stmt)
-{
-    *(bool *)context |= stmt->kind == JM_FOR;
-    return !*(bool *)context;
-}
-
 /* A loop that may make no call for minutes gives Ctrl-C its chance. */
 static void write_loop_body(jm_cce *e, const jm_stmt *loop)
 {
-    bool may_be_long = loop->kind == JM_WHILE || jm_size_of(loop->var->dtype) == 8;
-    jm_visit_block(&(jm_visitor){&may_be_long, .stmt = find_loop}, &loop->body);
+    bool may_be_long =
+        loop->kind == JM_WHILE || jm_size_of(loop->var->dtype) == 8 || jm_holds_kind(&loop->body, JM_FOR);
     if (may_be_long && e->marks_lines && !e->task)
         jm_cce_put(e, "JUMAR_POLL();");
     jm_cce_write_block(e, &loop->body);
@@ -90,22 +84,17 @@ static void write_op(jm_cce *e, const jm_stmt *stmt)
         jm_cce_write_vector(e, stmt);
 }
 
-static bool is_barrier(const jm_stmt *stmt)
-{
-    return stmt && stmt->kind == JM_OP && stmt->op == JM_OP_BARRIER;
-}
-
 /* Lowering puts barriers round each step without looking at its neighbours. */
 static bool is_idle(const jm_stmt *stmt)
 {
-    if (!is_barrier(stmt) || !stmt->is_generated)
+    if (!jm_is_op(stmt, JM_OP_BARRIER) || !stmt->is_generated)
         return false;
     const jm_expr *pipe = stmt->args[0].expr;
-    if (is_barrier(stmt->prev) && jm_same_expr(stmt->prev->args[0].expr, pipe))
+    if (jm_is_op(stmt->prev, JM_OP_BARRIER) && jm_same_expr(stmt->prev->args[0].expr, pipe))
         return true;
     return !jm_equals(pipe, JM_PIPE_ALL) &&
-           ((is_barrier(stmt->prev) && jm_equals(stmt->prev->args[0].expr, JM_PIPE_ALL)) ||
-            (is_barrier(stmt->next) && jm_equals(stmt->next->args[0].expr, JM_PIPE_ALL)));
+           ((jm_is_op(stmt->prev, JM_OP_BARRIER) && jm_equals(stmt->prev->args[0].expr, JM_PIPE_ALL)) ||
+            (jm_is_op(stmt->next, JM_OP_BARRIER) && jm_equals(stmt->next->args[0].expr, JM_PIPE_ALL)));
 }
 
 static void write_stmt(jm_cce *e, const jm_stmt *stmt)

@@ -10,15 +10,9 @@ int64_t jm_cce_end_of(const jm_cce *e, jm_space space)
     JM_EACH (item, e->kernel->buffers) {
         const jm_buffer *buffer = *item;
         if (buffer->space == space && buffer->storage == buffer && buffer != e->scratch)
-            end = jm_max(end, buffer->address + buffer->versions * jm_version_bytes(buffer));
+            end = jm_max(end, buffer->address + jm_storage_bytes(buffer));
     }
     return end;
-}
-
-static bool find_select(void *context, jm_stmt *stmt)
-{
-    *(bool *)context |= stmt->kind == JM_OP && stmt->op == JM_OP_SELECT;
-    return true;
 }
 
 static jm_buffer *new_row_buffer(jm_cce *e, const char *name, jm_dtype dtype, int64_t count)
@@ -31,8 +25,7 @@ static jm_buffer *new_row_buffer(jm_cce *e, const char *name, jm_dtype dtype, in
 
 void jm_cce_place_scratch(jm_cce *e)
 {
-    bool selects = false;
-    jm_visit_block(&(jm_visitor){&selects, .stmt = find_select}, &e->kernel->body);
+    bool selects = jm_holds_op(&e->kernel->body, JM_OP_SELECT);
     const jm_architecture *chip = e->module->chip->architecture;
     int64_t start = jm_round_up(jm_cce_end_of(e, JM_UB), JM_CCE_BLOCK), end = chip->ub_capacity_with_simt;
     e->spares_select_area = jm_cce_is_950(e) || start <= end - SELECT_BYTES;
@@ -119,8 +112,7 @@ jm_ref *jm_cce_element(const jm_cce *e, const jm_ref *window, const jm_expr *row
     jm_ref *element = jm_copy_ref(module, window);
     element->kind = JM_ELEMENT;
     element->rows = element->cols = element->pitch = element->step = NULL;
-    if (element->buffer->rank == 0)
-        return element;
+
     const jm_expr **last = &element->start[element->buffer->rank - 1];
     if (row && !jm_equals(window->rows, 1))
         *last = jm_add(module, *last, jm_binary(module, JM_FN_MUL, row, window->pitch));
@@ -191,10 +183,8 @@ bool jm_cce_is_aligned(const jm_cce *e, const jm_ref *ref)
 
 bool jm_cce_is_flat(const jm_cce *e, const jm_ref *window)
 {
-    int64_t gap;
     return (jm_equals(window->step, 1) || jm_equals(window->cols, 1)) &&
-           (jm_equals(window->rows, 1) ||
-            (jm_constant_difference(&e->facts, window->pitch, window->cols, &gap) && gap == 0));
+           (jm_equals(window->rows, 1) || jm_provably_equal(&e->facts, window->pitch, window->cols));
 }
 
 /* Of two rows. */
@@ -202,8 +192,7 @@ bool jm_cce_may_overlap(const jm_cce *e, const jm_ref *a, const jm_ref *b)
 {
     const jm_buffer *left = a->buffer->storage, *right = b->buffer->storage;
     if (left != right)
-        return left->address < right->address + right->versions * jm_version_bytes(right) &&
-               right->address < left->address + left->versions * jm_version_bytes(left);
+        return jm_addresses_meet(left, right);
     if (a->buffer->dtype != b->buffer->dtype || !jm_same_expr(a->slot, b->slot))
         return true;
     jm_range apart = jm_difference_range(&e->facts, jm_offset(e->module, a), jm_offset(e->module, b));

@@ -6,8 +6,7 @@ enum { CUBES_MEET_ID = 14 };
 
 static bool has_queue(const jm_cce *e, jm_pipe pipe)
 {
-    return pipe != JM_PIPE_S && pipe != JM_PIPE_ALL &&
-           (jm_pipe_owner(pipe) == e->core || jm_pipe_owner(pipe) == JM_EITHER_CORE);
+    return pipe != JM_PIPE_S && pipe != JM_PIPE_ALL && jm_kind_has_pipe(e->core, pipe);
 }
 
 static int mode_of(jm_cce *e, const jm_stmt *set)
@@ -42,7 +41,7 @@ static bool find_mode(void *context, jm_stmt *stmt)
     enum { OWN_BITS = 15 };
     mode_search *self = context;
     int64_t sent, awaited;
-    if (stmt->kind == JM_OP && stmt->op == JM_OP_SET_CROSS_FLAG &&
+    if (jm_is_op(stmt, JM_OP_SET_CROSS_FLAG) &&
         (!jm_is_const(stmt->args[1].expr, &sent) || !jm_is_const(self->wait->args[1].expr, &awaited) ||
          (sent & OWN_BITS) == (awaited & OWN_BITS)))
         self->mode = mode_of(self->e, stmt);
@@ -57,7 +56,7 @@ static void write_cross_wait(jm_cce *e, const jm_stmt *stmt)
         jm_cce_put(e, "AscendC::CrossCoreWaitFlag(%s);", id);
         return;
     }
-    mode_search search = {e, stmt, 2};
+    mode_search search = {e, stmt, JM_CUBE_WITH_VECTORS};
     jm_visit_block(&(jm_visitor){&search, .stmt = find_mode}, &e->kernel->body);
     jm_pipe pipe = has_queue(e, jm_cce_pipe_of(stmt, 0)) ? jm_cce_pipe_of(stmt, 0) : JM_PIPE_S;
     jm_cce_put(e, "AscendC::CrossCoreWaitFlag<%d, PIPE_%s>(%s);", search.mode, jm_pipe_name(pipe), id);

@@ -137,7 +137,7 @@ void jm_cce_write_thread_loop(jm_cce *e, const jm_stmt *loop)
     jm_module *module = e->module;
     const jm_stmt *last = loop;
     const jm_expr *total = jm_with(module, JM_FN_MAX, jm_trips(&e->facts, loop), 0);
-    while (jm_cce_is_parallel(last->body.first) && !last->body.first->next &&
+    while (jm_is_parallel(last->body.first) && !last->body.first->next &&
            jm_is_const(jm_trips(&e->facts, last->body.first), NULL) &&
            jm_is_const(last->body.first->start, NULL)) {
         last = last->body.first;

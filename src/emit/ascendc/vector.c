@@ -90,9 +90,8 @@ static const char *shape_of(jm_cce *e, const jm_ref *window)
 static void write_reduce(jm_cce *e, const jm_stmt *stmt)
 {
     const jm_ref *src = stmt->args[1].ref;
-    const char *name = stmt->op == JM_OP_REDUCE_SUM ? "Sum" : stmt->op == JM_OP_REDUCE_MAX ? "Max" : "Min";
     const char *operands = operands_of(e, stmt, 2, src->buffer->dtype);
-    jm_cce_put(e, "tl::%sAlong<AscendC::Pattern::Reduce::%s>(%s, %s);", name,
+    jm_cce_put(e, "tl::%sAlong<AscendC::Pattern::Reduce::%s>(%s, %s);", jm_cce_reduction_name(stmt->op),
                jm_equals(stmt->args[2].expr, 1) ? "AR" : "RA", operands, shape_of(e, src));
 }
 

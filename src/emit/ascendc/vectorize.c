@@ -198,19 +198,11 @@ static jm_op op_for(jm_fn fn)
     return JM_OP_COUNT;
 }
 
-static const jm_expr *in_float32(jm_module *module, const jm_expr *expr)
-{
-    const jm_expr *args[3];
-    for (int i = 0; i < expr->arg_count; i++)
-        args[i] = jm_cast(module, JM_F32, expr->args[i]);
-    return jm_cast(module, expr->dtype, jm_call(module, expr->fn, args));
-}
-
+/* JM_ROUND_ODD for a function that does not round. */
 static jm_rounding rounding_of(jm_fn fn)
 {
-    static const jm_fn fns[] = {JM_FN_RINT, JM_FN_ROUND, JM_FN_FLOOR, JM_FN_CEIL, JM_FN_TRUNC};
     jm_rounding rounding = 0;
-    while (rounding < JM_COUNT(fns) && fns[rounding] != fn)
+    while (rounding < JM_COUNT(jm_cce_rounders) && jm_cce_rounders[rounding] != fn)
         rounding++;
     return rounding;
 }
@@ -224,7 +216,7 @@ static const jm_expr *respelt(const vectorizer *self, const jm_expr *expr)
     bool is_real = jm_is_float(expr->dtype);
     bool commutes = fn == JM_FN_ADD || fn == JM_FN_MUL || fn == JM_FN_MIN || fn == JM_FN_MAX;
     if (expr->dtype == JM_BF16 || (expr->dtype == JM_F16 && rounding_of(fn) != JM_ROUND_ODD))
-        return in_float32(module, expr);
+        return jm_cce_in_float32(module, expr);
     if (commutes && is_uniform(self, a))
         return jm_binary(module, fn, b, a);
     if (fn == JM_FN_SUB && is_uniform(self, b))
@@ -399,8 +391,7 @@ bool jm_cce_vectorize(jm_cce *e, jm_builder out, const jm_cce_nest *given)
     if (!jm_equals(nest.rows, 1))
         self.out = jm_emit_for(self.out, "row", nest.rows, &self.row);
     if (width && cols.most > width) {
-        const jm_expr *strips =
-            jm_with(module, JM_FN_FLOORDIV, jm_with(module, JM_FN_ADD, count, width - 1), width);
+        const jm_expr *strips = jm_groups(module, count, width);
         self.out = jm_emit_for(self.out, "strip", strips, &self.first);
         self.first = jm_with(module, JM_FN_MUL, self.first, width);
         self.count = jm_cce_is_multiple(e, count, width)
