@@ -13,6 +13,7 @@ import hashlib
 from jumar.cuda.bindings import call, module
 from jumar.errors import JumarRuntimeError
 from jumar.files import read_sealed, write_sealed
+from jumar.interrupts import interruptibly
 from jumar.settings import cache_folder
 
 
@@ -24,7 +25,7 @@ def cubin_of(source: str, architecture: str, *more_options: str) -> bytes:
     path = cache_folder("cuda") / hashlib.sha256(f"{version} {options}\n{source}".encode()).hexdigest()
     cubin = read_sealed(path)
     if cubin is None:
-        cubin = _compile(source, options)
+        cubin = interruptibly(lambda: _compile(source, options))
         with contextlib.suppress(OSError):  # a full or read-only disk only costs time
             write_sealed(path, cubin)
     return cubin

@@ -7,6 +7,7 @@ import dataclasses
 
 from jumar.cuda import compiler
 from jumar.host.engine import deliver
+from jumar.interrupts import interruptibly
 from jumar.native import Program, Report, abi, lib
 
 
@@ -35,8 +36,10 @@ class CudaSource:
             ctypes.sizeof(abi.CudaOptions), target.capability, target.shared_bytes, may_alias, workspaces
         )
         report = Report()
-        status = lib.jumar_cuda_emit(
-            program.handle, ctypes.byref(options), ctypes.byref(self.handle), report.handle
+        status = interruptibly(
+            lambda: lib.jumar_cuda_emit(
+                program.handle, ctypes.byref(options), ctypes.byref(self.handle), report.handle
+            )
         )
         deliver(report, status, program.name)
         self.kernels: list[abi.CudaKernel] = []

@@ -8,6 +8,9 @@ import signal
 import threading
 from collections.abc import Iterator
 
+# The exception is lost if it lands in a finaliser or a bare `except`, so it is raised until the body ends.
+_AGAIN_SECONDS = 1.0
+
 
 class _Expired(BaseException):
     """Not an Exception, so that the body's own handlers let it pass. TimeoutError is even an OSError."""
@@ -19,7 +22,7 @@ def _by_signal(seconds: float) -> Iterator[None]:
         raise _Expired
 
     before = signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    signal.setitimer(signal.ITIMER_REAL, seconds, _AGAIN_SECONDS)
     try:
         yield
     finally:
@@ -31,13 +34,21 @@ def _by_signal(seconds: float) -> Iterator[None]:
 def _by_timer(seconds: float) -> Iterator[None]:
     """The exception arrives when Python code next runs, as it does a few times a second in a launch."""
     raise_in, thread = ctypes.pythonapi.PyThreadState_SetAsyncExc, ctypes.c_ulong(threading.get_ident())
-    timer = threading.Timer(seconds, raise_in, (thread, ctypes.py_object(_Expired)))
-    timer.daemon = True
-    timer.start()
+    running = threading.Lock()  # unlike an Event, it is released with no Python code to be interrupted
+
+    def expire() -> None:
+        patience = seconds
+        while not running.acquire(timeout=patience):
+            raise_in(thread, ctypes.py_object(_Expired))
+            patience = _AGAIN_SECONDS
+
+    timer = threading.Thread(target=expire, daemon=True)
+    running.acquire()
     try:
+        timer.start()
         yield
     finally:
-        timer.cancel()
+        running.release()
         timer.join()
 
 

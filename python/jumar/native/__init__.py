@@ -9,6 +9,7 @@ import os
 from typing import TypeAlias
 
 from jumar.findings import Finding, Location
+from jumar.interrupts import interruptibly
 from jumar.native import abi
 from jumar.native.abi import Arg, Status, lib
 
@@ -26,6 +27,7 @@ __all__ = [
 ]
 
 Args: TypeAlias = "ctypes.Array[Arg]"
+_QUICK_TEXT = 16 << 10  # characters of IR that compile in less time than anyone notices
 
 
 def _text(raw: bytes) -> str:
@@ -171,7 +173,13 @@ class Program:
 
     @classmethod
     def compile(cls, text: str, report: Report, dump: str | None = None) -> Program | None:
-        """Compile IR text. When the result is None, `report` says why."""
+        """Compile IR text. When the result is None, `report` says why. After Ctrl-C, drop `report`."""
+        if len(text) < _QUICK_TEXT:
+            return cls._compile(text, report, dump)
+        return interruptibly(lambda: cls._compile(text, report, dump))
+
+    @classmethod
+    def _compile(cls, text: str, report: Report, dump: str | None) -> Program | None:
         options = abi.CompileOptions(ctypes.sizeof(abi.CompileOptions), dump=_encode(dump) if dump else None)
         source, handle = _encode(text), ctypes.c_void_p()
         status = lib.jumar_compile(
