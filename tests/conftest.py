@@ -1,7 +1,22 @@
-"""Tests choose their own settings, whatever the shell that runs them has set."""
+"""A test's settings and random numbers do not depend on the shell, nor on the tests before it."""
 
 import os
+import sys
 
-for name in ("ENGINE", "CHIP", "SCHEDULE", "POISON", "CHECK", "DUMP"):
-    os.environ.pop(f"JUMAR_{name}", None)
-os.environ.pop("TL_PLATFORM", None)
+import pytest
+
+for name in (
+    *(f"JUMAR_{setting}" for setting in ("ENGINE", "CHIP", "SCHEDULE", "POISON", "CHECK", "DUMP")),
+    *("TL_PLATFORM", "ASCEND_DUMP_PATH", "ASCEND_DUMP_SCENE", "ASCEND_WORK_PATH", "NPU_COLLECT_PATH"),
+    "FORCE_COLOR",
+):
+    os.environ.pop(name, None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Unlike a fixture, this comes before those of a module. `torch.manual_seed` takes far longer."""
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(0)
+        if hasattr(torch, "npu"):
+            torch.npu.manual_seed(0)

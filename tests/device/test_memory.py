@@ -1,7 +1,6 @@
 """The caching allocator and its accounts."""
 
 import gc
-import resource
 
 import pytest
 import torch
@@ -18,13 +17,13 @@ def test_tensors_are_aligned(size):
 
 
 @on_host
-def test_repeated_work_faults_no_pages():
+def test_a_large_result_takes_a_freed_block_and_leaves_it_for_the_next():
     x = torch.ones(16 << 20, device="npu")
-    x + x
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    for _ in range(4):
-        x + x
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 100  # 128 huge pages
+    gc.collect()
+    torch.npu.empty_cache()
+    start = torch.empty_like(x).data_ptr()
+    assert (x + x).data_ptr() == start
+    assert torch.empty_like(x)[-1] == 2  # fresh pages would hold zeros
 
 
 def test_a_backing_keeps_its_memory():

@@ -135,7 +135,8 @@ def test_addresses_from_a_table_reach_live_tensors_only():
     first, second = torch.ones(8).npu(), torch.arange(12.0).npu()
     table = torch.tensor([first.data_ptr(), second[4:].data_ptr()])
     assert run(main, table, torch.zeros(2, 8))[:, 7].tolist() == [1, 11]
-    for stray in (second[5:].data_ptr(), 0, 4096, torch.ones(8).data_ptr()):
+    on_cpu = torch.ones(8)
+    for stray in (second[5:].data_ptr(), 0, 4096, on_cpu.data_ptr()):
         table[1] = stray
         findings, result = findings_of(main, table, torch.zeros(2, 8))
         assert ([finding.kind for finding in findings], result) == (["out-of-bounds"], None)

@@ -21,6 +21,7 @@ N = 1 << 16
 
 @pytest.fixture(scope="module")
 def call():
+    gc.collect()  # the events of earlier tests keep the clock running while they live
     kernel, x = synced(double(N, 1024), out_idx=-1), torch.ones(N).npu()
     return lambda: kernel(x)
 

@@ -34,10 +34,14 @@ def start(*words):
         signal.signal(signal.SIGINT, before)
 
 
+def journalled():
+    return sum(path.read_text().count("]\n") for path in Path("jumar").rglob("*.jsonl"))
+
+
 def test_a_sweep_survives_a_crash_and_resumes_after_ctrl_c():
     words = DOUBLE, "how=,crash,fine,hang once", "--jobs", "1", "-o", "out/results.csv"
     first = start(*words)
-    while not Path("hanging").exists() and first.poll() is None:
+    while not (Path("hanging").exists() and journalled() == 2) and first.poll() is None:
         time.sleep(0.05)
     os.killpg(first.pid, signal.SIGINT)
     _, errors = first.communicate(timeout=60)
@@ -69,7 +73,7 @@ def test_a_hang_that_ignores_signals_is_killed_and_a_sweep_needs_no_cache():
 def test_a_dask_cluster_does_the_work(capsys):
     Path("configs.json").write_text('[{"tile": 64}, {"tile": 4096}, {"tile": 65536}]')
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=2, processes=False, **local) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=2, processes=False, memory_limit=0, **local) as cluster:
         words = "--configs", "configs.json", "--chip", "a3", "--dask", cluster.scheduler_address
         command = start(DOUBLE, *words, "factor=2.0,3.0", "--reference", "twice", "-o", "results.json")
         command.communicate(timeout=300)
