@@ -114,7 +114,7 @@ static bool renumber_event(void *context, jm_block *block, jm_stmt *stmt)
     const event *flags = event_of(self, stmt);
     jm_pipe from = jm_cce_pipe_of(stmt, 0), to = jm_cce_pipe_of(stmt, 1);
     bool lacks_id = stmt->is_generated ? flags->generated_lack_ids : flags->users_lack_ids;
-    bool is_here = jm_kind_has_pipe(self->e->core, from) && jm_has_pipe(self->e->core, to);
+    bool is_here = jm_kind_has_pipe(self->e->core, from) && jm_kind_has_pipe(self->e->core, to);
     if (is_here && hard_events[from] & JM_BIT(to) && !lacks_id) {
         int64_t least = jm_range_of(&self->e->facts, stmt->args[2].expr).least;
         if (stmt->is_generated)
