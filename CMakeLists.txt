@@ -48,6 +48,9 @@ list(APPEND objects $<TARGET_OBJECTS:jumar_core>)
 
 add_library(jumar SHARED ${objects})
 target_link_libraries(jumar PRIVATE Threads::Threads m)
+if(NOT APPLE AND NOT JUMAR_SANITIZE) # Apple's linker does so unasked, and clang leaves its sanitizers to the program.
+    target_link_options(jumar PRIVATE LINKER:--no-undefined)
+endif()
 
 if(SKBUILD)
     install(TARGETS jumar LIBRARY DESTINATION jumar COMPONENT python)
