@@ -38,7 +38,7 @@ class Kernel:
     ) -> None:
         self.entry, self.name, self.chip = entry, entry.name, chip
         params = [_describe(param) for param in entry.params]
-        self._runner = Runner(entry, chip, params, task_type=task_type, vendor_sync=vendor_sync)
+        self._runner = Runner(entry, chip, params, task_type, vendor_sync)
         self._row = report.KernelRow(entry.name, "ascendc", chip)
 
     def __repr__(self) -> str:

@@ -73,7 +73,7 @@ class Library:
         raw, names = raws[0], self._names.get(name.partition("<")[0].strip(), ())
         params = tuple(
             Parameter(
-                names[i] if i < len(names) else f"argument {i + 1}",
+                (names[i] if i < len(names) else "") or f"argument {i + 1}",
                 bool(p.is_pointer),
                 abi.DTYPES[p.dtype],
                 p.bytes,

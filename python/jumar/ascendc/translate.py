@@ -43,7 +43,6 @@ class Signature:
 
 @dataclasses.dataclass(frozen=True)
 class Translation:
-    text: str
     kernels: list[Signature]  # that are exported
     templates: list[Signature]
     files: list[str]  # that were read, apart from the system's headers
@@ -121,12 +120,14 @@ class _Editor:
         self.changes[end] = ")"
 
     def parameter_names(self, first: int, last: int) -> tuple[str, ...]:
+        """One with no name gets that of its type, or none."""
         names, name, index = [], "", first + 1
         while index <= last:
             word = self.words[index]
             if word == "," or index == last:
                 names.append(name)
-            elif word.isidentifier() and self.words[index + 1] in (",", ")", "=", "["):
+                name = ""
+            elif not name and word.isidentifier() and self.words[index + 1] in (",", ")", "=", "["):
                 name = word
             index = self.partner(index) + 1 if word in _PAIRS else index + 1
         return tuple(names)
@@ -210,4 +211,4 @@ def translate(source: str, flags: Sequence[str], output: Path, instances: Sequen
     preprocessed = output.read_bytes().decode("latin-1")  # which keeps every byte, whatever the encoding
     text, kernels, templates = _rewrite(preprocessed, instances)
     output.write_bytes(text.encode("latin-1"))
-    return Translation(text, kernels, templates, _files_read(preprocessed, source))
+    return Translation(kernels, templates, _files_read(preprocessed, source))

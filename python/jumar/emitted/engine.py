@@ -7,8 +7,8 @@ import ctypes
 from jumar.ascendc import build
 from jumar.emitted.source import Source
 from jumar.errors import JumarRuntimeError
-from jumar.host.engine import CpuEngine
-from jumar.native import Args, Program, Status, lib
+from jumar.host.engine import CpuEngine, deliver
+from jumar.native import Args, Program, Report, Status, lib
 
 
 class _Compiled:
@@ -36,13 +36,14 @@ class AscendcEngine(CpuEngine):
     def _launch_compiled(self, handle: int, args: Args, count: int, options: int, report: int) -> int:
         if any(arg.bytes and not arg.data for arg in args):
             raise JumarRuntimeError("the ascendc engine needs real tensors", "use --engine cpu")
-        chosen = ctypes.c_void_p()  # for very large tensors, a twin with 64-bit indices
-        if status := lib.jumar_program_for(handle, args, count, ctypes.byref(chosen), report):
-            return Status(status)
-        handle = chosen.value or handle
-        if handle not in self._compiled:
-            self._compiled[handle] = _Compiled(Program(handle, owner=self.program))
-        compiled = self._compiled[handle]
+        results = Report()
+        program = self.program.for_arguments(args, results)
+        if program is None:
+            deliver(results, Status.REFUSED, self.program.name)
+            return Status.REFUSED
+        if program.handle not in self._compiled:
+            self._compiled[program.handle] = _Compiled(program)
+        compiled = self._compiled[program.handle]
         return int(
             lib.jumar_source_launch(compiled.source.handle, compiled.bodies, args, count, options, report)
         )

@@ -10,7 +10,6 @@ DTYPES = (
     None,
 )
 TASK_TYPES = (None, "AIV_ONLY", "AIC_ONLY", "MIX_AIV_1_0", "MIX_AIC_1_0", "MIX_AIC_1_1", "MIX_AIC_1_2")
-DIALECTS = ("ascendc", "adapter", "mainline")
 
 
 class Param(Structure):

@@ -109,6 +109,7 @@ template <class T> jumar_arg packed(const T &value)
         arg.real = static_cast<double>(arg.integer);
     } else if constexpr (std::is_convertible_v<T, float>) {
         arg.real = static_cast<double>(value);
+        arg.integer = arg.real > -0x1p63 && arg.real < 0x1p63 ? static_cast<int64_t>(arg.real) : 0;
     } else if constexpr (!std::is_null_pointer_v<T>) {
         arg.data = const_cast<T *>(&value);
     }
