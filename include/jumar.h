@@ -212,9 +212,11 @@ typedef struct jumar_allocation {
 /* One argument for each parameter, hidden workspaces included. */
 typedef struct jumar_arg {
     void *data;
-    int64_t bytes;    /* the real storage from `data` on; no kernel touches memory outside it */
-    int32_t rank;     /* with `shape`, gives symbols their values; -1 for a tensor yet to be allocated */
-    int32_t is_fresh; /* allocated for this launch, so its contents are undefined to the checker */
+    int64_t bytes; /* the real storage from `data` on; no kernel touches memory outside it */
+    int32_t rank;  /* with `shape`, gives symbols their values; -1 for a tensor yet to be allocated */
+    /* Allocated for this launch, so that its contents are undefined to the checker: JUMAR_OUTPUT, or
+     * JUMAR_WORKSPACE if the caller will not read it. */
+    int32_t is_fresh;
     int64_t shape[JUMAR_MAX_RANK];
     int64_t integer;                 /* the value of an integer scalar */
     double real;                     /* the value of a floating-point scalar */

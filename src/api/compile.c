@@ -6,14 +6,28 @@
 
 #include <stdlib.h>
 
+/* What one kernel does to the parameters. */
+typedef struct survey {
+    jumar_param *params;
+    const jm_loc **stores, *statement;
+} survey;
+
+static bool note_statement(void *context, jm_stmt *stmt)
+{
+    ((survey *)context)->statement = &stmt->loc;
+    return true;
+}
+
 static void note_effect(void *context, const jm_ref *ref, jm_effect effect)
 {
-    jumar_param *params = context;
+    survey *self = context;
     int index = ref->buffer->storage->param;
-    if (index >= 0) {
-        params[index].is_read |= (effect & JM_READS) != 0;
-        params[index].is_written |= (effect & JM_WRITES) != 0;
-    }
+    if (index < 0)
+        return;
+    self->params[index].is_read |= (effect & JM_READS) != 0;
+    self->params[index].is_written |= (effect & JM_WRITES) != 0;
+    if (effect & JM_WRITES && !self->stores[index])
+        self->stores[index] = self->statement;
 }
 
 static jumar_param describe_param(const jm_param *param)
@@ -32,14 +46,21 @@ static jumar_param describe_param(const jm_param *param)
     return described;
 }
 
-static jumar_param *describe_params(const jm_module *module)
+static void describe_params(jumar_program *program)
 {
-    jumar_param *params = JM_NEW_ARRAY(module->arena, jumar_param, module->params.count);
-    for (int i = 0; i < module->params.count; i++)
-        params[i] = describe_param(&module->params.items[i]);
-    JM_EACH (kernel, module->kernels)
-        jm_visit_block(&(jm_visitor){params, .ref = note_effect}, &(*kernel)->body);
-    return params;
+    const jm_module *module = program->module;
+    size_t count = (size_t)module->params.count;
+    jumar_param *params = program->params = JM_NEW_ARRAY(module->arena, jumar_param, count);
+    for (size_t p = 0; p < count; p++) {
+        params[p] = describe_param(&module->params.items[p]);
+        params[p].steers = params[p].is_tensor && program->steers[module->params.items[p].tensor->id];
+    }
+    program->stores = JM_NEW_ARRAY(module->arena, const jm_loc *, (size_t)module->kernels.count *count);
+    for (int k = 0; k < module->kernels.count; k++) {
+        survey found = {params, program->stores + (size_t)k * count, NULL};
+        jm_visit_block(&(jm_visitor){&found, note_statement, .ref = note_effect},
+                       &module->kernels.items[k]->body);
+    }
 }
 
 typedef struct job {
@@ -85,11 +106,8 @@ static void compile(const void *context)
     while (module->stage != JM_MACHINE_IR)
         jm_advance(module, self->options.dump);
     jm_print(&program->machine_ir, module);
-    program->params = describe_params(module);
     program->steers = jm_find_steering(module);
-    for (int i = 0; i < module->params.count; i++)
-        program->params[i].steers =
-            program->params[i].is_tensor && program->steers[module->params.items[i].tensor->id];
+    describe_params(program);
     program->bytecode = jm_assemble(module);
     module->report = NULL;
 }

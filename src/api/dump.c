@@ -15,7 +15,7 @@ static jumar_role role_of(const jumar_param *param, const jumar_arg *arg)
         return JUMAR_SCALAR;
     if (arg->spans)
         return JUMAR_ADDRESSES;
-    if (param->is_hidden)
+    if (param->is_hidden || arg->is_fresh == JUMAR_WORKSPACE)
         return JUMAR_WORKSPACE;
     return arg->is_fresh || (param->is_written && !param->is_read) ? JUMAR_OUTPUT : JUMAR_INPUT;
 }
@@ -188,6 +188,8 @@ static jumar_arg *restore_arguments(jm_arena *arena, const jumar_dump *dump)
     for (int p = 0; p < dump->arg_count; p++) {
         const jumar_dump_arg *kept = &dump->args[p];
         args[p] = kept->arg;
+        if (kept->arg.is_fresh && kept->role == JUMAR_WORKSPACE)
+            args[p].is_fresh = JUMAR_WORKSPACE;
         args[p].data = kept->memory < 0 ? NULL : memories[kept->memory] + kept->offset;
     }
     return args;

@@ -3,6 +3,7 @@
 #include "api/program.h"
 #include "api/trial.h"
 #include "check/check.h"
+#include "npu/call.h"
 #include "timing/timing.h"
 #include "vm/vm.h"
 
@@ -69,41 +70,9 @@ static bool bind_tensors(const jumar_program *program, const jumar_arg *args, co
         }
         if (!jm_bind_shape(tensor, call->values, shape, &bytes, report))
             return false;
-        tensors[p] = (jm_tensor){.name = tensor->name,
-                                 .data = args[p].data,
-                                 .bytes = args[p].bytes,
-                                 .is_fresh = args[p].is_fresh,
-                                 .spans = args[p].spans,
-                                 .span_count = args[p].span_count,
-                                 .is_written = program->params[p].is_written,
-                                 .is_read = program->params[p].is_read,
-                                 .is_scratch = program->params[p].is_hidden ||
-                                               (args[p].is_fresh && strstr(tensor->name, "workspace"))};
+        tensors[p] = jm_tensor_of(&args[p], &program->params[p]);
     }
     return true;
-}
-
-static bool check_options(const jm_vm_call *call, jumar_report *report)
-{
-    const jumar_launch_options *options = call->options;
-    if (!call->tiles)
-        jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0},
-                  "this CPU has no instruction set called `%s`; it can run %s", options->isa,
-                  jm_available_isas());
-    else if (options->threads < 0)
-        jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0}, "the number of threads cannot be %d",
-                  options->threads);
-    else if (options->schedule < 0 || options->schedule > JUMAR_SCHEDULE_RANDOM)
-        jm_report(report, JM_FATAL, JM_INVALID, (jm_loc){0}, "there is no schedule %d", options->schedule);
-    else
-        return true;
-    return false;
-}
-
-static void note_written(void *tensors, const jm_ref *ref, jm_effect effect)
-{
-    if (ref->buffer->space == JM_GM && effect & JM_WRITES)
-        ((jm_tensor *)tensors)[ref->buffer->storage->param].is_fresh = false;
 }
 
 /* Every grid is checked before any kernel runs, so that a refused call has changed nothing. */
@@ -125,8 +94,8 @@ static jumar_status run_kernels(const jumar_program *program, const jm_vm_call *
             blocks = 1;
         status = jm_vm_run(program->bytecode, k, blocks, call, report);
         /* The checker does not carry what is defined from one kernel to the next. */
-        if (k + 1 < module->kernels.count)
-            jm_visit_block(&(jm_visitor){tensors, .ref = note_written}, &module->kernels.items[k]->body);
+        for (int p = 0; p < module->params.count; p++)
+            tensors[p].is_fresh &= !jm_stores_of(program, k)[p];
     }
     return status;
 }
@@ -138,8 +107,10 @@ jumar_status jm_launch_trial(const jumar_program *program, const jumar_arg *args
     const jumar_launch_options *options = &trial->options;
     jm_scalar *values = new_values(module);
     jm_tensor *tensors = calloc((size_t)module->params.count + 1, sizeof *tensors);
-    jm_observer clock = jm_clock_for(options->profile);
-    const jm_observer *observers[] = {&jm_checker, &clock};
+    bool *is_stored = calloc((size_t)module->params.count + 1, sizeof *is_stored);
+    size_t first_finding = report->count;
+    jm_observer checker = jm_checker_for(is_stored), clock = jm_clock_for(options->profile);
+    const jm_observer *observers[] = {&checker, &clock};
     jm_vm_call call = {.values = values,
                        .tensors = tensors,
                        .tiles = jm_find_tile_library(options->isa),
@@ -153,14 +124,18 @@ jumar_status jm_launch_trial(const jumar_program *program, const jumar_arg *args
 
     jumar_status status = JUMAR_REFUSED;
     jm_stand_ins stand_ins = {0};
-    if (!values || !tensors)
+    if (!values || !tensors || !is_stored)
         status = JUMAR_NO_MEMORY;
-    else if (check_options(&call, report) && jm_bind_arguments(module, args, count, values, report) &&
+    else if (jm_check_options(options, call.tiles, report) &&
+             jm_bind_arguments(module, args, count, values, report) &&
              bind_tensors(program, args, &call, tensors, report))
         status = !options->no_values || jm_stand_in(&stand_ins, program, tensors)
                      ? run_kernels(program, &call, tensors, trial, report)
                      : JUMAR_NO_MEMORY;
+    if (status == JUMAR_OK && !options->no_check && !trial->is_brief)
+        jm_check_outputs(program, args, is_stored, report, first_finding);
     jm_free_stand_ins(&stand_ins);
+    free(is_stored);
     free(values);
     free(tensors);
     return finish(status, report);

@@ -28,10 +28,7 @@ double jumar_roofline_us(const char *chip, const char *dtype, double cube_flops,
                          double bytes)
 {
     const jm_chip *found = chip ? jm_find_chip(chip) : NULL;
-    jm_dtype type = JM_F32;
-    for (jm_dtype each = 0; dtype && each < JM_DTYPE_COUNT; each++)
-        type = strcmp(dtype, jm_dtype_name(each)) == 0 ? each : type;
-    return found ? jm_roofline(found, type, cube_flops, vector_flops, bytes) : -1;
+    return found ? jm_roofline(found, jm_dtype_named(dtype, JM_F32), cube_flops, vector_flops, bytes) : -1;
 }
 
 /* ---- Syncs that order nothing. Each is tried by running the kernel without it. ---- */

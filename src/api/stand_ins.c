@@ -1,6 +1,7 @@
 /* With values off, tensors become address space that the system backs only where it is written, which only
  * scalar stores and threads do. Tensors that overlap still do. */
 #include "api/trial.h"
+#include "npu/call.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -12,28 +13,6 @@
 enum { ALIGNMENT = 512 };
 #define MOST_BYTES (INT64_C(1) << 44)
 
-/* Of the stretch of host memory that a tensor and those overlapping it cover. */
-typedef struct stretch {
-    uintptr_t begin, end;
-    int first; /* tensor in it */
-} stretch;
-
-static stretch stretch_of(const jm_tensor *tensors, int count, int index)
-{
-    uintptr_t begin = (uintptr_t)tensors[index].data;
-    stretch whole = {begin, begin + (uintptr_t)tensors[index].bytes, index};
-    for (int i = 0; tensors[index].data && i < count; i++) {
-        uintptr_t from = (uintptr_t)tensors[i].data, to = from + (uintptr_t)tensors[i].bytes;
-        if (!from || to <= whole.begin || from >= whole.end)
-            continue;
-        bool grows = from < whole.begin || to > whole.end;
-        whole = (stretch){from < whole.begin ? from : whole.begin, to > whole.end ? to : whole.end,
-                          (int)jm_min(i, whole.first)};
-        i = grows ? -1 : i;
-    }
-    return whole;
-}
-
 /* Returns the bytes of all, or -1. */
 static int64_t lay_out(const jm_tensor *tensors, int count, int64_t *offsets)
 {
@@ -41,7 +20,7 @@ static int64_t lay_out(const jm_tensor *tensors, int count, int64_t *offsets)
     for (int i = 0; i < count; i++) {
         if (tensors[i].bytes < 0 || tensors[i].bytes > MOST_BYTES)
             return -1;
-        stretch whole = stretch_of(tensors, count, i);
+        jm_stretch whole = jm_stretch_of(tensors, count, i);
         int64_t within = (int64_t)((uintptr_t)tensors[i].data - whole.begin);
         if (whole.first == i) {
             offsets[i] = end + within;

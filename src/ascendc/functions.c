@@ -72,10 +72,8 @@ int jumar_ac_may_reach(jumar_ac_vf *function, const void *address, int64_t bytes
 
 int jumar_ac_find_fn(const char *name)
 {
-    for (jm_fn fn = 0; fn < JM_FN_COUNT; fn++)
-        if (strcmp(name, jm_fns[fn].text) == 0)
-            return (int)fn;
-    return -1;
+    jm_fn fn = jm_fn_named(name);
+    return fn < JM_FN_COUNT ? (int)fn : -1;
 }
 
 void jumar_ac_apply(jumar_ac_vf *function, int map, jumar_ac_dtype dtype, void *dst,

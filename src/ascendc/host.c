@@ -1,5 +1,6 @@
 /* The host side of a stand-alone program: its settings, its device memory, and showing what launches find. */
 #include "ascendc/bridge.h"
+#include "base/entry.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -75,6 +76,8 @@ static bool read_settings(jumar_ac_host *host, const char *usual_chip)
     bool checks = true, poisons = false, times = false;
     uint64_t thread_count = 0;
     host->chip = jm_find_chip(chip ? chip : usual_chip ? usual_chip : "a2");
+    if (!host->chip && !chip)
+        fprintf(stderr, "jumar: the program was built for the chip '%s', and there is none\n", usual_chip);
     if (!host->chip)
         return chip && refuse("JUMAR_CHIP", "a2, a3, 950 or a model such as 910b4");
     if (threads && (!read_number(threads, &thread_count) || thread_count > MOST_THREADS))
@@ -247,8 +250,9 @@ static void deliver(jumar_ac_host *host, const jumar_report *report)
 
 jumar_status jumar_ac_host_launch(jumar_ac_host *host, const jumar_ac_call *given)
 {
-    jumar_ac_call call = {0};
-    memcpy(&call, given, (size_t)jm_min((int64_t)given->size, sizeof call));
+    jumar_ac_call call;
+    jm_read_options(&call, sizeof call, given);
+    call.name = call.name ? call.name : "kernel";
     jumar_report *report = jumar_report_new();
     pthread_mutex_lock(&host->lock);
     call.chip = host->chip->model;

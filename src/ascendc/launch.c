@@ -2,6 +2,7 @@
 #include "ascendc/bridge.h"
 #include "base/entry.h"
 #include "check/check.h"
+#include "npu/call.h"
 #include "timing/timing.h"
 
 #include <inttypes.h>
@@ -40,25 +41,10 @@ static void run_vector(jm_core *npu, void *run)
 
 /* ---- Global memory ---- */
 
-static jm_dtype dtype_named(const char *name)
+/* Of memory that the caller says nothing about. */
+static jm_tensor unknown_tensor(void *data, int64_t bytes)
 {
-    for (jm_dtype dtype = 0; name && dtype < JM_DTYPE_COUNT; dtype++)
-        if (strcmp(name, jm_dtype_name(dtype)) == 0)
-            return dtype;
-    return JM_U8;
-}
-
-static jm_tensor tensor_of(const jumar_arg *arg, const jumar_param *param)
-{
-    if (!param)
-        return (jm_tensor){.data = arg->data, .bytes = arg->bytes, .is_written = true, .is_read = true};
-    return (jm_tensor){.name = param->name,
-                       .data = arg->data,
-                       .bytes = arg->bytes,
-                       .is_fresh = arg->is_fresh,
-                       .is_written = param->is_written,
-                       .is_read = param->is_read,
-                       .is_scratch = param->is_hidden || (arg->is_fresh && strstr(param->name, "workspace"))};
+    return (jm_tensor){.data = data, .bytes = bytes, .is_written = true, .is_read = true};
 }
 
 /* Each allocation that the kernel may follow an address to becomes a tensor of its own. */
@@ -77,14 +63,13 @@ static bool list_tensors(const jumar_ac_call *call, jm_launch *launch, jm_arena 
         const jumar_param *param = call->params ? &call->params[i] : NULL;
         if (arg->bytes > 0 && arg->data && !arg->spans) {
             buffers[count] =
-                (jm_placement){.dtype = dtype_named(param ? param->dtype : NULL), .tensor = count};
-            tensors[count++] = tensor_of(arg, param);
+                (jm_placement){.dtype = jm_dtype_named(param ? param->dtype : NULL, JM_U8), .tensor = count};
+            tensors[count++] = param ? jm_tensor_of(arg, param) : unknown_tensor(arg->data, arg->bytes);
         }
         for (const jumar_allocation *span = arg->spans; span && span < arg->spans + arg->span_count; span++) {
-            jumar_arg part = {.data = (void *)((uintptr_t)arg->data + (uintptr_t)span->begin),
-                              .bytes = span->end - span->begin};
             buffers[count].tensor = count;
-            tensors[count++] = tensor_of(&part, NULL);
+            tensors[count++] = unknown_tensor((void *)((uintptr_t)arg->data + (uintptr_t)span->begin),
+                                              span->end - span->begin);
         }
     }
     launch->tensors = tensors;
@@ -131,19 +116,21 @@ static int by_address(const void *left, const void *right)
 /* The clock lists a launch's buffers, but these were not known when it began. */
 static bool map_buffers(const jm_ac_run *run, jumar_profile *profile)
 {
-    size_t count = 0;
+    size_t earlier = (size_t)profile->buffers.count, count = earlier; /* of the kernels before it */
     for (const void *buffer = NULL; (buffer = jm_ac_next_record(run, JM_AC_BUFFERS, buffer));)
         count++;
     jumar_buffer_map *maps = JM_NEW_ARRAY(&profile->arena, jumar_buffer_map, count + 1);
     if (!maps)
         return false;
-    count = 0;
+    for (count = 0; count < earlier; count++)
+        maps[count] = profile->buffers.items[count];
     for (const jumar_ac_buffer *buffer = NULL; (buffer = jm_ac_next_record(run, JM_AC_BUFFERS, buffer));) {
         const jm_placement *at = &buffer->as[JM_U8];
         if (!jm_is_on_chip((jm_space)buffer->memory))
             continue;
         maps[count] = (jumar_buffer_map){.name = jm_copy_string(&profile->arena, at->name, strlen(at->name)),
                                          .memory = jm_space_name(at->space),
+                                         .kernel = profile->kernel_count - 1,
                                          .versions = at->versions,
                                          .address = at->address,
                                          .bytes = at->versions * at->bytes,
@@ -152,8 +139,9 @@ static bool map_buffers(const jm_ac_run *run, jumar_profile *profile)
         if (!maps[count++].name)
             return false;
     }
-    qsort(maps, count, sizeof *maps, by_address);
-    profile->timing.buffers = maps;
+    qsort(maps + earlier, count - earlier, sizeof *maps, by_address);
+    profile->timing.buffers = profile->buffers.items = maps;
+    profile->buffers.count = profile->buffers.capacity = (int)count;
     profile->timing.buffer_count = count;
     return true;
 }
@@ -230,7 +218,6 @@ static jumar_status run_on_wanted_cores(const jumar_ac_call *call, const jm_laun
 static bool is_sound(const jumar_ac_call *call, const jm_launch *launch, jumar_report *report)
 {
     enum { MOST_BLOCKS = 65535 };
-    const jumar_launch_options *options = launch->options;
     jm_loc nowhere = {0};
     if (call->version != JUMAR_AC_VERSION)
         jm_fix(
@@ -240,21 +227,16 @@ static bool is_sound(const jumar_ac_call *call, const jm_launch *launch, jumar_r
             "compile it again");
     else if (!launch->chip)
         jm_report(report, JM_FATAL, JM_INVALID, nowhere, "there is no chip called `%s`", call->chip);
-    else if (!launch->tiles)
-        jm_report(report, JM_FATAL, JM_INVALID, nowhere,
-                  "this CPU has no instruction set called `%s`; it can run %s", options->isa,
-                  jm_available_isas());
     else if (call->blocks < 1 || (call->blocks > MOST_BLOCKS && call->dialect == JUMAR_AC_ASCENDC))
         jm_fix(jm_report(report, JM_FATAL, JM_INVALID, nowhere, "`%s` is launched with %" PRId64 " blocks",
                          launch->name, call->blocks),
                "launch 1 to %d", MOST_BLOCKS);
     else if (!call->bodies[JM_CUBE] || !call->bodies[JM_VECTOR] ||
-             (unsigned)call->task_type > JUMAR_AC_MIX_1_2 || options->threads < 0 ||
-             (unsigned)options->schedule > JUMAR_SCHEDULE_RANDOM)
+             (unsigned)call->task_type > JUMAR_AC_MIX_1_2)
         jm_report(report, JM_FATAL, JM_INVALID, nowhere,
-                  "the launch lacks a body, or its task type, threads or schedule is out of range");
+                  "the launch lacks a body, or its task type is out of range");
     else
-        return true;
+        return jm_check_options(launch->options, launch->tiles, report);
     return false;
 }
 
@@ -266,8 +248,10 @@ jumar_status jumar_ac_launch(const jumar_ac_call *given, const jumar_launch_opti
     jm_read_options(&call, sizeof call, given);
     jm_read_options(&options, sizeof options, given_options);
     options.no_values = false;
-    jm_observer clock = jm_clock_for(options.profile);
-    const jm_observer *observers[] = {&jm_checker, &clock};
+    if (options.dump)
+        *options.dump = NULL;
+    jm_observer checker = jm_checker_for(NULL), clock = jm_clock_for(options.profile);
+    const jm_observer *observers[] = {&checker, &clock};
     jm_launch launch = {.name = call.name ? call.name : "kernel",
                         .chip = jm_find_chip(call.chip ? call.chip : "a2"),
                         .tiles = jm_find_tile_library(options.isa),

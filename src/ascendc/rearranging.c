@@ -212,7 +212,8 @@ void jumar_ac_transpose_blocks(jumar_ac_site at, const jumar_ac_block_lists *lis
     int64_t repeats = jm_ac_field(core, "repeatTimes", lists->repeats, 8);
     jm_operand operands[2 * SIDE];
     for (int i = 0; i < 2 * SIDE; i++) {
-        bool is_dst = i<SIDE, is_high = c0> SIDE && (is_dst ? lists->dst_high_half : lists->src_high_half);
+        bool is_dst = i < SIDE;
+        bool is_high = c0 > SIDE && (is_dst ? lists->dst_high_half : lists->src_high_half);
         jumar_ac_tensor block = jm_ac_in_ub(core, is_dst ? &lists->dst[i] : &lists->src[i - SIDE]);
         int64_t stride =
             jm_ac_field(core, "a repeat stride", is_dst ? lists->dst_stride : lists->src_stride, 16);

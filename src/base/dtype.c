@@ -22,6 +22,14 @@ const jm_dtype_info jm_dtypes[JM_DTYPE_COUNT] = {
     [JM_F8E5M2] = {"f8e5m2", "float8_e5m2", 1, true, 5, 2, true},
 };
 
+jm_dtype jm_dtype_named(const char *name, jm_dtype otherwise)
+{
+    for (jm_dtype dtype = 0; name && dtype < JM_DTYPE_COUNT; dtype++)
+        if (strcmp(name, jm_dtype_name(dtype)) == 0)
+            return dtype;
+    return otherwise;
+}
+
 jm_scalar jm_scalar_wrap(jm_dtype dtype, uint64_t bits)
 {
     if (dtype == JM_BOOL)

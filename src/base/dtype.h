@@ -66,6 +66,9 @@ static inline const char *jm_dtype_name(jm_dtype dtype)
     return jm_dtypes[dtype].name;
 }
 
+/* By the name that torch gives it. `otherwise` when there is none, or `name` is NULL. */
+jm_dtype jm_dtype_named(const char *name, jm_dtype otherwise);
+
 /* One value in its dtype's own encoding. Integers are extended to 64 bits by their sign, and floats
  * with zeros, so the low bytes are the element as it lies in (little-endian) memory. */
 typedef union jm_scalar {

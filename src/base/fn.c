@@ -8,6 +8,14 @@ const jm_fn_info jm_fns[JM_FN_COUNT] = {
 #undef JM_FN
 };
 
+jm_fn jm_fn_named(const char *text)
+{
+    jm_fn fn = 0;
+    while (fn < JM_FN_COUNT && strcmp(text, jm_fns[fn].text) != 0)
+        fn++;
+    return fn;
+}
+
 static bool is_less(jm_dtype dtype, jm_scalar a, jm_scalar b)
 {
     return dtype == JM_U64 ? a.bits < b.bits : a.i < b.i;

@@ -20,6 +20,9 @@ typedef struct jm_fn_info {
 
 extern const jm_fn_info jm_fns[JM_FN_COUNT];
 
+/* By its name in IR text. JM_FN_COUNT when there is none. */
+jm_fn jm_fn_named(const char *text);
+
 /* The definition of `fn` on integers and bools. Unused arguments are ignored. */
 jm_scalar jm_integer_fn(jm_fn fn, jm_dtype dtype, jm_scalar a, jm_scalar b, jm_scalar c);
 

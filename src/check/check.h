@@ -4,6 +4,7 @@
 
 #include "npu/npu.h"
 
-extern const jm_observer jm_checker;
+/* `is_stored` may be NULL. Otherwise it has a place for each tensor, which is set if a launch writes that. */
+jm_observer jm_checker_for(bool *is_stored);
 
 #endif

@@ -188,12 +188,14 @@ typedef struct jm_source {
 typedef struct jm_watched_tensor {
     int64_t address;           /* tensors that share storage share addresses */
     bool may_race;             /* something writes its bytes */
+    _Atomic bool is_stored;    /* something has, through this tensor */
     int unit_shift;            /* of its elements */
     _Atomic uint64_t *defined; /* a bit for each element of a fresh tensor that is read, else NULL */
 } jm_watched_tensor;
 
 typedef struct jm_check {
     const jm_launch *launch;
+    bool *is_stored; /* the caller's */
     int64_t meetings;
     bool out_of_memory;
     jm_watched_tensor tensors[];

@@ -145,6 +145,9 @@ void jm_use_global_memory(jm_watch *watch, jm_global_use *global, const jm_knowl
 {
     const jm_use *use = &global->use;
     int64_t margin = is_scalar_store(use) ? JM_CACHE_LINE : 0;
+    _Atomic bool *is_stored = &watch->check->tensors[use->buffer->tensor].is_stored;
+    if (use->effect & JM_WRITES && !atomic_load_explicit(is_stored, memory_order_relaxed))
+        atomic_store_explicit(is_stored, true, memory_order_relaxed);
     global->block = watch->block;
     for (int kind = 0; kind < JM_CORE_KINDS; kind++)
         global->known[kind] = jm_known(knowledge, JM_MET + kind);

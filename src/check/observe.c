@@ -2,6 +2,7 @@
 #include "base/pool.h"
 #include "check/check.h"
 #include "check/checker.h"
+#include "npu/call.h"
 
 #include <stdlib.h>
 
@@ -34,27 +35,22 @@ static bool share_storage(const jm_tensor *a, const jm_tensor *b)
 static void place_tensor(jm_check *check, int index)
 {
     const jm_tensor *tensors = check->launch->tensors;
-    int lowest = index;
-    for (int i = 0; i < check->launch->tensor_count; i++) {
-        if (!share_storage(&tensors[i], &tensors[index]))
-            continue;
-        check->tensors[index].may_race |= tensors[i].is_written;
-        if ((uintptr_t)tensors[i].data < (uintptr_t)tensors[lowest].data ||
-            (tensors[i].data == tensors[lowest].data && i < lowest))
-            lowest = i;
-    }
-    check->tensors[index].address =
-        ((int64_t)(lowest + 1) << TENSOR_SHIFT) +
-        (int64_t)((uintptr_t)tensors[index].data - (uintptr_t)tensors[lowest].data);
+    int count = check->launch->tensor_count;
+    for (int i = 0; i < count; i++)
+        check->tensors[index].may_race |=
+            tensors[i].is_written && share_storage(&tensors[i], &tensors[index]);
+    jm_stretch whole = jm_stretch_of(tensors, count, index);
+    check->tensors[index].address = ((int64_t)(whole.first + 1) << TENSOR_SHIFT) +
+                                    (int64_t)((uintptr_t)tensors[index].data - whole.begin);
 }
 
-static void *begin_launch(void *context, const jm_launch *launch)
+static void *begin_launch(void *is_stored, const jm_launch *launch)
 {
-    (void)context;
     jm_check *check = calloc(1, sizeof *check + (size_t)launch->tensor_count * sizeof *check->tensors);
     if (!check)
         return NULL;
     check->launch = launch;
+    check->is_stored = is_stored;
     for (int i = 0; i < launch->tensor_count; i++)
         place_tensor(check, i);
     for (const jm_placement *buffer = launch->buffers; buffer < launch->buffers + launch->buffer_count;
@@ -130,8 +126,11 @@ static bool end_launch(void *state, void *const *groups, int count, jm_findings 
         out_of_memory |= ((jm_watch *)groups[i])->out_of_memory;
         close_group(groups[i]);
     }
-    for (int i = 0; i < check->launch->tensor_count; i++)
+    for (int i = 0; i < check->launch->tensor_count; i++) {
+        if (check->is_stored)
+            check->is_stored[i] |= check->tensors[i].is_stored;
         free((void *)check->tensors[i].defined);
+    }
     free(check);
     return !out_of_memory;
 }
@@ -209,24 +208,28 @@ static void write_origins(void *group, const jm_event *event, const jm_place *pl
     jm_record_write(group, event->core, place, loc, origins);
 }
 
-const jm_observer jm_checker = {
-    .begin_launch = begin_launch,
-    .open_group = open_group,
-    .end_launch = end_launch,
-    .meet = jm_check_meeting,
-    .begin_block = begin_block,
-    .end_core = end_core,
-    .end_block = end_block,
-    .issue = issue,
-    .execute = jm_check_instruction,
-    .signal = jm_order_signal,
-    .wait = jm_order_wait,
-    .barrier = barrier,
-    .touch = jm_check_touch,
-    .end_task = jm_check_task,
-    .load = jm_check_load,
-    .store = jm_check_store,
-    .depends_on = depends_on,
-    .read_origins = read_origins,
-    .write_origins = write_origins,
-};
+jm_observer jm_checker_for(bool *is_stored)
+{
+    return (jm_observer){
+        .context = is_stored,
+        .begin_launch = begin_launch,
+        .open_group = open_group,
+        .end_launch = end_launch,
+        .meet = jm_check_meeting,
+        .begin_block = begin_block,
+        .end_core = end_core,
+        .end_block = end_block,
+        .issue = issue,
+        .execute = jm_check_instruction,
+        .signal = jm_order_signal,
+        .wait = jm_order_wait,
+        .barrier = barrier,
+        .touch = jm_check_touch,
+        .end_task = jm_check_task,
+        .load = jm_check_load,
+        .store = jm_check_store,
+        .depends_on = depends_on,
+        .read_origins = read_origins,
+        .write_origins = write_origins,
+    };
+}

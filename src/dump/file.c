@@ -87,11 +87,8 @@ static void *pass_list(stream *self, void *items, int32_t *count, size_t size)
 static int64_t pass_dtype(stream *self, const char **dtype)
 {
     TEXT(*dtype);
-    for (jm_dtype known = 0; known < JM_DTYPE_COUNT; known++)
-        if (!strcmp(*dtype, jm_dtype_name(known)))
-            return jm_size_of(known);
-    require(self, false, "a dtype is unknown");
-    return 1;
+    jm_dtype known = jm_dtype_named(*dtype, JM_DTYPE_COUNT);
+    return require(self, known < JM_DTYPE_COUNT, "a dtype is unknown") ? jm_size_of(known) : 1;
 }
 
 static void pass_memory(stream *self, jumar_dump_memory *memory)

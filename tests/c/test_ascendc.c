@@ -46,6 +46,17 @@ static void test_a_kernel(float *data, jumar_report *report)
     CHECK(launch(call, data, NULL, report) == JUMAR_OK);
     CHECK(data[7] == 9 && data[8] == 3);
     CHECK(jumar_report_count(report) == 1 && strcmp(jumar_report_finding(report, 0)->kind, "race") == 0);
+
+    jumar_profile *profile = jumar_profile_new(NULL);
+    jumar_dump *dump = &(jumar_dump){0};
+    jumar_launch_options options = {.size = sizeof options, .profile = profile, .dump = &dump};
+    call.continues_profile = 1;
+    for (int i = 0; i < 2; i++)
+        CHECK(launch(call, data, &options, report) == JUMAR_OK && !dump);
+    const jumar_timing *timing = jumar_profile_timing(profile);
+    CHECK(timing->buffer_count == 2 && timing->buffers[0].kernel == 0 && timing->buffers[1].kernel == 1);
+    jumar_profile_free(profile);
+
     call.version++;
     CHECK(launch(call, data, NULL, report) == JUMAR_REFUSED);
     CHECK(strstr(jumar_report_finding(report, 0)->message, "version"));

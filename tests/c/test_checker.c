@@ -156,11 +156,30 @@ static void test_wording(void)
                "before line 3, add T.set_flag(\"mte2\", \"v\", 1) and T.wait_flag(\"mte2\", \"v\", 1)");
 }
 
+/* A overlaps B, and B overlaps OUT, but A and OUT lie apart. */
+static void test_a_chain_of_aliases(void)
+{
+    static float memory[3 * ELEMENTS];
+    const int starts[TENSORS] = {0, ELEMENTS - 64, 2 * ELEMENTS - 128, 0};
+    jumar_arg args[TENSORS];
+    for (int t = 0; t < TENSORS; t++)
+        args[t] = (jumar_arg){memory + starts[t], ELEMENTS * sizeof *memory, .rank = 1, .shape = {ELEMENTS}};
+    jumar_program *program = compile_kernel(
+        (kernel)ON_ONE(FILLED("1.0") STORE("%OUT[0]" ROW) "\nload %b[0]" ROW ", %B[4032]" ROW));
+    static outcome out;
+    out.report = jumar_report_new();
+    jumar_launch(program, args, TENSORS, NULL, out.report);
+    CHECK_FINDS(&out, "error race 5 4");
+    jumar_report_free(out.report);
+    jumar_program_free(program);
+}
+
 int main(void)
 {
     check_examples(races, JM_COUNT(races));
     check_examples(flags, JM_COUNT(flags));
     check_examples(values, JM_COUNT(values));
     test_wording();
+    test_a_chain_of_aliases();
     return test_status();
 }

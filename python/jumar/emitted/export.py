@@ -11,7 +11,7 @@ import string
 
 from jumar.emitted.source import Source
 from jumar.errors import JumarValueError
-from jumar.native import Arg, Args, Param, find_chip
+from jumar.native import Arg, Args, Param, abi, find_chip
 
 
 @dataclasses.dataclass
@@ -33,7 +33,7 @@ def _scalar(param: Param, arg: Arg) -> str:
 
 
 def _is_workspace(param: Param, arg: Arg) -> bool:
-    return param.is_hidden or (bool(arg.is_fresh) and "workspace" in param.name)
+    return bool(arg.is_fresh) and (abi.ROLES[arg.is_fresh] == "workspace" or "workspace" in param.name)
 
 
 def _template(name: str) -> str:

@@ -30,7 +30,7 @@ _PACK_TENSOR = [struct.Struct(f"Pqii{rank}q").pack_into for rank in range(abi.MA
 class _Slot:
     """A parameter, and its place in the array of arguments."""
 
-    def __init__(self, index: int, param: Param, declared: trace.Param | None) -> None:
+    def __init__(self, index: int, param: Param, declared: trace.Param | None, is_output: bool) -> None:
         self.index = index
         self.offset = index * ctypes.sizeof(Arg)
         self.param = param
@@ -41,6 +41,7 @@ class _Slot:
         self.is_plain = not (self.is_strided or self.is_pointer or self.is_packed)
         self.itemsize = self.dtype.itemsize
         self.is_static = -1 not in param.shape
+        self.role = abi.ROLES.index("output" if is_output else "workspace")  # if the call allocates it
 
     def __str__(self) -> str:
         return f"`{self.param.name}`"
@@ -56,8 +57,8 @@ class Binder:
         self._dialect = func.dialect
         self._checks_shapes = func.dialect == "mainline"  # the adapter passes only addresses
         slots = [
-            _Slot(index, *pair)
-            for index, pair in enumerate(itertools.zip_longest(program.params, func.params))
+            _Slot(index, param, declared, index in outputs)
+            for index, (param, declared) in enumerate(itertools.zip_longest(program.params, func.params))
         ]
         self._array = Arg * len(slots)
         self._addressed = next(
@@ -211,7 +212,9 @@ def _allocate(slot: _Slot, args: Args) -> Tensor:
     tensor = (device.zeros if slot.param.is_read else device.empty)(shape, slot.dtype)
     if slot.is_strided:
         args[slot.index].strides[: len(shape)] = tensor.stride()
-    _PACK_TENSOR[len(shape)](args, slot.offset, tensor.data_ptr(), tensor.nbytes, len(shape), 1, *shape)
+    _PACK_TENSOR[len(shape)](
+        args, slot.offset, tensor.data_ptr(), tensor.nbytes, len(shape), slot.role, *shape
+    )
     return tensor
 
 
