@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import linecache
 import os
 import sys
 from types import FrameType
-from typing import NamedTuple
 
 _PACKAGE = os.path.dirname(os.path.abspath(__file__)) + os.sep
 
 
-class Location(NamedTuple):
-    """A place in the user's source. Lines and columns count from 1, and 0 means unknown."""
+@dataclasses.dataclass(frozen=True)
+class Location:
+    """A place in the user's source. Lines and columns count from 1, and are 0 when unknown."""
 
     file: str
     line: int
     column: int = 0
+    note: str = ""
 
     @property
     def source(self) -> str:
         """The text of that line, or nothing where it cannot be had."""
         return linecache.getline(self.file, self.line).strip()
+
+    @property
+    def short_file(self) -> str:
+        """The path from the working directory, when the file is under it."""
+        try:
+            return self.file.removeprefix(os.path.join(os.getcwd(), ""))
+        except OSError:
+            return self.file
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import linecache
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from jumar import errors
+from jumar.errors import Location as Location
 
 KINDS = {
     "race": "Two accesses to the same bytes, one of them a write, have no sync between them.",
@@ -27,28 +26,6 @@ KINDS = {
 _IGNORE = re.compile(r"(?:#|//)\s*jumar:\s*ignore\[([^\]]*)\]")
 _CODE_WIDTH = 60  # longer source lines do not push the other lines' notes to the right
 _STYLES = {"error": "1;31", "warning": "1;33", "message": "1", "place": "36", "note": "2", "fix": "1;32"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Location:
-    """A place in the user's source. Lines and columns count from 1, and are 0 when unknown."""
-
-    file: str
-    line: int
-    column: int = 0
-    note: str = ""
-
-    @property
-    def source(self) -> str:
-        return linecache.getline(self.file, self.line).strip()
-
-    @property
-    def short_file(self) -> str:
-        """The path from the working directory, when the file is under it."""
-        try:
-            return self.file.removeprefix(os.path.join(os.getcwd(), ""))
-        except OSError:
-            return self.file
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,11 +100,11 @@ class KernelError(errors.JumarRuntimeError):
         return "\n".join(map(str, self.findings))
 
 
-def _places(location: errors.Location | None) -> tuple[Location, ...]:
-    return (Location(location.file, location.line, location.column),) if location else ()
+def _places(location: Location | None) -> tuple[Location, ...]:
+    return (location,) if location else ()
 
 
-def portability(message: str, fix: str, kernel: str, location: errors.Location | None = None) -> Finding:
+def portability(message: str, fix: str, kernel: str, location: Location | None = None) -> Finding:
     """A warning that upstream would not do as Jumar does. It is at the caller's line unless told."""
     places = _places(location or errors.caller_location())
     return Finding("portability", "warning", message, places, kernel, fix=fix)

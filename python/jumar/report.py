@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from jumar import spool
-from jumar.errors import caller_location
-from jumar.findings import Finding, KernelError, Location
+from jumar.errors import Location, caller_location
+from jumar.findings import Finding, KernelError
 
 
 @dataclasses.dataclass

@@ -36,6 +36,11 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
     return out.getvalue()
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "no errors", "1 wave" or "2 launches"."""
+    return f"{count or 'no'} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
 def duration(us: float) -> str:
     """A time in the unit that suits it."""
     if us >= 1e4:

@@ -11,7 +11,7 @@ import tilelang
 import tilelang.language as T
 import torch
 from host_kernels import synced
-from jumar.cli import formats
+from jumar.cli import formats, outputs
 from jumar.cuda import CudaSource, Target
 from jumar.report import Log
 
@@ -56,8 +56,8 @@ def test_json_and_sarif_give_it_back(racy, tmp_path):
     (kernel, path), log = racy, Log()
     log.findings = jumar.check(kernel, torch.zeros(64).npu())
     documents = []
-    for write in (formats.as_json, formats.as_sarif):
-        formats.write_file(str(tmp_path / "out"), write(log, str(path.parent)))
+    for document in (formats.as_json(log), formats.as_sarif(log, str(path.parent))):
+        outputs.write_file(str(tmp_path / "out"), document)
         documents.append(json.loads((tmp_path / "out").read_bytes()))
     (finding,), (result,) = documents[0]["findings"], documents[1]["runs"][0]["results"]
     assert (finding["kernel"], finding["locations"][0]["file"]) == (AWKWARD, str(path))

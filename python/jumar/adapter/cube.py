@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jumar.errors import JumarAssertionError
-from jumar.trace.buffer import Buffer, Memory, Region, as_area, differ
+from jumar.trace.buffer import Memory, as_matrix, differ
 from jumar.trace.expr import Scalar, as_constant, truth
 from jumar.trace.operation import operate
 
@@ -32,16 +32,6 @@ def mma(A: Memory, B: Memory, C: Memory, init: Scalar = False) -> None:
     _multiply("mma", A, B, C, init)
 
 
-def _matrix(value: Memory, role: str) -> Buffer | Region:
-    area = as_area(value, role)
-    if len(area.shape) < 2 or any(differ(size, 1) for size in area.shape[:-2]):
-        raise JumarAssertionError(
-            f"`{role}` must be one matrix, but its extents are {list(area.shape)}",
-            "use two dimensions, or index the leading ones as in buffer[i, :, :]",
-        )
-    return area
-
-
 def _multiply(
     op: str,
     left: Memory,
@@ -51,7 +41,7 @@ def _multiply(
     flip_a: bool = False,
     flip_b: bool = False,
 ) -> None:
-    a, b, c = _matrix(left, "A"), _matrix(right, "B"), _matrix(sum_, "C")
+    a, b, c = as_matrix(left, "A"), as_matrix(right, "B"), as_matrix(sum_, "C")
     depth_a, depth_b = a.shape[-2 if flip_a else -1], b.shape[-1 if flip_b else -2]
     if differ(depth_a, depth_b):
         raise JumarAssertionError(

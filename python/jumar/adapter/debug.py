@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.trace.buffer import Memory, as_memory
-from jumar.trace.expr import Index, Scalar, as_index, describe
+from jumar.trace.expr import Index, Scalar, as_index
 from jumar.trace.function import quote
 from jumar.trace.operation import Operand, operate
+from jumar.trace.values import describe
 
 __all__ = ["dump_tensor", "printf"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from jumar.errors import JumarAssertionError, JumarValueError, NotBuiltError
-from jumar.trace.buffer import Buffer, Element, Memory, Shape, allocate, as_buffer, as_memory, differ
-from jumar.trace.expr import Expr, Scalar, as_constant, as_expr, truth
+from jumar.trace.buffer import Buffer, Element, Memory, Shape, allocate, as_buffer, as_memory, differ, pin
+from jumar.trace.expr import Expr, Scalar, as_expr, truth
 from jumar.trace.operation import operate
 
 __all__ = [
@@ -89,13 +89,7 @@ def alloc_fragment(shape: Shape, dtype: object, scope: str = "local.fragment") -
 
 def annotate_address(address_map: Mapping[Buffer, int]) -> None:
     """Pins each buffer at a byte offset in its memory. Pinned buffers may overlap."""
-    for buffer, address in address_map.items():
-        owner = as_buffer(buffer, "what is pinned").data
-        owner.address = as_constant(address, "an address")
-        if owner.space == "gm" or owner.address < 0:
-            raise JumarValueError(
-                f"`{owner.name}` cannot be pinned at {address}", "pin on-chip buffers, at offsets from 0 up"
-            )
+    pin(address_map, lambda owner: owner.space != "gm")
 
 
 def annotate_layout(layout_map: Mapping[Buffer, object]) -> None:

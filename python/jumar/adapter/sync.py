@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from jumar.errors import JumarValueError
 from jumar.trace.expr import Index, as_constant, as_index
-from jumar.trace.operation import operate
+from jumar.trace.operation import as_pipe, operate
 
 __all__ = [
     "barrier_all",
@@ -20,30 +20,22 @@ __all__ = [
     "wait_flag",
 ]
 
-_PIPES = ("s", "v", "m", "mte1", "mte2", "mte3", "fix")
 _FlagMap = Mapping[str, Mapping[str, Iterable[int]]]
-
-
-def _pipe(name: object, *extra: str) -> str:
-    pipe = str(name).lower()
-    if pipe not in (*_PIPES, *extra):
-        raise JumarValueError(f"{name!r} is not a pipe", f"use one of {', '.join((*_PIPES, *extra))}")
-    return pipe
 
 
 def set_flag(src: str, dst: str, eventId: Index) -> None:
     """Raises a flag from pipe `src` to pipe `dst` once the earlier work of `src` is done."""
-    operate("set_flag", _pipe(src), _pipe(dst), as_index(eventId, "an event id"))
+    operate("set_flag", as_pipe(src), as_pipe(dst), as_index(eventId, "an event id"))
 
 
 def wait_flag(src: str, dst: str, eventId: Index) -> None:
     """Holds the later work of pipe `dst` until the flag is up, then lowers it."""
-    operate("wait_flag", _pipe(src), _pipe(dst), as_index(eventId, "an event id"))
+    operate("wait_flag", as_pipe(src), as_pipe(dst), as_index(eventId, "an event id"))
 
 
 def pipe_barrier(pipe: str) -> None:
     """Finishes the earlier work of one pipe, or of "all", before any later work starts."""
-    operate("barrier", _pipe(pipe, "all"))
+    operate("barrier", as_pipe(pipe, "all"))
 
 
 def barrier_all() -> None:
@@ -59,12 +51,12 @@ def set_cross_flag(pipe: str, flag: Index, mode: int = 2) -> None:
     """
     if as_constant(mode, "`mode`") not in (0, 1, 2):
         raise JumarValueError(f"there is no cross-core mode {mode}", "use 0, 1 or 2")
-    operate("set_cross_flag", _pipe(pipe), as_index(flag, "a flag id"), mode)
+    operate("set_cross_flag", as_pipe(pipe), as_index(flag, "a flag id"), mode)
 
 
 def wait_cross_flag(flag: Index, pipe: str = "") -> None:
     """Holds all later instructions of this core until it is signalled. A2 and A3 ignore `pipe`."""
-    _pipe(pipe or "s")
+    as_pipe(pipe or "s")
     operate("wait_cross_flag", "s", as_index(flag, "a flag id"))
 
 

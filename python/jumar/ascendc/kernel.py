@@ -17,8 +17,14 @@ from jumar.ascendc import toolchain
 from jumar.ascendc.launch import Runner
 from jumar.ascendc.library import Entry, Parameter, build, build_file
 from jumar.device.storage import backing_type
-from jumar.errors import JumarIndexError, JumarRuntimeError, JumarTypeError, JumarValueError, caller_location
-from jumar.findings import Location
+from jumar.errors import (
+    JumarIndexError,
+    JumarRuntimeError,
+    JumarTypeError,
+    JumarValueError,
+    Location,
+    caller_location,
+)
 from jumar.host.platform import activate, choose_chip
 from jumar.native import Arg, Args, Param, abi
 from jumar.profiling import clock

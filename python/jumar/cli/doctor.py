@@ -7,7 +7,7 @@ import json
 import sys
 
 from jumar import doctor, report
-from jumar.cli import formats, run
+from jumar.cli import outputs, run
 
 
 def _row(check: doctor.Check) -> str:
@@ -30,7 +30,7 @@ def main(verb: str, arguments: list[str]) -> int:
     )
     path = parser.parse_args(arguments).json
     if path not in (None, "-"):
-        formats.check_writable(path)
+        outputs.check_writable(path)
     checks = []
     for check in doctor.examine():
         checks.append(check)
@@ -41,5 +41,5 @@ def main(verb: str, arguments: list[str]) -> int:
     if path == "-":
         print(json.dumps(document, indent=1))
     elif path:
-        formats.write_file(path, document)
+        outputs.write_file(path, document)
     return 0 if is_well else 1

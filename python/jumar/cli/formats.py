@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 import os
 import pathlib
-import tempfile
 import urllib.parse
 from typing import Any
 
 import jumar
-from jumar.cli import UsageError
-from jumar.files import write_whole
-from jumar.findings import KINDS, Finding, Location
+from jumar.errors import Location
+from jumar.findings import KINDS, Finding
 from jumar.report import Log
+from jumar.tabular import counted
 
 Json = dict[str, Any]
 
 
 def summary(log: Log) -> str:
-    def some(count: int, one: str, many: str) -> str:
-        return f"{count or 'no'} {one if count == 1 else many}"
-
     errors, launches = len(log.errors), sum(row.launches for row in log.kernels)
-    return (
-        f"{some(errors, 'error', 'errors')} and {some(len(log.findings) - errors, 'warning', 'warnings')} "
-        f"in {some(launches, 'launch', 'launches')}"
-    )
+    found = f"{counted(errors, 'error')} and {counted(len(log.findings) - errors, 'warning')}"
+    return f"{found} in {counted(launches, 'launch')}" if launches else f"{found}; no kernel was launched"
 
 
-def as_json(log: Log, folder: str) -> Json:
+def as_json(log: Log) -> Json:
     findings = [dataclasses.asdict(finding) for finding in log.findings]
     kernels = [{name: value for name, value in vars(row).items() if value is not None} for row in log.kernels]
     return {"version": 1, "kernels": kernels, "findings": findings}
@@ -73,25 +66,3 @@ def as_sarif(log: Log, folder: str) -> Json:
         "version": "2.1.0",
         "runs": [{"tool": tool, "results": [_sarif_result(finding, folder) for finding in log.findings]}],
     }
-
-
-def check_writable(path: str) -> None:
-    """Refuse a file now, rather than after the work that it is to hold."""
-    try:
-        if not os.path.exists(path):
-            pathlib.Path(path).parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=pathlib.Path(path).parent).close()
-        elif os.path.isdir(path) or not os.access(path, os.W_OK):
-            open(path, "ab").close()  # for the system's own reason
-    except OSError as error:
-        raise UsageError(f"cannot write {path!r}: {error.strerror}") from None
-
-
-def write_file(path: str, document: Json | str | bytes) -> None:
-    """Replace a plain file in one step, so that a reader never sees half. Anything else is written to."""
-    text = json.dumps(document, indent=1) + "\n" if isinstance(document, dict) else document
-    content = text.encode(errors="backslashreplace") if isinstance(text, str) else text
-    if os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path)):
-        pathlib.Path(path).write_bytes(content)
-    else:
-        write_whole(pathlib.Path(path), content)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 
 from jumar import report, settings
-from jumar.cli import UsageError, formats, run
+from jumar.cli import UsageError, outputs, run
 from jumar.profiling import clock, msprof, perfetto, text
 from jumar.profiling.recorder import Recorder
 
@@ -48,7 +48,7 @@ def _files(options: argparse.Namespace) -> dict[str, Render]:
     if options.msprof:
         files[msprof.path_in(options.msprof)] = msprof.render
     for path in files:
-        formats.check_writable(path)
+        outputs.check_writable(path)
     return {os.path.abspath(path): render for path, render in files.items()}
 
 
@@ -56,7 +56,7 @@ def _conclude(recorder: Recorder, files: dict[str, Render]) -> None:
     news = []
     for path, render in files.items():
         try:
-            formats.write_file(path, render(recorder))
+            outputs.write_file(path, render(recorder))
             news.append(f"jumar: wrote {path}\n")
         except OSError as error:
             news.append(f"jumar: cannot write {path!r}: {error.strerror}\n")

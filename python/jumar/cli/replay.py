@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jumar import dumps, report, settings
-from jumar.cli import UsageError, formats, run
+from jumar.cli import UsageError, formats, outputs, run
 from jumar.cli.session import FOUND_ERRORS
 from jumar.findings import Finding
 
@@ -59,9 +59,8 @@ def _replay(dump: dumps.Dump, json_path: str | None) -> int:
         raise UsageError(
             "this kernel cannot be replayed: it follows addresses into memory that no dump holds"
         )
-    handler = signal.signal(
-        signal.SIGINT, signal.SIG_DFL
-    )  # there is nothing to tidy, so Ctrl-C ends it at once
+    # There is nothing to tidy, so Ctrl-C ends it at once.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         findings, printed = dump.replay(settings.current().threads)
     finally:
@@ -71,7 +70,7 @@ def _replay(dump: dumps.Dump, json_path: str | None) -> int:
     if json_path:
         log = report.Log()
         log.kernels, log.findings = [report.KernelRow(dump.kernel, "cpu", dump.chip, 1)], findings
-        formats.write_file(json_path, formats.as_json(log, ""))
+        outputs.write_file(json_path, formats.as_json(log))
     if any(finding.site == dump.fault.site for finding in findings):
         report.say("the fault is reproduced")
     else:
@@ -84,7 +83,7 @@ def main(verb: str, arguments: list[str]) -> int:
     options = _parser(verb).parse_args(arguments)
     run.apply(options)
     if options.json:
-        formats.check_writable(options.json)
+        outputs.check_writable(options.json)
     try:
         dump = dumps.read(options.dump)
         report.write(sys.stdout, dump.machine_ir if options.ir else _describe(dump, options.values))

@@ -73,11 +73,6 @@ def apply(options: argparse.Namespace) -> None:
         raise UsageError(error) from None
 
 
-def _start(engine: str) -> None:
-    if reason := startup.start_device(engine):
-        raise UsageError(reason)
-
-
 def parse(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """Jumar's options, which are put in force, and the script's command."""
     ours, command = _split(parser, arguments)
@@ -96,7 +91,8 @@ def execute(
     """Run the script. `prepare` is called once torch is loaded, and `conclude` after the last launch."""
     session = Session(options.json, options.sarif, verb == "check", conclude)
     run_script = script.prepare(command)
-    _start(settings.current().engine)
+    if reason := startup.start_device(settings.current().engine):
+        raise UsageError(reason)
     prepare()
     return session.run(run_script)
 

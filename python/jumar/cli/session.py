@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from jumar import report, spool
-from jumar.cli import UsageError, formats, script
+from jumar.cli import UsageError, formats, outputs, script
 from jumar.errors import JumarError, is_ours
 from jumar.findings import Finding, findings_of
 
@@ -29,9 +30,10 @@ class Session:
         fails_on_errors: bool,
         conclude: Callable[[], None],
     ) -> None:
-        wanted = ((json_path, formats.as_json), (sarif_path, formats.as_sarif))
+        as_sarif = functools.partial(formats.as_sarif, folder=os.getcwd())
+        wanted: list[tuple[str | None, Callable[[report.Log], formats.Json]]]
+        wanted = [(json_path, formats.as_json), (sarif_path, as_sarif)]
         self._files = [(os.path.abspath(path), render) for path, render in wanted if path]
-        self._folder = os.getcwd()
         self._fails_on_errors = fails_on_errors
         self._conclude = conclude
         self._process = os.getpid()
@@ -87,7 +89,7 @@ class Session:
 
     def _save(self) -> None:
         for path, render in self._files:
-            formats.write_file(path, render(report.run, self._folder))
+            outputs.write_file(path, render(report.run))
 
     def _keep_saved(self, finding: Finding) -> None:
         if os.getpid() == self._process:

@@ -16,7 +16,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from typing import Any
 
 from jumar import report, tuning
-from jumar.cli import UsageError, formats, run
+from jumar.cli import UsageError, outputs, run
 from jumar.tuning import grid
 from jumar.tuning.workers import WorkerLost
 
@@ -83,7 +83,7 @@ def _journal(factory: tuning.Named, configs: list[grid.Config]) -> pathlib.Path 
     digest = hashlib.sha256(ascii([str(factory), configs]).encode()).hexdigest()[:16]
     path = pathlib.Path(cache, "jumar", f"sweep-{digest}.jsonl")
     try:
-        formats.check_writable(str(path))
+        outputs.check_writable(str(path))
     except UsageError as error:
         report.say(f"{error}, so this sweep cannot resume; set XDG_CACHE_HOME")
         return None
@@ -127,7 +127,7 @@ def _sweep(options: argparse.Namespace) -> list[tuning.Result]:
         )
     report.write(sys.stdout, tuning.as_text(results, options.top))
     if options.out:
-        formats.write_file(options.out, _FORMATS[_ending(options.out)](results))
+        outputs.write_file(options.out, _FORMATS[_ending(options.out)](results))
     if journal:
         journal.unlink(missing_ok=True)
     return results
@@ -142,7 +142,7 @@ def main(verb: str, arguments: list[str]) -> int:
     if options.out:
         if _ending(options.out) not in _FORMATS:
             raise UsageError(f"cannot write {options.out!r}: end its name with .csv or .json")
-        formats.check_writable(options.out)
+        outputs.check_writable(options.out)
     run.apply(argparse.Namespace(chip=options.chip, engine="cpu", threads="1"))  # the workers share the CPUs
     try:
         results = _sweep(options)

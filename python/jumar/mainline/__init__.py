@@ -1,15 +1,19 @@
 """The mainline dialect, `tilelang.ascend.language`, for the Ascend 950."""
 
 from jumar.mainline import simd as simd
+from jumar.mainline.atomics import *
 from jumar.mainline.copies import *
 from jumar.mainline.cube import *
 from jumar.mainline.debug import *
+from jumar.mainline.formulas import *
 from jumar.mainline.gpu import *
 from jumar.mainline.hints import *
 from jumar.mainline.launch import *
 from jumar.mainline.launch import RAW_C as _RAW_C
+from jumar.mainline.layouts import *
 from jumar.mainline.memory import *
 from jumar.mainline.reductions import *
+from jumar.mainline.rng import *
 from jumar.mainline.schedulers import *
 from jumar.mainline.sync import *
 from jumar.mainline.tasks import *

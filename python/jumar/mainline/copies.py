@@ -9,7 +9,8 @@ from jumar.errors import JumarValueError, NotBuiltError
 from jumar.mainline.cube import unit_flag
 from jumar.mainline.lanes import copy_in_lanes, element_at, fill_in_lanes, on_scalar_unit
 from jumar.mainline.launch import vector_index
-from jumar.mainline.memory import flat_view, require_known_layout
+from jumar.mainline.layouts import require_known_layout
+from jumar.mainline.memory import flat_view
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Element, Memory, Region, as_area, as_memory, differ
 from jumar.trace.builder import Kind, current
@@ -179,10 +180,7 @@ def dual_copy(
     src: Memory, dst: Memory, *, unit_flag_ctrl: Scalar | None = None, l2_cache_ctrl: int | str = 0
 ) -> None:
     """Copies between a whole tile and its halves, one in the UB of each Vector core."""
-    source, target = (
-        each.buffer if isinstance(each, Element) else each
-        for each in (as_memory(src, "src"), as_memory(dst, "dst"))
-    )
+    source, target = as_area(src, "src"), as_area(dst, "dst")
     if isinstance(src, Expr) or isinstance(dst, Expr):
         raise JumarValueError("T.dual_copy takes slices or whole buffers, not elements", "slice both sides")
     _check_cache_policy(l2_cache_ctrl)

@@ -9,7 +9,16 @@ from typing import Any
 
 from jumar.errors import JumarAssertionError, JumarValueError, NotBuiltError
 from jumar.mainline.unit_flags import note_unit_flag
-from jumar.trace.buffer import Buffer, Element, Memory, Region, as_area, differ, product
+from jumar.trace.buffer import (
+    Buffer,
+    Element,
+    Memory,
+    Region,
+    as_area,
+    as_matrix,
+    differ,
+    flat_position,
+)
 from jumar.trace.builder import Kind, current
 from jumar.trace.dtypes import FP4
 from jumar.trace.expr import Scalar, as_expr, known, let, truth
@@ -50,7 +59,7 @@ def unit_flag(pipe: str, sums: Buffer | Region | Element, control: Scalar | None
     builder, buffer = current(), sums.buffer
     numbers = builder.blocks[0].facts.setdefault("accumulators", {})
     leading = (sums.indices if isinstance(sums, Element) else sums.starts)[:-2]
-    tile = sum(index * product(buffer.shape[axis + 1 : -2]) for axis, index in enumerate(leading))
+    tile = flat_position(leading, buffer.shape[:-2])
     lock = (
         numbers.setdefault(buffer.data, len(numbers)) % _BUFFERS * _TILES_PER_BUFFER
         + tile % _TILES_PER_BUFFER
@@ -65,16 +74,6 @@ def unit_flag(pipe: str, sums: Buffer | Region | Element, control: Scalar | None
     emit("lock")
     yield
     emit("unlock")
-
-
-def _matrix(value: Memory, role: str) -> Buffer | Region:
-    area = as_area(value, role)
-    if len(area.shape) < 2 or any(differ(size, 1) for size in area.shape[:-2]):
-        raise JumarAssertionError(
-            f"{role} has the shape {list(area.shape)}, which is not one matrix",
-            "index its leading dimensions",
-        )
-    return area
 
 
 def _check_product(
@@ -117,7 +116,7 @@ def _multiply(
     control: Scalar | None,
     *scales: Operand,
 ) -> None:
-    a, b, c = (_matrix(value, role) for value, role in zip(operands, "ABC", strict=True))
+    a, b, c = (as_matrix(value, role) for value, role in zip(operands, "ABC", strict=True))
     _check_product(a, b, c, (bool(turns[0]), bool(turns[1])))
     with unit_flag("m", c, control):
         operate("gemm", c, a, b, *map(truth, (*turns, clear)), *scales)
@@ -151,7 +150,7 @@ def gemm_blockscaled(
     unit_flag_ctrl: Scalar | None = None,
 ) -> None:
     """As `gemm`, on FP8 or FP4. Each byte `e` of the scales multiplies 32 steps of K by 2^(e - 127)."""
-    scales = [_matrix(SFA, "SFA"), _matrix(SFB, "SFB")]
+    scales = [as_matrix(SFA, "SFA"), as_matrix(SFB, "SFB")]
     for value, factors in zip((A, B), scales, strict=True):
         data, holder = as_area(value, "an operand").buffer, factors.buffer
         if not data.kind.is_float or data.kind.bits > 8:

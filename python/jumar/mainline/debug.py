@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from jumar.errors import JumarValueError
-from jumar.trace.buffer import Buffer, Element, product
+from jumar.trace.buffer import Buffer, Element, flat_position
 from jumar.trace.control import grid
-from jumar.trace.expr import Expr, Index, Scalar, as_expr, atom, describe, is_scalar, let, truth
+from jumar.trace.expr import Expr, Index, Scalar, as_expr, atom, is_scalar, let, truth
 from jumar.trace.function import quote
 from jumar.trace.operation import operate
+from jumar.trace.values import describe
 
 __all__ = ["device_assert", "print"]
 
@@ -46,7 +47,7 @@ def print(obj: object = None, msg: str = "") -> None:
     elif isinstance(obj, Buffer) and obj.space in ("gm", "ub", "local"):
         for found in grid(*obj.shape):
             index = found if isinstance(found, tuple) else (found,)
-            position = sum(i * product(obj.shape[axis + 1 :]) for axis, i in enumerate(index))
+            position = flat_position(index, obj.shape)
             place = f"buffer={obj.name}, index=%d, "
             _print_value(msg or f"buffer<{obj.name}, {obj.dtype}>", Element(obj, index), place, position)
     else:

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 from jumar.errors import JumarValueError
+from jumar.mainline.atomics import atomic_add
 from jumar.mainline.lanes import each_index, element_at
-from jumar.mainline.reductions import atomic_add
 from jumar.mainline.threads import ballot, get_thread_extents, note_gpu_only, sync_threads
 from jumar.trace import maths
 from jumar.trace.buffer import Element, Memory, allocate, as_area, differ

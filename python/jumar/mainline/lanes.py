@@ -111,8 +111,7 @@ def _is_whole_registers(area: Area) -> bool:
 
 def fill_in_lanes(region: object, value: Scalar) -> None:
     area = as_area(region, "what is filled")
-    task = current().inside(Kind.TASK)
-    if task and task.label == "simd" and not _is_whole_registers(area):
+    if current().is_in_task("simd") and not _is_whole_registers(area):
         current().warn(
             "in T.SimdVF upstream fills only whole registers, from a multiple of 32 bytes",
             "fill it in a T.SimtVF, or with a masked T.simd.vsts",

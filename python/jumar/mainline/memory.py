@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
+from jumar.errors import JumarValueError
 from jumar.mainline.launch import get_block_binding, get_block_extent
 from jumar.trace import maths
-from jumar.trace.buffer import Buffer, Shape, allocate, as_buffer, as_shape, differ
-from jumar.trace.builder import Kind, current
+from jumar.trace.buffer import Buffer, Shape, allocate, as_buffer, as_shape, differ, pin
+from jumar.trace.builder import current
 from jumar.trace.dtypes import DType, as_dtype
-from jumar.trace.expr import Scalar, as_constant, describe, known
+from jumar.trace.expr import Scalar, as_constant, known
 from jumar.trace.parameters import declare_hidden
 from jumar.trace.tensors import alias_of
 
 __all__ = [
-    "Fragment",
-    "Layout",
     "alloc_fragment",
     "alloc_global",
     "alloc_l0a",
@@ -31,7 +29,6 @@ __all__ = [
     "alloc_ss",
     "annotate_buffer_addresses",
     "annotate_buffer_versions",
-    "annotate_layout",
     "annotate_manual_multi_buffer",
     "annotate_safe_value",
     "annotate_unlimit_memory",
@@ -39,7 +36,6 @@ __all__ = [
 
 _SCOPES = ("shared", "shared.l1", "shared.l0a", "shared.l0b", "shared.l0c")
 _VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
-_USE_FRACTALS = "use make_ascend_nz_layout or make_ascend_compact_nz_layout from tilelang.layout"
 _MOST_VERSIONS = 64
 _SCALE_GROUP = 32
 _SHARED_SCALAR_BYTES = 3072
@@ -73,9 +69,8 @@ def alloc_l0c(shape: Shape, dtype: object, scope: str = "shared.l0c", layout: bo
 
 def alloc_fragment(shape: Shape, dtype: object, scope: str = "local.fragment") -> Buffer:
     """One array spread over the registers of a `SimtVF`'s threads."""
-    task = current().inside(Kind.TASK)
     # The registers of a SimdVF have no single elements, so Jumar keeps its fragments in UB.
-    return allocate(shape, dtype, "ub" if task and task.label == "simd" else "fragment")
+    return allocate(shape, dtype, "ub" if current().is_in_task("simd") else "fragment")
 
 
 def alloc_global(shape: Shape, dtype: object, scope: str = "global") -> Buffer:
@@ -149,71 +144,6 @@ def flat_view(buffer: Buffer, kind: DType) -> Buffer:
     return flat
 
 
-class Fragment:
-    """How a fragment is spread over threads. That changes no value, so it is accepted and not used."""
-
-    def __init__(
-        self,
-        shape: Shape,
-        forward_fn: Any = None,
-        forward_thread_fn: Any = None,
-        replicate: int = 1,
-        forward_index_fn: Any = None,
-    ) -> None:
-        self.shape = as_shape(shape)
-
-
-class Layout(NamedTuple):
-    """An order of a buffer's elements in memory, for `T.annotate_layout`."""
-
-    shape: object
-    forward_fn: object
-
-
-def make_ascend_nz_layout(buffer: Buffer) -> Layout:
-    """Fractals of 16 rows by 32 bytes, stored column by column. L1 has this by default."""
-    return Layout(as_buffer(buffer, "`buffer`").shape, "nz")
-
-
-def make_ascend_compact_nz_layout(buffer: Buffer) -> Layout:
-    """Columns of 32 bytes, each as tall as the buffer: the rows are not padded to 16."""
-    return Layout(as_buffer(buffer, "`buffer`").shape, "compact_nz")
-
-
-def make_ascend_l0c_layout(buffer: Buffer) -> Layout:
-    """Fractals of 16 by 16 elements, stored column by column, as in L0C."""
-    return Layout(as_buffer(buffer, "`buffer`").shape, "acc")
-
-
-def make_ascend_cube_layout(buffer: Buffer, *args: object, **keywords: object) -> Layout:
-    """The fractals that a buffer of the Cube core has anyway."""
-    return make_ascend_nz_layout(buffer)
-
-
-def annotate_layout(layout_map: Mapping[Buffer, Any]) -> None:
-    """Lays buffers of UB out in fractals. Elsewhere a layout cannot be observed, and changes nothing."""
-    for key, layout in layout_map.items():
-        buffer = as_buffer(key, "what has a layout")
-        if buffer.space != "ub":
-            continue
-        if not isinstance(layout, Layout | Fragment):
-            raise JumarTypeError(f"{describe(layout)} is not a layout", _USE_FRACTALS)
-        if isinstance(layout, Fragment) or callable(layout.forward_fn):
-            buffer.data.has_own_layout = isinstance(layout, Layout)
-            continue
-        if len(buffer.shape) < 2:
-            raise JumarValueError(f"`{buffer}` has one dimension", "only a matrix can lie in fractals")
-        buffer.layout = str(layout.forward_fn)
-
-
-def require_known_layout(buffer: Buffer) -> None:
-    """For what goes by stored bytes."""
-    if buffer.data.has_own_layout:
-        raise NotBuiltError(
-            f"only threads can use `{buffer.name}`, which has a layout of your own", _USE_FRACTALS
-        )
-
-
 def annotate_safe_value(safe_value_map: Mapping[Buffer, Scalar]) -> None:
     """Later loads of single elements outside these tensors give that value, in place of 0."""
     for tensor, value in safe_value_map.items():
@@ -250,13 +180,7 @@ def annotate_manual_multi_buffer(*items: Buffer | Mapping[Buffer, int]) -> None:
 
 def annotate_buffer_addresses(buffer_addresses: Mapping[Buffer, int]) -> None:
     """Pins each buffer at a byte of its memory."""
-    for buffer, address in buffer_addresses.items():
-        owner = as_buffer(buffer, "what has an address").data
-        owner.address = as_constant(address, "an address")
-        if owner.address < 0 or not owner.scope().startswith("shared") or owner.layout == "scales":
-            raise JumarValueError(
-                f"`{owner}` cannot be pinned at {address}", "pin buffers of UB, L1 or L0, from 0 on"
-            )
+    pin(buffer_addresses, lambda owner: owner.scope().startswith("shared") and owner.layout != "scales")
 
 
 def annotate_unlimit_memory(*scopes: str) -> None:

@@ -1,9 +1,8 @@
-"""Reductions, reducers and atomics inside vector functions."""
+"""Reductions and reducers inside vector functions."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError
@@ -11,12 +10,10 @@ from jumar.mainline.lanes import (
     copy_in_lanes,
     each_index,
     element_at,
-    matched_elements,
-    on_scalar_unit,
     set_each,
 )
 from jumar.mainline.tasks import enclosing_task
-from jumar.mainline.threads import result_of, single, sync_threads
+from jumar.mainline.threads import single, sync_threads
 from jumar.trace import maths
 from jumar.trace.buffer import (
     Buffer,
@@ -24,23 +21,18 @@ from jumar.trace.buffer import (
     Memory,
     Region,
     Shape,
-    allocate,
     as_area,
-    as_memory,
     declare,
     differ,
 )
-from jumar.trace.builder import Kind, current
 from jumar.trace.control import serial
 from jumar.trace.dtypes import DType
-from jumar.trace.expr import Cell, Expr, Scalar, apply, as_constant, convert, describe, is_scalar, let
+from jumar.trace.expr import Cell, Scalar, apply, as_constant, convert
 from jumar.trace.operation import operate
+from jumar.trace.values import describe
 
 __all__ = [
     "alloc_reducer",
-    "atomic_add",
-    "atomic_max",
-    "atomic_min",
     "finalize_reducer",
     "reduce",
     "reduce_absmax",
@@ -55,7 +47,7 @@ __all__ = [
     "reducer_update",
 ]
 
-_COMBINATIONS = {"sum": "add", "abssum": "add", "max": "max", "absmax": "max", "min": "min"}
+COMBINATIONS = {"sum": "add", "abssum": "add", "max": "max", "absmax": "max", "min": "min"}
 _BITWISE = {"bitand": "and", "bitor": "or", "bitxor": "xor"}
 
 
@@ -67,8 +59,8 @@ def _identity(kind: str, dtype: DType) -> Scalar:
     return -1 if kind == "bitand" else 0
 
 
-def _accumulate(target: Element, value: Scalar, kind: str) -> None:
-    operate("accumulate", single(target), convert(value, target.kind), _COMBINATIONS[kind])
+def accumulate(target: Element, value: Scalar, kind: str) -> None:
+    operate("accumulate", single(target), convert(value, target.kind), COMBINATIONS[kind])
 
 
 def reduce(
@@ -87,9 +79,9 @@ def reduce(
     task = enclosing_task("a reduction", "simt", "simd")
     source, target = as_area(buffer, "buffer"), as_area(out, "out")
     rank, axis = len(source.shape), as_constant(dim, "`dim`")
-    if reduce_type not in _COMBINATIONS | _BITWISE:
+    if reduce_type not in COMBINATIONS | _BITWISE:
         raise JumarValueError(
-            f"there is no reduction {reduce_type!r}", f"use one of {', '.join(_COMBINATIONS | _BITWISE)}"
+            f"there is no reduction {reduce_type!r}", f"use one of {', '.join(COMBINATIONS | _BITWISE)}"
         )
     if not -rank <= axis < rank:
         raise JumarValueError(
@@ -113,7 +105,7 @@ def reduce(
     for index in each_index(source.shape, source, target):
         value = convert(element_at(source, index), target.buffer.kind)
         place = element_at(target, [*index[:axis], *[0] * len(kept), *index[axis + 1 :]])
-        _accumulate(place, abs(value) if reduce_type.startswith("abs") else value, reduce_type)
+        accumulate(place, abs(value) if reduce_type.startswith("abs") else value, reduce_type)
 
 
 def _reduce_bits(source: Buffer | Region, target: Buffer | Region, function: str, axis: int) -> None:
@@ -201,7 +193,7 @@ class _OlderReducer(_Reducer):
     def __setitem__(self, key: Any, value: Scalar) -> None:
         element = Buffer.__getitem__(self, key)
         if self.is_open:
-            _accumulate(element, value, self.op)
+            accumulate(element, value, self.op)
         else:
             element.assign(value)
 
@@ -240,7 +232,7 @@ def reducer_update(target: object, value: Scalar) -> None:
         raise JumarTypeError(
             f"the target is {describe(target)}", "pass an element of a reducer, as `reducer[i]`"
         )
-    _accumulate(target.element, value, target.kind)
+    accumulate(target.element, value, target.kind)
 
 
 def finalize_reducer(
@@ -257,63 +249,3 @@ def finalize_reducer(
         )
     if dst is not None:
         copy_in_lanes(totals, dst)
-
-
-# ---- Atomics ----
-
-
-def _on_scalar_unit(operation: Callable[[], Expr | None]) -> Expr | None:
-    """A task can hand its result on only through UB."""
-    with on_scalar_unit():
-        result = operation()
-        if result is None:
-            return None
-        kept = allocate(1, result.kind, "ub")[0]
-        kept.assign(result)
-    return let(kept)
-
-
-def _atomic(kind: str, result: str) -> Any:
-    name = f"atomic_{_COMBINATIONS[kind]}"
-
-    def atomic(
-        dst: Memory,
-        value: Scalar | Memory,
-        memory_order: str | None = None,
-        return_prev: bool = False,
-        annotations: object = None,
-    ) -> Any:
-        if (
-            not current().inside(Kind.TASK)
-            and isinstance(as_memory(dst, "dst"), Element)
-            and is_scalar(value)
-        ):
-            return _on_scalar_unit(lambda: atomic(dst, value, return_prev=return_prev))
-        enclosing_task(f"T.{name}", "simt", "scalar")
-        target = as_memory(dst, "dst")
-        if isinstance(target, Element) and not isinstance(value, (Buffer, Region)):
-            if not return_prev:
-                return _accumulate(target, value, kind)
-            operands = single(target), convert(value, target.kind), _COMBINATIONS[kind]
-            return result_of(target.kind, lambda previous: operate("fetch_accumulate", *operands, previous))
-        if return_prev:
-            raise JumarValueError("`return_prev` needs one element", "loop over the elements with T.Parallel")
-        if isinstance(value, (Buffer, Region)):
-            for source, element in matched_elements(value, target):
-                _accumulate(element, source, kind)
-            return None
-        area = as_area(target, "dst")
-        for index in each_index(area.shape, area):
-            _accumulate(element_at(area, index), value, kind)
-        return None
-
-    atomic.__name__ = atomic.__qualname__ = name
-    atomic.__doc__ = (
-        f"`dst` = {result}, atomically for each element. `return_prev` gives what one element held."
-    )
-    return atomic
-
-
-atomic_add = _atomic("sum", "`dst + value`")
-atomic_max = _atomic("max", "`max(dst, value)`")
-atomic_min = _atomic("min", "`min(dst, value)`")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.trace.builder import current
 from jumar.trace.expr import Index, as_index, known
-from jumar.trace.operation import operate
+from jumar.trace.operation import as_pipe, operate
 
 __all__ = [
     "ascend_cross_core_set_flag",
@@ -20,18 +20,11 @@ __all__ = [
     "ascend_wait_flag",
 ]
 
-_PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
-
 
 def _pipe(name: object, *others: str) -> str:
     if not isinstance(name, str):
         raise JumarTypeError(f"a pipe must be a string, not {name!r}", 'write it as "PIPE_MTE2"')
-    pipe = name.upper().removeprefix("PIPE_")
-    if pipe not in (*_PIPES, *others):
-        raise JumarValueError(
-            f"there is no pipe {name!r} here", f"use one of {', '.join((*_PIPES, *others))}"
-        )
-    return pipe.lower()
+    return as_pipe(name.upper().removeprefix("PIPE_"), *others)
 
 
 def _pipes(hard_event: object) -> list[str]:
@@ -63,7 +56,7 @@ def ascend_wait_flag(hard_event: str, event_id: Index) -> None:
 
 def ascend_pipe_barrier(pipe_t: str) -> None:
     """Finishes the earlier work of a pipe, or with "PIPE_ALL" of all, before any later."""
-    operate("barrier", _pipe(pipe_t, "ALL"))
+    operate("barrier", _pipe(pipe_t, "all"))
 
 
 def _deferred_locks() -> dict[object, bool]:
@@ -97,13 +90,13 @@ def ascend_cross_core_set_flag(mode_id: Index, pipe: str, flag_id: Index) -> Non
     Mode 0 joins all blocks, 1 the two Vector cores, 2 the Cube core with both, and 4 the Cube core with one:
     the Cube core adds 16 to the id for the second.
     """
-    operate("set_cross_flag", _pipe(pipe, "ALL"), as_index(flag_id), _mode(mode_id))
+    operate("set_cross_flag", _pipe(pipe, "all"), as_index(flag_id), _mode(mode_id))
 
 
 def ascend_cross_core_wait_flag(mode_id: Index, pipe: str, flag_id: Index) -> None:
     """Holds the pipe until other cores have set this flag."""
     _mode(mode_id)
-    operate("wait_cross_flag", _pipe(pipe, "ALL"), as_index(flag_id))
+    operate("wait_cross_flag", _pipe(pipe, "all"), as_index(flag_id))
 
 
 def ascend_sync_inter_arrive(pipe: str, flag_id: Index) -> None:

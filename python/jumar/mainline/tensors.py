@@ -10,10 +10,11 @@ from jumar.trace.buffer import Buffer, Region, Shape, as_buffer
 from jumar.trace.builder import Kind, current
 from jumar.trace.dtypes import find_dtype
 from jumar.trace.eager import constant_named
-from jumar.trace.expr import Expr, describe, known
+from jumar.trace.expr import Expr, known
 from jumar.trace.parameters import Pointer, declare_parameter, memory_at, ptr
 from jumar.trace.tensors import Tensor, alias_of
 from jumar.trace.tensors import symbolic as _symbolic
+from jumar.trace.values import describe
 
 __all__ = [
     "FragmentBuffer",

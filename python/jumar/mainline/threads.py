@@ -1,25 +1,21 @@
-"""The threads of a `T.SimtVF`: their indices, their warps and their random numbers."""
+"""The threads of a `T.SimtVF`: their indices and their warps."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.mainline.tasks import enclosing_task
 from jumar.trace import maths
-from jumar.trace.buffer import Buffer, Element, allocate
+from jumar.trace.buffer import Element, allocate
 from jumar.trace.builder import Kind, current
-from jumar.trace.dtypes import F32, I64, U64, DType, as_dtype
+from jumar.trace.dtypes import U32, U64, DType
 from jumar.trace.expr import (
-    Cell,
     Expr,
     Index,
     Scalar,
     as_constant,
     as_expr,
-    as_index,
     atom,
     convert,
     let,
@@ -37,9 +33,6 @@ __all__ = [
     "get_thread_bindings",
     "get_thread_extent",
     "get_thread_extents",
-    "rng_init",
-    "rng_rand",
-    "rng_rand_float",
     "shfl_down",
     "shfl_sync",
     "shfl_up",
@@ -53,7 +46,6 @@ __all__ = [
 
 _WARP = 32
 _WHOLE_WARP = 0xFFFFFFFF
-_U32 = as_dtype("uint32")
 _WARP_DTYPES = ("float16", "float32", "int32", "uint32")
 
 
@@ -69,7 +61,7 @@ def result_of(kind: DType, emit: Callable[[str], None]) -> Expr:
     return let(element)
 
 
-def _computed(op: str, kind: DType, *operands: Operand) -> Expr:
+def computed(op: str, kind: DType, *operands: Operand) -> Expr:
     return result_of(kind, lambda result: operate(op, result, *operands))
 
 
@@ -125,7 +117,7 @@ def _warp_reduce(how: str, value: Scalar) -> Expr:
         raise JumarTypeError(
             f"a warp cannot reduce {operand.dtype}", f"cast it to one of {', '.join(_WARP_DTYPES)}"
         )
-    return _computed("warp_reduce", operand.kind, operand, how)
+    return computed("warp_reduce", operand.kind, operand, how)
 
 
 def warp_reduce_sum(value: Scalar) -> Expr:
@@ -146,7 +138,7 @@ def warp_reduce_min(value: Scalar) -> Expr:
 def ballot_sync(predicate: Scalar, mask: Index = _WHOLE_WARP) -> Expr:
     """A uint64 with a bit for each active thread of the warp, among `mask`, whose predicate holds."""
     enclosing_task("a vote", "simt")
-    return convert(_computed("ballot", _U32, truth(predicate)) & convert(mask, _U32), U64)
+    return convert(computed("ballot", U32, truth(predicate)) & convert(mask, U32), U64)
 
 
 def ballot(predicate: Scalar) -> Expr:
@@ -183,7 +175,7 @@ def _shuffle(name: str, value: Scalar, width: Index, source: Callable[[Expr], In
     own = lane % width
     other = as_expr(source(own))
     chosen = maths.if_then_else((other >= 0) & (other < width), other, own)
-    return _computed("shuffle", operand.kind, operand, lane - own + chosen)
+    return computed("shuffle", operand.kind, operand, lane - own + chosen)
 
 
 def shfl_sync(value: Scalar, srcLane: Index, width: Index = _WARP, mask: Index = _WHOLE_WARP) -> Expr:
@@ -204,67 +196,3 @@ def shfl_down(value: Scalar, delta: Index, width: Index = _WARP, mask: Index = _
 def shfl_up(value: Scalar, delta: Index, width: Index = _WARP, mask: Index = _WHOLE_WARP) -> Expr:
     """The value in the thread `delta` earlier."""
     return _shuffle("shfl_up", value, width, lambda own: own - delta)
-
-
-# ---- Random numbers ----
-
-_SEED, _SEQUENCE, _DRAW, _HAS_SPARE = range(4)
-
-
-def rng_init(
-    seed: Index, seq: Index | None = None, off: Index = 0, generator: str = "curandStatePhilox4_32_10_t"
-) -> None:
-    """Gives this thread stream `seq` of Philox4x32-10, from draw `off` rounded up to a multiple of 4.
-
-    By default `seq` counts the threads of all blocks. The chip has no other `generator`.
-    """
-    task = enclosing_task("T.rng_init", "simt")
-    if seq is None:
-        seq = get_thread_binding() + atom("block_id") * get_thread_extent()
-    if "random" not in task.facts:
-        task.facts["random"] = allocate(4, I64, "local"), allocate(1, F32, "local")
-    state = task.facts["random"][0]
-    state[_SEED], state[_SEQUENCE] = as_index(seed, "`seed`"), as_index(seq, "`seq`")
-    state[_DRAW], state[_HAS_SPARE] = (convert(as_index(off, "`off`"), I64) + 3) // 4 * 4, 0
-
-
-def _random_state() -> tuple[Buffer, Buffer]:
-    state: tuple[Buffer, Buffer] | None = enclosing_task("a random number", "simt").facts.get("random")
-    if state is None:
-        raise JumarValueError("the threads have no random stream", "call T.rng_init earlier in this T.SimtVF")
-    return state
-
-
-def rng_rand() -> Expr:
-    """This thread's next 32 random bits."""
-    state, _ = _random_state()
-    bits = _computed("philox", _U32, state[_SEED], state[_SEQUENCE], state[_DRAW])
-    state[_DRAW] = state[_DRAW] + 1
-    return bits
-
-
-def _uniform() -> Expr:
-    return let(convert(rng_rand(), F32) * 2.0**-32 + 2.0**-33)
-
-
-def _normal() -> Expr:
-    """Box and Muller's method makes two at a time."""
-    state, spare = _random_state()
-    builder, result = current(), Cell(F32, spare[0])
-    branch = builder.open(Kind.BRANCH, f"if {(state[_HAS_SPARE] == 0).text}")
-    radius = let(maths.sqrt(-2.0 * maths.log(maths.max(_uniform(), 1e-7))))
-    angle = let(2 * math.pi * _uniform())
-    result.assign(maths.sin(angle) * radius)
-    spare[0] = maths.cos(angle) * radius
-    builder.close(branch)
-    state[_HAS_SPARE] = 1 - state[_HAS_SPARE]
-    return let(result)
-
-
-def rng_rand_float(bit: int = 32, dist: str = "uniform") -> Any:
-    """This thread's next float32: `uniform` in (0, 1], or standard `normal`."""
-    if bit != 32 or dist not in ("uniform", "normal"):
-        raise JumarValueError(
-            f"the chip cannot draw {bit}-bit {dist!r} numbers", 'use bit=32, and dist="uniform" or "normal"'
-        )
-    return _uniform() if dist == "uniform" else _normal()

@@ -8,7 +8,8 @@ import functools
 import os
 from typing import TypeAlias
 
-from jumar.findings import Finding, Location
+from jumar.errors import Location
+from jumar.findings import Finding
 from jumar.interrupts import interruptibly
 from jumar.native import abi
 from jumar.native.abi import Arg, Status, lib

@@ -6,7 +6,7 @@ import ctypes
 import dataclasses
 from typing import Any, NamedTuple
 
-from jumar.findings import Location
+from jumar.errors import Location
 from jumar.native import _encode, _location, _text, abi, lib
 
 CORES = ("Cube", "Vector")

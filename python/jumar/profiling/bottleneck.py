@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jumar import native
-from jumar.findings import Location
+from jumar.errors import Location
 from jumar.native.profile import Detail, Timing
 
 SATURATED = 0.8  # the share of a limit from which it counts as reached

@@ -16,11 +16,8 @@ _CORES = {
     "Cube": ("aicore", "aic", {"M": "mac", "S": "scalar", "MTE1": "mte1", "MTE2": "mte2", "FIX": "fixpipe"}),
     "Vector": ("aiv", "aiv", {"V": "vec", "S": "scalar", "MTE2": "mte2", "MTE3": "mte3"}),
 }
-_DTYPES = {
-    "float32": "FLOAT",
-    "float64": "DOUBLE",
-    "bfloat16": "DT_BF16",
-}  # the rest are torch's, in capitals
+# The rest are torch's names, in capitals.
+_DTYPES = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "DT_BF16"}
 
 COLUMNS = (
     *("Device_id", "Model ID", "Task ID", "Stream ID", "Op Name", "OP Type", "OP State", "Task Type"),

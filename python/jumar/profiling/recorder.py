@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jumar.findings import Location
+from jumar.errors import Location
 from jumar.native.profile import Detail, Request, Timing
 from jumar.profiling.clock import Launch, Listener, Program, Task
 

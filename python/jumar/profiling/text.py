@@ -7,11 +7,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from jumar import native
-from jumar.findings import Location
+from jumar.errors import Location
 from jumar.native.profile import Buffer, Detail, Line, Timing, roofline_us
 from jumar.profiling.bottleneck import ROLES, explain, place
 from jumar.profiling.recorder import Kernel, Recorder, Tally
-from jumar.tabular import aligned, duration, printable
+from jumar.tabular import aligned, counted, duration, printable
 
 MOST_KERNELS = 20
 MOST_LINES = 8
@@ -19,10 +19,6 @@ MOST_OPERATORS = 5
 _WIDTH = 110
 _BAR = 30
 _CODE_WIDTH = 50
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def _size(nbytes: int) -> str:
@@ -59,14 +55,14 @@ def _figures(kernel: Kernel) -> Iterator[tuple[str, str]]:
         "tensors",
         ", ".join(f"{each.name} {each.dtype}{list(each.shape)}" for each in kernel.operands) or "none",
     )
-    grid = f"{_some(timing.blocks, 'block')} in {_some(timing.waves, 'wave')}"
+    grid = f"{counted(timing.blocks, 'block')} in {counted(timing.waves, 'wave')}"
     yield (
         "time",
         f"{duration(timing.duration_us)}, with {duration(timing.launch_us)} of launch overhead; {grid}",
     )
     if tally.least_us != tally.most_us:
         spread = f"{duration(tally.least_us)} to {duration(tally.most_us)}"
-        yield "", f"This is the first of {_some(tally.calls, 'launch')}, which took {spread}."
+        yield "", f"This is the first of {counted(tally.calls, 'launch')}, which took {spread}."
     cube, vector = (timing.rate(flops) / 1e3 for flops in (timing.cube_flops, timing.vector_flops))
     if cube:
         yield "Cube", _against(cube, timing.cube_roof_tflops, "TFLOPS")
@@ -92,7 +88,7 @@ def _pipes(timing: Timing) -> list[list[str]]:
     for core, cores in timing.cores.items():
         working = [(pipe, share) for pipe, share in cores.busy.items() if share]
         for index, (pipe, share) in enumerate(working):
-            label = "" if index else _some(cores.used, f"{core} core")
+            label = "" if index else counted(cores.used, f"{core} core")
             rows.append(
                 [label, pipe, f"{share:.1%}", ("#" * round(share * _BAR)).ljust(_BAR, "."), ROLES[pipe]]
             )

@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeAlias
 
-from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
+from jumar.errors import JumarAssertionError, JumarIndexError, JumarTypeError, JumarValueError
 from jumar.trace.builder import active, current
 from jumar.trace.dtypes import FP4, DType, TypeName, as_dtype, type_name
 from jumar.trace.expr import (
     Expr,
     Index,
     Level,
-    Named,
     Scalar,
     Variable,
+    as_constant,
     as_expr,
     as_index,
     bound,
     choose,
     convert,
-    describe,
     distance,
     known,
     let,
 )
 from jumar.trace.maths import ConstantInt
 from jumar.trace.short import Short, lanewise, split_dtype
+from jumar.trace.values import Named, describe
 
 Shape: TypeAlias = "Index | Sequence[Index]"
 # An operand in memory. An element stands for the place where the operation starts.
@@ -45,6 +45,11 @@ def product(sizes: Sequence[Index]) -> Index:
     for size in sizes:
         total = total * size
     return total
+
+
+def flat_position(indices: Sequence[Index], shape: Sequence[Index]) -> Index:
+    """How many elements come before this one in row-major order."""
+    return sum(index * product(shape[axis + 1 :]) for axis, index in enumerate(indices))
 
 
 def differ(a: Index, b: Index) -> bool:
@@ -165,7 +170,7 @@ class Buffer(Named, Area):
             *planes, rows, columns = self.shape
             width = 16 if self.layout == "acc" else 256 // self.kind.bits
             rows = rows if self.layout == "compact_nz" else (rows + 15) // 16 * 16
-            plane = sum(index * product(planes[axis + 1 :]) for axis, index in enumerate(indices[:-2]))
+            plane = flat_position(indices[:-2], planes)
             panel = plane * ((columns + width - 1) // width) + indices[-1] // width
             return (panel * rows + indices[-2]) * width + indices[-1] % width
         return sum(index * stride for index, stride in zip(indices, self.strides, strict=True))
@@ -345,6 +350,17 @@ def allocate(shape: object, dtype: object, space: str) -> Buffer:
     return declare(new_buffer(shape, dtype, space))
 
 
+def pin(addresses: Mapping[Buffer, int], can_pin: Callable[[Buffer], bool]) -> None:
+    """Gives each buffer's owner a byte offset in its memory."""
+    for buffer, address in addresses.items():
+        owner = as_buffer(buffer, "what is pinned").data
+        owner.address = as_constant(address, "an address")
+        if owner.address < 0 or not can_pin(owner):
+            raise JumarValueError(
+                f"`{owner.name}` cannot be pinned at {address}", "pin buffers of UB, L1 or L0, from 0 on"
+            )
+
+
 def as_memory(value: object, role: str) -> Buffer | Region | Element:
     if isinstance(value, Variable) and isinstance(value.source, Element):
         return value.source
@@ -360,6 +376,16 @@ def as_area(value: object, role: str) -> Buffer | Region:
     if isinstance(memory, Element):
         return Region(memory.buffer, memory.indices, (1,) * len(memory.indices))
     return memory
+
+
+def as_matrix(value: object, role: str) -> Buffer | Region:
+    area = as_area(value, role)
+    if len(area.shape) < 2 or any(differ(size, 1) for size in area.shape[:-2]):
+        raise JumarAssertionError(
+            f"`{role}` must be one matrix, but its extents are {list(area.shape)}",
+            "use two dimensions, or index the leading ones as in buffer[i, :, :]",
+        )
+    return area
 
 
 def as_buffer(value: object, role: str) -> Buffer:

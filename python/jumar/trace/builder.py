@@ -6,7 +6,6 @@ import linecache
 import re
 import threading
 from collections import Counter
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Protocol
@@ -20,8 +19,7 @@ SYMBOL_MARK = re.compile("\0([^\0 ]*) ([^\0 ]*) [0-9]+\0")
 _MOST_STATEMENTS = 20_000
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """How the two dialects differ in evaluating Python."""
 
     name: str
@@ -81,11 +79,11 @@ class Line(NamedTuple):
     opens: bool = False
 
 
-@dataclass
 class _Kernel:
-    header: Line | None = None
-    buffers: list[tuple[Declaration, Location]] = field(default_factory=list)
-    lines: list[Line] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.header: Line | None = None
+        self.buffers: list[tuple[Declaration, Location]] = []
+        self.lines: list[Line] = []
 
 
 class _Active(threading.local):
@@ -163,6 +161,11 @@ class Builder:
     def inside(self, kind: Kind) -> Block | None:
         """The innermost open block of that kind."""
         return next((block for block in reversed(self.blocks) if block.kind is kind), None)
+
+    def is_in_task(self, label: str) -> bool:
+        """Whether a vector function of that kind is being traced."""
+        task = self.inside(Kind.TASK)
+        return task is not None and task.label == label
 
     def _next_line(self) -> Location:
         self._line_count += 1
@@ -254,7 +257,8 @@ class Builder:
 
 def _render_line(line: Line, files: dict[str, int]) -> str:
     text = "  " * line.depth + "".join([part if isinstance(part, str) else part.text for part in line.parts])
-    if line.location is not None:
-        file, number, column = line.location
-        text += f" @{files.setdefault(file, len(files))}:{number}" + (f":{column}" if column else "")
+    if at := line.location:
+        text += f" @{files.setdefault(at.file, len(files))}:{at.line}" + (
+            f":{at.column}" if at.column else ""
+        )
     return text + (" {\n" if line.opens else "\n")

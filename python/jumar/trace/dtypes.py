@@ -8,6 +8,16 @@ from typing import Any, NamedTuple
 
 from jumar.errors import JumarTypeError
 
+_LARGEST = {
+    "float16": 65504.0,
+    "bfloat16": float.fromhex("0x1.fep127"),
+    "float32": float.fromhex("0x1.fffffep127"),
+    "float64": float.fromhex("0x1.fffffffffffffp1023"),
+    "float8_e4m3fn": 448.0,
+    "float8_e5m2": 57344.0,
+    "float4_e2m1fn": 6.0,
+}
+
 
 class DType(NamedTuple):
     """An element type, with its name in torch and its name in the IR."""
@@ -27,6 +37,11 @@ class DType(NamedTuple):
     @property
     def bytes(self) -> int:
         return self.bits // 8
+
+    @property
+    def largest(self) -> int | float:
+        """The largest finite value."""
+        return _LARGEST.get(self.name) or (1 << self.bits - self.is_signed) - 1
 
     def wrap(self, value: int) -> int:
         """What an integer becomes in this type."""
@@ -66,7 +81,7 @@ _SYNONYMS = {
     "float4_e2m1fn_x2": "float4_e2m1fn",
     "e5m2_float8": "float8_e5m2",
 }
-I32, I64, U64, F32 = (_BY_NAME[name] for name in ("int32", "int64", "uint64", "float32"))
+I32, I64, U32, U64, F32 = (_BY_NAME[name] for name in ("int32", "int64", "uint32", "uint64", "float32"))
 
 
 _SIZED_NAME = re.compile(r"(?:u?int|[bt]?float)([0-9]+)(?:_e\w+?)?(?:x([0-9]+))?|bool(?:x([0-9]+))?")

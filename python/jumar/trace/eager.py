@@ -19,11 +19,11 @@ from jumar.errors import (
 )
 from jumar.trace.buffer import Buffer
 from jumar.trace.builder import MAINLINE, Kind, active
-from jumar.trace.dtypes import FP4, I32
+from jumar.trace.dtypes import FP4, I32, TypeName
 from jumar.trace.entry import evaluate_annotation, new_builder, run_trace
 from jumar.trace.expr import Expr, new_symbol
 from jumar.trace.function import PrimFunc
-from jumar.trace.maths import ConstantInt, TypeName
+from jumar.trace.maths import ConstantInt
 from jumar.trace.parameters import declare_parameter, ptr
 from jumar.trace.source import definition_of, enclosing_locals
 from jumar.trace.tensors import Tensor

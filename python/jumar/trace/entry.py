@@ -14,12 +14,13 @@ from jumar.errors import JumarError, JumarSyntaxError, JumarTypeError, Location
 from jumar.trace.buffer import Element, Region
 from jumar.trace.builder import Builder, Dialect, active, current
 from jumar.trace.dtypes import find_dtype
-from jumar.trace.expr import Cell, Expr, Level, Vector, describe, let
+from jumar.trace.expr import Cell, Expr, Level, let
 from jumar.trace.function import PrimFunc
 from jumar.trace.names import Ref
 from jumar.trace.parameters import declare_parameter, describe_parameter, output_positions
 from jumar.trace.source import enclosing_locals
 from jumar.trace.tracer import Tracer
+from jumar.trace.values import Vector, describe
 
 _DEEPEST_MACRO = 100
 _ANNOTATE = 'write it as `{0}: T.Tensor(shape, "float32")` for a tensor, or `{0}: T.int32` for a scalar'

@@ -6,13 +6,12 @@ import itertools
 import numbers
 import operator
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import Any, TypeAlias
 
 from jumar.errors import JumarTypeError, JumarValueError
-from jumar.trace.builder import SYMBOL_MARK, Builder, Kind, active, current
+from jumar.trace.builder import SYMBOL_MARK, active, current
 from jumar.trace.dtypes import (
     BOOL,
     E8M0,
@@ -27,11 +26,11 @@ from jumar.trace.dtypes import (
     common_dtype,
     type_name,
 )
+from jumar.trace.folding import INTEGER_FOLDS, REAL_FOLDS, TESTS, Terms, combine, constant_of
+from jumar.trace.values import Named, Vector, describe
 
 Index: TypeAlias = "int | Expr"
 Scalar: TypeAlias = "int | float | Expr"
-# An integer as a sum: the factor of each term's text, with the constant under "".
-Terms: TypeAlias = dict[str, int]
 
 _TIGHT = 5
 _INFIX = {
@@ -46,22 +45,8 @@ _INFIX = {
     "mul": ("*", 4),
     "div": ("/", 4),
 }
-_TESTS = ("eq", "ne", "lt", "le", "gt", "ge")
 _BITWISE = ("and", "or", "xor", "not", "shl", "shr")
-_ON_BOOLS = (*_TESTS, "and", "or", "xor", "not", "min", "max")
-_FOLDS: dict[str, Callable[..., int]] = {
-    **{name: getattr(operator, name) for name in (*_TESTS, "add", "sub", "mul", "neg", "abs", "xor")},
-    "and": operator.and_,
-    "or": operator.or_,
-    "min": min,
-    "max": max,
-    "floordiv": lambda a, b: a // b if b else 0,
-    "floormod": lambda a, b: a % b if b else 0,
-}
-_REAL_FOLDS = {name: _FOLDS[name] for name in (*_TESTS, "add", "sub", "mul", "abs", "min", "max")}
-_REAL_FOLDS["div"] = operator.truediv
-# A thread's conversions to these dtypes saturate.
-_FLOAT8_LIMITS = {"float8_e4m3fn": 448.0, "float8_e5m2": 57344.0}
+_ON_BOOLS = (*TESTS, "and", "or", "xor", "not", "min", "max")
 # A plain function can square an expression's size at every step. Text longer than this gets a name.
 _LONGEST_TEXT = 2000
 
@@ -198,40 +183,6 @@ class Expr:
         return apply("not", self)
 
 
-class Named:
-    """Something that is made first, and then takes its name from the assignment that receives it."""
-
-    name: str | None = None
-    _label: str | None = None
-    _unnamed = "value"
-
-    @property
-    def text(self) -> str:
-        if self._label is None:
-            self._label = current().unique(self.name or self._unnamed)
-        return self._label
-
-
-class Vector(Named, ABC):
-    """A value that is neither a scalar nor memory, such as a SIMD register. It has its own rules."""
-
-    @abstractmethod
-    def settled(self) -> Vector:
-        """What an assignment binds: the value at this point."""
-
-    @abstractmethod
-    def takes(self, value: object) -> bool:
-        """Stores `value`, if this is a variable that can hold it."""
-
-    @abstractmethod
-    def reinterpreted(self, dtype: object) -> Vector:
-        """The same bits in another dtype."""
-
-    def new_variable(self) -> Vector:
-        """A variable that `takes` values like this one."""
-        raise JumarTypeError(f"a run-time condition cannot choose {describe(self)}", "use an `if` statement")
-
-
 class Variable(Named, Expr):
     """A binding, a loop variable or a scalar parameter."""
 
@@ -344,10 +295,6 @@ def known(value: object) -> int | None:
     return int(value) if isinstance(value, (int, numbers.Integral)) else None
 
 
-def describe(value: object) -> str:
-    return "None" if value is None else getattr(value, "description", f"a {type(value).__name__}")
-
-
 def let(value: Expr) -> Expr:
     """The value as it is now, under a name."""
     return value if value.is_atom else bound(value)
@@ -360,11 +307,6 @@ def bound(value: Expr) -> Variable:
         variable.terms = _terms(value)
     current().emit("let ", variable, f": {value.kind.text} = {value.text}", has_effect=False)
     return variable
-
-
-def _is_in_simt(builder: Builder) -> bool:
-    task = builder.inside(Kind.TASK)
-    return task is not None and task.label == "simt"
 
 
 def _scale_refusal() -> JumarTypeError:
@@ -392,8 +334,10 @@ def convert(value: object, kind: DType) -> Expr:
         is_exact = not expr.kind.is_float or not isinstance(value, Expr)
         if is_exact and (kind.is_float or abs(expr.constant) < 2**64):
             return constant(expr.constant, kind)
-    if kind.name in _FLOAT8_LIMITS and active.builder is not None and _is_in_simt(active.builder):
-        expr = apply("clamp", convert(expr, F32), -_FLOAT8_LIMITS[kind.name], _FLOAT8_LIMITS[kind.name])
+    if kind.name.startswith("float8") and active.builder is not None and active.builder.is_in_task("simt"):
+        expr = apply(
+            "clamp", convert(expr, F32), -kind.largest, kind.largest
+        )  # a thread's conversion saturates
     result = Expr(f"{kind.text}({expr.text})", kind, expr.level)
     if kind is I64 and expr.kind is I32:
         result.terms = _terms(expr)
@@ -437,17 +381,21 @@ def apply(function: str, *values: object) -> Expr:
         text = f"{_enclose(args[0], precedence)} {sign} {_enclose(args[1], precedence + 1)}"
     else:
         text, precedence = f"{function}({', '.join([arg.text for arg in args])})", _TIGHT
-    result = compose(text, BOOL if function in _TESTS else kind, args)
+    result = compose(text, BOOL if function in TESTS else kind, args)
     if not result.is_atom:
         result.precedence = precedence
-        if kind is I32 or kind is I64:
-            result.terms = _linear(function, args)
+        if (kind is I32 or kind is I64) and len(args) == 2:
+            result.terms = combine(function, _terms(args[0]), _terms(args[1]))
     return result
 
 
 def compose(text: str, kind: DType, parts: list[Expr]) -> Expr:
     result = Expr(text, kind, max([part.level for part in parts]))
     return let(result) if len(text) > _LONGEST_TEXT and active.builder is not None else result
+
+
+def bitcast(value: Expr, kind: DType) -> Expr:
+    return compose(f"bitcast({kind.text}, {value.text})", kind, [value])
 
 
 def choose(condition: object, if_true: object, if_false: object) -> Expr:
@@ -474,9 +422,8 @@ def logic(function: str, left: object, right: object) -> Expr:
 def distance(start: Index, stop: Index) -> Index:
     """stop - start, as an int when their run-time terms cancel."""
     difference = stop - start
-    if isinstance(difference, Expr) and not any(n for term, n in _terms(difference).items() if term):
-        return _terms(difference).get("", 0)
-    return difference
+    fixed = constant_of(_terms(difference)) if isinstance(difference, Expr) else None
+    return difference if fixed is None else fixed
 
 
 def _enclose(expr: Expr, precedence: int) -> str:
@@ -503,8 +450,8 @@ def _divide(a: Expr, b: Expr) -> Expr:
 def _fold(function: str, args: list[Expr], kind: DType) -> Expr | None:
     values = [arg.constant for arg in args]
     if None not in values:
-        if function in _FOLDS:
-            return constant(_FOLDS[function](*values), BOOL if function in _TESTS else kind)
+        if function in INTEGER_FOLDS:
+            return constant(INTEGER_FOLDS[function](*values), BOOL if function in TESTS else kind)
         if function == "not":
             return constant(not values[0] if kind is BOOL else ~int(args[0]), kind)
     if function == "floordiv" and args[0].level is Level.LAUNCH:
@@ -522,31 +469,14 @@ def _fold(function: str, args: list[Expr], kind: DType) -> Expr | None:
 def _fold_outside(function: str, values: tuple[object, ...], kind: DType) -> Expr | None:
     """Outside a kernel, scripts compute with constants such as `T.max_value(dtype)` and want a number."""
     numbers = [as_expr(value).constant for value in values]
-    if active.builder is not None or None in numbers or function not in _REAL_FOLDS:
+    if active.builder is not None or None in numbers or function not in REAL_FOLDS:
         return None
     if function == "div" and not numbers[1]:
         return None
-    return constant(_REAL_FOLDS[function](*numbers), BOOL if function in _TESTS else kind)
+    return constant(REAL_FOLDS[function](*numbers), BOOL if function in TESTS else kind)
 
 
 def _terms(expr: Expr) -> Terms:
     if expr.constant is not None:
         return {"": int(expr.constant)}
     return expr.terms or {expr.text: 1}
-
-
-def _linear(function: str, args: list[Expr]) -> Terms | None:
-    if function in ("add", "sub"):
-        terms, sign = dict(_terms(args[0])), 1 if function == "add" else -1
-        for term, factor in _terms(args[1]).items():
-            terms[term] = terms.get(term, 0) + sign * factor
-        return terms
-    if function == "mul":
-        for scaled, scale in (args, args[::-1]):
-            if scale.constant is not None:
-                return {term: factor * int(scale) for term, factor in _terms(scaled).items()}
-    if function == "floordiv" and (divisor := known(args[1])):
-        terms = _terms(args[0])
-        if all(factor % divisor == 0 for term, factor in terms.items() if term):
-            return {term: factor // divisor for term, factor in terms.items()}
-    return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from jumar.errors import Location
 
@@ -19,8 +19,7 @@ def quote(text: str) -> str:
     return f'"{text.translate(_ESCAPES)}"'
 
 
-@dataclass(frozen=True)
-class Param:
+class Param(NamedTuple):
     """A parameter. Its dtype and shape are as in torch; a size that is not an int depends on symbols."""
 
     name: str
@@ -31,8 +30,7 @@ class Param:
     is_pointer: bool = False  # takes any tensor
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(NamedTuple):
     """A place where upstream would refuse the program, or compute something else."""
 
     message: str

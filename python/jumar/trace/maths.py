@@ -10,17 +10,15 @@ from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError
 from jumar.trace.builder import Kind, current
-from jumar.trace.dtypes import BOOL, F32, I32, as_dtype, find_dtype
-from jumar.trace.dtypes import TypeName as TypeName
+from jumar.trace.dtypes import BOOL, F32, I32, TypeName, as_dtype, find_dtype
 from jumar.trace.expr import (
     Cell,
     Expr,
     Scalar,
-    Vector,
     apply,
     as_expr,
+    bitcast,
     choose,
-    compose,
     constant,
     convert,
     let,
@@ -29,6 +27,7 @@ from jumar.trace.expr import (
     truth,
 )
 from jumar.trace.short import Short, lanes_of, lanewise, split_dtype
+from jumar.trace.values import Vector
 
 __all__ = [
     "And",
@@ -167,16 +166,6 @@ bfloat16 = TypeName("bfloat16")
 float8_e4m3 = float8_e4m3fn = e4m3_float8 = TypeName("float8_e4m3fn")
 float8_e5m2 = e5m2_float8 = TypeName("float8_e5m2")
 
-_LARGEST = {
-    "float16": 65504.0,
-    "bfloat16": float.fromhex("0x1.fep127"),
-    "float32": float.fromhex("0x1.fffffep127"),
-    "float64": float.fromhex("0x1.fffffffffffffp1023"),
-    "float8_e4m3fn": 448.0,
-    "float8_e5m2": 57344.0,
-    "float4_e2m1fn": 6.0,
-}
-
 
 def cast(
     value: Scalar | Short, dtype: object, round: str = "", sat: builtins.bool = True, rbits: object = None
@@ -222,7 +211,7 @@ def reinterpret(dtype: Any, value: Any) -> Any:
             f"{source.dtype} has {source.kind.bits} bits and {kind.name} has {kind.bits}",
             "convert to a dtype of the same width first, with T.cast",
         )
-    return compose(f"bitcast({kind.text}, {source.text})", kind, [source])
+    return bitcast(source, kind)
 
 
 def infinity(dtype: object) -> Expr:
@@ -236,7 +225,7 @@ def infinity(dtype: object) -> Expr:
 def max_value(dtype: object) -> Expr:
     """The largest finite value of a dtype."""
     kind = as_dtype(dtype)
-    return constant(_LARGEST.get(kind.name) or 2 ** (kind.bits - kind.is_signed) - 1, kind)
+    return constant(kind.largest, kind)
 
 
 def min_value(dtype: object) -> Expr:

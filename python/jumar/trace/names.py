@@ -13,9 +13,10 @@ from jumar.trace import maths
 from jumar.trace.buffer import Area, Buffer, Element, Region
 from jumar.trace.builder import Block, Builder, Kind, current
 from jumar.trace.dtypes import BOOL, I32
-from jumar.trace.expr import Cell, Expr, Level, Named, Variable, Vector, describe, is_scalar, let
+from jumar.trace.expr import Cell, Expr, Level, Variable, is_scalar, let
 from jumar.trace.rewrite import TRACER
 from jumar.trace.source import closure_of
+from jumar.trace.values import Named, Vector, describe
 
 
 class meta_var:

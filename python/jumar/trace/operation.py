@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import dis
+from collections.abc import Iterable
 from typing import TypeAlias
 
-from jumar.errors import user_frame
+from jumar.errors import JumarValueError, user_frame
 from jumar.trace.buffer import Buffer, Region
 from jumar.trace.builder import Late, current
 from jumar.trace.expr import Expr, as_expr, as_index
 from jumar.trace.rewrite import TRACER
 
+_PIPES = ("s", "v", "m", "mte1", "mte2", "mte3", "fix")
 _POP_TOP = dis.opmap["POP_TOP"]
 _CACHE = dis.opmap.get("CACHE")
 
@@ -18,11 +20,24 @@ _CACHE = dis.opmap.get("CACHE")
 Operand: TypeAlias = "Buffer | Region | Expr | int | float | str"
 
 
-def operate(name: str, *operands: Operand, count: object = None) -> None:
-    builder = current()
+def as_pipe(name: object, *others: str) -> str:
+    """One of the chip's pipes, or of `others`, as the IR writes it."""
+    pipe, pipes = str(name).lower(), (*_PIPES, *others)
+    if pipe not in pipes:
+        raise JumarValueError(f"{name!r} is not a pipe", f"use one of {', '.join(pipes)}")
+    return pipe
+
+
+def statement(name: str, operands: Iterable[object]) -> list[str | Late]:
     parts: list[str | Late] = [name]
     for position, operand in enumerate(operands):
-        parts += [", " if position else " ", _as_operand(operand)]
+        part = operand if isinstance(operand, (str, Buffer, Region)) else as_expr(operand)
+        parts += [", " if position else " ", part]
+    return parts
+
+
+def operate(name: str, *operands: Operand, count: object = None) -> None:
+    builder, parts = current(), statement(name, operands)
     if count is not None:
         parts.append(f" count({as_expr(as_index(count, 'a count')).text})")
     builder.emit(*parts)
@@ -31,10 +46,6 @@ def operate(name: str, *operands: Operand, count: object = None) -> None:
             "upstream drops an operation that a plain Python function does not return",
             "decorate the function with @T.macro",
         )
-
-
-def _as_operand(value: object) -> str | Late:
-    return value if isinstance(value, (str, Buffer, Region)) else as_expr(value)
 
 
 def _is_dropped_upstream() -> bool:

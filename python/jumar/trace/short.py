@@ -10,7 +10,8 @@ from typing import Any, NoReturn, TypeVar, cast
 
 from jumar.errors import JumarTypeError
 from jumar.trace.dtypes import DType, TypeName, as_dtype, type_name
-from jumar.trace.expr import Cell, Expr, Level, Vector, as_expr, compose, convert, is_scalar, let
+from jumar.trace.expr import Cell, Expr, Level, as_expr, bitcast, convert, is_scalar, let
+from jumar.trace.values import Vector
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _VECTOR_NAME = re.compile(r"(.*[^_])x([0-9]+)")
@@ -46,10 +47,6 @@ def lanewise(function: _Function) -> _Function:
 
 def _both_ways(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     return lanewise(lambda a, b: function(a, b)), lanewise(lambda a, b: function(b, a))
-
-
-def _bits_as(kind: DType, value: Expr) -> Expr:
-    return compose(f"bitcast({kind.text}, {value.text})", kind, [value])
 
 
 class Short(Vector):
@@ -100,7 +97,7 @@ class Short(Vector):
         own = self.lanes[0].kind
         if kind.bits * count != own.bits * len(self.lanes) or kind.bits < 8:
             raise JumarTypeError(f"{self.description} is not the size of {dtype}", "keep the number of bits")
-        words = [_bits_as(as_dtype(f"uint{own.bits}"), lane) for lane in self.lanes]
+        words = [bitcast(lane, as_dtype(f"uint{own.bits}")) for lane in self.lanes]
         word, ratio = as_dtype(f"uint{kind.bits}"), max(kind.bits, own.bits) // min(kind.bits, own.bits)
         if kind.bits < own.bits:
             words = [convert(each >> part * kind.bits, word) for each in words for part in range(ratio)]
@@ -109,7 +106,7 @@ class Short(Vector):
             words = [
                 functools.reduce(operator.or_, parts[at : at + ratio]) for at in range(0, len(parts), ratio)
             ]
-        lanes = [_bits_as(kind, convert(each, word)) for each in words]
+        lanes = [bitcast(convert(each, word), kind) for each in words]
         return Short(lanes) if count > 1 else lanes[0]
 
     def __bool__(self) -> NoReturn:

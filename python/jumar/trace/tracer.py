@@ -6,7 +6,6 @@ A Python value decides a branch while tracing. A run-time value makes it part of
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
@@ -15,11 +14,12 @@ from jumar.trace import expr, maths
 from jumar.trace.builder import Block, Builder, Kind
 from jumar.trace.control import Frame, Loop, serial
 from jumar.trace.dtypes import find_dtype
-from jumar.trace.expr import Cell, Expr, Level, Vector
+from jumar.trace.expr import Cell, Expr, Level
 from jumar.trace.function import quote
 from jumar.trace.names import Names
 from jumar.trace.rewrite import rewritten
 from jumar.trace.short import Short, lanewise
+from jumar.trace.values import Vector, describe
 
 _Later = Callable[[], Any]
 
@@ -28,13 +28,13 @@ def _is_run_time(value: object) -> bool:
     return isinstance(value, Expr) and value.constant is None
 
 
-@dataclass
 class _Construct:
     """An `if` or a loop that is being traced."""
 
-    block: Block | None
-    is_loop: bool = False
-    is_endless: bool = False
+    def __init__(self, block: Block | None, *, is_loop: bool = False, is_endless: bool = False) -> None:
+        self.block = block
+        self.is_loop = is_loop
+        self.is_endless = is_endless
 
 
 class Tracer(Names):
@@ -85,8 +85,7 @@ class Tracer(Names):
         if not _is_run_time(condition):
             return if_true() if condition else if_false()
         self.builder.warn_if_interpreted("`a if c else b` with a run-time `c`", "use T.if_then_else(c, a, b)")
-        task = self.builder.inside(Kind.TASK)
-        if task and task.label == "simd":
+        if self.builder.is_in_task("simd"):
             return maths.choose_in_branches(condition, if_true, if_false)
         return lanewise(expr.choose)(condition, self._guarded(if_true), self._guarded(if_false))
 
@@ -190,7 +189,7 @@ class Tracer(Names):
             self._constructs.append(_Construct(block, is_loop=True))
             return [variables]
         if not isinstance(items, Iterable):
-            raise JumarTypeError(f"{expr.describe(items)} cannot be looped over", "use range or T.serial")
+            raise JumarTypeError(f"{describe(items)} cannot be looped over", "use range or T.serial")
         self.builder.warn_if_interpreted("a loop over Python values", "use range or T.serial")
         self._constructs.append(_Construct(self.builder.open(Kind.UNROLLED), is_loop=True))
         return items

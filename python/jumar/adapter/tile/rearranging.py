@@ -31,14 +31,15 @@ _PATTERNS = {
 
 def atomic_add(dst: Memory, src: Memory) -> None:
     """Adds a tile in UB or L0C to global memory, atomically, with the extents and clamping of `T.copy`."""
-    source, target = (as_area(side, "an operand").buffer.data for side in transfer_sides(src, dst))
+    sides = transfer_sides(src, dst)
+    source, target = (as_area(side, "an operand").buffer.data for side in sides)
     if target.space != "gm" or source.space == "gm":
         wrong = "src scope must be local" if target.space == "gm" else "dst scope must be global"
         raise JumarValueError(
             f"T.tile.atomic_add adds from the chip to global memory: {wrong}",
             "pass the tensor first, then the tile",
         )
-    operate("atomic_add", *reversed(transfer_sides(src, dst)))
+    operate("atomic_add", *reversed(sides))
 
 
 def transpose(dst: Memory, src: Memory) -> None:

@@ -1,13 +1,10 @@
 """TileLang for Ascend, as Jumar provides it. Importing it gives torch the `npu` device."""
 
-import importlib
-from typing import Any
-
+from jumar.lazy import lazy_names
 from jumar.shadow import import_real
 
 if not import_real(__name__):
     from jumar.host import foreign
-    from jumar.host.autotune import autotune
     from jumar.host.cache import (
         clear_cache,
         disable_cache,
@@ -20,7 +17,6 @@ if not import_real(__name__):
     from jumar.host.kernel import par_compile
     from jumar.host.options import PassConfigKey
     from jumar.host.platform import activate
-    from jumar.host.profiler import Profiler
     from jumar.host.tensors import TensorSupplyType
 
     from tilelang.engine import lower
@@ -58,14 +54,11 @@ __all__ = [
 ]
 __version__ = "0.1.15+jumar"
 
-
-def __getattr__(name: str) -> Any:
-    """Submodules load when first used, so that `torch.npu` can tell which dialect a script is in."""
-    if name in ("Fragment", "Layout"):
-        return getattr(importlib.import_module(f"{__name__}.layout"), name)
-    try:
-        return importlib.import_module(f"{__name__}.{name}")
-    except ModuleNotFoundError as error:
-        if error.name != f"{__name__}.{name}":
-            raise
-    raise AttributeError(f"Jumar's tilelang has no `{name}`")
+# Submodules load when first used, so that `torch.npu` can tell which dialect a script is in.
+__getattr__ = lazy_names(
+    __name__,
+    Fragment="tilelang.layout",
+    Layout="tilelang.layout",
+    Profiler="jumar.host.profiler",
+    autotune="jumar.host.autotune",
+)

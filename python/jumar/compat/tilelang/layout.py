@@ -1,22 +1,22 @@
 """Layouts for the mainline dialect's `T.annotate_layout`."""
 
-from jumar.mainline.memory import (
+from jumar.mainline.layouts import (
     Fragment,
     Layout,
     make_ascend_compact_nz_layout,
     make_ascend_cube_layout,
     make_ascend_l0c_layout,
+    make_ascend_major_k_layout,
+    make_ascend_major_mn_layout,
     make_ascend_nz_layout,
+    make_ascend_sf_layout,
 )
-
-# These name layouts of the Cube core's memories, which cannot be observed.
-make_ascend_major_k_layout = make_ascend_major_mn_layout = make_ascend_cube_layout
-make_ascend_sf_layout = make_ascend_cube_layout
 
 __all__ = [
     "Fragment",
     "Layout",
     "make_ascend_compact_nz_layout",
+    "make_ascend_cube_layout",
     "make_ascend_l0c_layout",
     "make_ascend_major_k_layout",
     "make_ascend_major_mn_layout",

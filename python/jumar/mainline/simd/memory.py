@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from jumar.errors import JumarTypeError, JumarValueError
-from jumar.mainline.memory import flat_view, require_known_layout
+from jumar.mainline.layouts import require_known_layout
+from jumar.mainline.memory import flat_view
 from jumar.mainline.simd.across import vdintlv, vintlv
 from jumar.mainline.simd.registers import (
     REGISTER_BYTES,
@@ -23,7 +24,8 @@ from jumar.mainline.simd.registers import (
 from jumar.mainline.tasks import enclosing_task
 from jumar.trace.buffer import Buffer, Element, Region, as_area
 from jumar.trace.dtypes import BOOL, I32, DType, as_dtype
-from jumar.trace.expr import Cell, Index, Vector, as_expr, as_index, describe, known, let
+from jumar.trace.expr import Cell, Index, as_expr, as_index, known, let
+from jumar.trace.values import Vector, describe
 
 __all__ = [
     "make_ubuf_ptr",

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from jumar.errors import JumarIndexError, JumarTypeError, JumarValueError
 from jumar.mainline.tasks import enclosing_task
 from jumar.trace.buffer import Buffer, Region, Shape, allocate, as_shape
-from jumar.trace.builder import Late, current
+from jumar.trace.builder import current
 from jumar.trace.dtypes import BOOL, DType, TypeName, as_dtype, type_name
-from jumar.trace.expr import Index, Scalar, Vector, as_expr, as_index, describe, is_scalar, known
+from jumar.trace.expr import Index, as_index, is_scalar, known
+from jumar.trace.operation import Operand, statement
 from jumar.trace.short import split_dtype
+from jumar.trace.values import Vector, describe
 
 __all__ = ["alloc_local", "alloc_var", "pair_get"]
 
@@ -100,7 +102,7 @@ class Register(Vector):
     instead_of_scalar = "store it with T.simd.vsts, or use the T.simd function for this"
 
     @property
-    def operand(self) -> Late:
+    def operand(self) -> Buffer | Region:
         shape = (*[1] * len(self.index), self.buffer.shape[-1])
         return Region(self.buffer, (*self.index, 0), shape) if self.index else self.buffer
 
@@ -204,21 +206,13 @@ class RegisterArray(Vector):
         self[key].assign(value)
 
 
-def instruct(op: str, *operands: Register | Late | Scalar | str) -> None:
-    parts: list[str | Late] = [op]
-    for position, operand in enumerate(operands):
-        part = (
-            operand.operand
-            if isinstance(operand, Register)
-            else as_expr(operand)
-            if is_scalar(operand)
-            else operand
-        )
-        parts += [", " if position else " ", part]  # type: ignore[list-item]
-    current().emit(*parts)
+def instruct(op: str, *operands: Register | Operand) -> None:
+    current().emit(
+        *statement(op, [each.operand if isinstance(each, Register) else each for each in operands])
+    )
 
 
-def emit(op: str, kind: DType, *operands: Register | Late | Scalar | str) -> Register:
+def emit(op: str, kind: DType, *operands: Register | Operand) -> Register:
     """An operation whose first operand is a new register."""
     result = Register(kind)
     instruct(op, result, *operands)

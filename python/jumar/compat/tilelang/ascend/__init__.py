@@ -1,11 +1,5 @@
 """TileLang for the Ascend 950."""
 
-import importlib
-from typing import Any
+from jumar.lazy import lazy_names
 
-
-def __getattr__(name: str) -> Any:
-    try:
-        return importlib.import_module(f"{__name__}.{name}")
-    except ModuleNotFoundError:
-        raise AttributeError(f"Jumar's tilelang.ascend has no `{name}`") from None
+__getattr__ = lazy_names(__name__)
