@@ -68,11 +68,12 @@ class Log:
         return [finding for finding in self.findings if finding.is_error]
 
 
+def is_terminal(stream: Any) -> bool:
+    return hasattr(stream, "isatty") and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
 def _wants_colour(stream: Any) -> bool:
-    if os.environ.get("NO_COLOR"):
-        return False
-    is_terminal = hasattr(stream, "isatty") and stream.isatty() and os.environ.get("TERM") != "dumb"
-    return bool(os.environ.get("FORCE_COLOR") or is_terminal)
+    return not os.environ.get("NO_COLOR") and bool(os.environ.get("FORCE_COLOR") or is_terminal(stream))
 
 
 def write(stream: Any, text: str) -> None:

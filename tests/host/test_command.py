@@ -11,7 +11,7 @@ import pytest
 BROKEN = Path(__file__).parents[2] / "examples/missing_flag.py"
 # Most of what the command does needs no torch, which takes seconds to import.
 WITHOUT_TORCH = (
-    "import sys, jumar.cli.run as run; run._start = print; sys.exit(run.main(sys.argv[1], sys.argv[2:]))"
+    "import sys, jumar.cli, jumar.startup; jumar.startup.start_device = print; sys.exit(jumar.cli.main())"
 )
 FIND = (
     "from jumar import Finding, report\nfind = lambda: report.record([Finding('race', 'error', 'early')])\n"

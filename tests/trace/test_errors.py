@@ -23,6 +23,9 @@ def main(A: T.Tensor((8, 64), "float32"), n: T.int32):
 MISTAKES = [
     ("T.tile.ad(a, a, a)", AttributeError, r"(?s)no T.tile.ad.*did you mean T.tile.add\?"),
     ("T.alloc_UB(8, 'int32')", AttributeError, r"did you mean T.alloc_ub\?"),
+    ("T.tile.subtract(a, a, a)", AttributeError, r"did you mean T.tile.sub\?"),
+    ("T.Tensor(8, type='int8')", TypeError, "unexpected keyword argument 'type'"),
+    ("import torch\ntorch.exp(a)", TypeError, "runs on the host"),
     ("T.fill(a, 0)", AttributeError, r"did you mean T.tile.fill\?"),
     ("T.shmem_put_nbi(A, A, 8, 1)", NotImplementedError, "T.shmem_put_nbi is not built"),
     ("T.tile.add(a, a)", TypeError, "missing 1 required positional argument: 'src1'"),
@@ -136,3 +139,13 @@ def test_two_indices_from_a_kernel_that_gives_one():
         def main():
             with T.Kernel(4) as (cid, vid):
                 pass
+
+
+def test_a_vector_index_that_was_not_named():
+    with refused(NameError, r"as \(cid, vid\)", "T.evaluate(vid)"):
+
+        @T.prim_func
+        def main():
+            with T.Kernel(4, is_npu=True) as cid:
+                T.evaluate(cid)
+                T.evaluate(vid)  # noqa: F821

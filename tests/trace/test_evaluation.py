@@ -262,3 +262,25 @@ def test_branches_nest_deeper_than_python_allows_loops_to(tmp_path):
     scope = dict(globals())
     exec(compile(path.read_text(), str(path), "exec"), scope)
     assert statements(scope["main"]).count("} else {") == 39
+
+
+def test_an_inner_scope_hides_a_name_only_within_itself():
+    @T.prim_func
+    def main(A: Vector):
+        with T.Kernel(1, is_npu=True):
+            np = 100  # also a global
+
+            def helper():
+                def double(np):
+                    return 2 * np
+
+                return sum([np + 1 for np in range(2)]) + double(10) + (lambda np: np)(4) + np
+
+            A[0] = helper()
+            A[1] = (lambda *, np=np: np)()
+
+    assert statements(main) == ["%A[0] = 127", "%A[1] = 100"]
+
+
+def test_strides_may_be_a_tensors_fourth_argument():
+    assert T.Tensor((4, 8), "int8", None, (16, 1)).strides == (16, 1)

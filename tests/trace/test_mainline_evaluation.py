@@ -1,7 +1,7 @@
 """Where the mainline dialect evaluates Python differently from the adapter."""
 
 import jumar.mainline as T
-from tracing import refused, statements
+from tracing import refused, statements, warned
 
 Vector = T.Tensor((64,), "int32")
 
@@ -99,3 +99,33 @@ def test_vector_functions_and_versions():
         *("task simd {", "pset %mask, 4, 8", "vld %x, %a[0]", "vmul %y, %x, 2.0, %mask, false"),
         *("vst %a[0], %y, %mask", "}"),
     ]
+
+
+def test_a_python_number_that_a_run_time_branch_or_loop_changes_draws_a_warning():
+    @T.prim_func
+    def main(A: Vector):
+        with T.Kernel(1) as bx:
+            sign, trips, same, width = 1, 0, 5, 1
+            if bx > 0:
+                sign, same = -1, 5
+                A[0] = sign
+            for _ in range(4):
+                trips += 1
+            with T.SimtVF():
+                width = 2
+            A[1] = sign
+            A[2] = trips
+            A[3] = same + width
+
+    assert warned(main) == ["A[1] = sign", "A[2] = trips"]
+
+
+def test_what_belongs_to_the_other_dialect_or_to_dual_copy_says_so():
+    with refused(AttributeError, "import tilelang.language as T", "T.tile"):
+        T.tile.relu()
+    with refused(ValueError, "T.dual_copy", "T.copy("):
+
+        @T.prim_func
+        def main():
+            with T.Kernel(1):
+                T.copy(T.alloc_l0c((32, 16), "float32"), T.alloc_shared((16, 16), "float32"))

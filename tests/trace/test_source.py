@@ -167,3 +167,11 @@ def test_both_dialects_from_several_threads():
     finally:
         sys.setswitchinterval(interval)
     assert [text.split()[3] for text in expected[:2]] == ["mainline", "adapter"]
+
+
+def test_an_edit_that_leaves_the_bytecode_alone_is_seen(tmp_path):
+    path = tmp_path / "edited.py"
+    for dtype, text in (("int16", "i16"), ("int64", "i64")):
+        path.write_text(SCRIPT.replace("下标 = cid + 1", f"下标: T.{dtype} = cid"), encoding="utf-8")
+        linecache.cache.pop(str(path), None)  # the two may have one size and time stamp
+        assert statements(runpy.run_path(str(path))["内核"])[0] == f"let %下标: {text} = {text}(block_id)"

@@ -20,7 +20,7 @@ DOUBLE = f"{FACTORIES}:double"
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", os.environ | {"XDG_CACHE_HOME": str(tmp_path)})
+    monkeypatch.setattr(os, "environ", os.environ | {"JUMAR_CACHE_DIR": str(tmp_path / "jumar")})
 
 
 def start(*words):

@@ -124,6 +124,7 @@ def test_a_damaged_result_is_made_again(damage):
         (repeat, {}, "missing a required argument: 'trips'"),
         (double, {"tile": []}, "no configurations"),
         (double, [1], "list of dicts"),
+        (double, None, "list of dicts"),
         (double, {"n": range(2000), "tile": range(2000)}, "4,000,000"),
         (Named.parse(f"{FACTORIES}:absent"), {}, "no function `absent`"),
     ],

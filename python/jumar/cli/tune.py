@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from typing import Any
 
-from jumar import report, tuning
+from jumar import report, settings, tuning
 from jumar.cli import UsageError, outputs, run
 from jumar.tuning import grid
 from jumar.tuning.workers import WorkerLost
@@ -79,13 +79,12 @@ def _configs(options: argparse.Namespace) -> list[grid.Config]:
 
 def _journal(factory: tuning.Named, configs: list[grid.Config]) -> pathlib.Path | None:
     """The same command finds the same file. A sweep can do without one."""
-    cache = os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache"
     digest = hashlib.sha256(ascii([str(factory), configs]).encode()).hexdigest()[:16]
-    path = pathlib.Path(cache, "jumar", f"sweep-{digest}.jsonl")
+    path = settings.cache_folder("") / f"sweep-{digest}.jsonl"
     try:
         outputs.check_writable(str(path))
     except UsageError as error:
-        report.say(f"{error}, so this sweep cannot resume; set XDG_CACHE_HOME")
+        report.say(f"{error}, so this sweep cannot resume; set JUMAR_CACHE_DIR")
         return None
     return path
 

@@ -42,6 +42,14 @@ globals().update(_MORE_DTYPES)
 
 _NOR_UPSTREAM = "upstream has no Ascend code for it either: "
 _BY_HAND = "this builds TVM's IR by hand: write the statement in Python, with TileLang's own operations"
+_FOR_ADAPTER_NAMES = {
+    "Scope": "T.SimtVF or T.SimdVF",
+    "alloc_ub": "T.alloc_shared",
+    "barrier_all": "T.ascend_pipe_barrier",
+    "gemm_v0": "T.gemm",
+    "mma": "T.gemm",
+    "tile": "a T.Parallel loop in T.SimtVF",
+}
 
 __getattr__ = _explain_missing(
     "T",
@@ -63,5 +71,8 @@ __getattr__ = _explain_missing(
         "type_annotation let vscale get_active_lane_mask ignore_loop_partition Any Ptr SizeVar Reduce "
         "StringImm ProducerLoad Call CallEffectKind Let IterVar CommReducer Range": _BY_HAND,
     },
-    elsewhere={"alloc_ub": "T.alloc_shared", "Scope": "T.SimtVF or T.SimdVF"},
+    elsewhere={
+        name: f"{ours}, or the adapter dialect for A2 and A3, `import tilelang.language as T`"
+        for name, ours in _FOR_ADAPTER_NAMES.items()
+    },
 )

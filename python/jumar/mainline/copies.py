@@ -94,8 +94,10 @@ def copy(
     if pad_value is not None and data_select:
         raise JumarValueError("`pad_value` and `data_select` are mutually exclusive", "pass only one")
     if isinstance(source, Buffer) and isinstance(target, Buffer) and differ(source.size, target.size):
+        is_half = (source.space, target.space) == ("l0c", "ub") and known(source.size - 2 * target.size) == 0
         raise JumarValueError(
-            f"element count mismatch: `{source}` and `{target}` differ in size", "slice the larger one"
+            f"element count mismatch: `{source}` and `{target}` differ in size",
+            "give each Vector core its half with T.dual_copy" if is_half else "slice the larger one",
         )
     if isinstance(source, Element) and isinstance(target, Element):
         target.assign(source)

@@ -26,7 +26,7 @@ from jumar.trace.expr import (
 )
 from jumar.trace.maths import ConstantInt
 from jumar.trace.short import Short, lanewise, split_dtype
-from jumar.trace.values import Named, describe
+from jumar.trace.values import Named, Traced, describe
 
 Shape: TypeAlias = "Index | Sequence[Index]"
 # An operand in memory. An element stands for the place where the operation starts.
@@ -61,7 +61,7 @@ def _text(index: Index) -> str:
     return str(index) if isinstance(index, int) and abs(index) < 2**63 else as_expr(index).text
 
 
-class Area:
+class Area(Traced):
     """What a whole buffer and a region share: a box of elements."""
 
     buffer: Buffer

@@ -58,6 +58,8 @@ class Block:
         self.depth: int = (parent.depth if parent else 1) + has_braces
         # The nearest block that exists at run time.
         self.real: Block = parent.real if parent and kind in (Kind.CHOSEN, Kind.UNROLLED) else self
+        # The nearest loop or branch that the kernel decides.
+        self.control: Block | None = self if kind in (Kind.LOOP, Kind.BRANCH) else parent and parent.control
 
 
 class Late(Protocol):

@@ -62,11 +62,10 @@ def run_trace(tracer: Tracer, name: str, declare_parameters: Callable[[], None])
 
 def _explained(error: TypeError) -> TypeError | None:
     """Python's own complaint about a call's arguments, with the place and what to do."""
-    call = None if isinstance(error, JumarError) else re.match(r"(\w+)\(\) (got|takes|missing) ", str(error))
-    if call is None:
+    if isinstance(error, JumarError) or not re.match(r"[\w.<>]+\(\) (got|takes|missing) ", str(error)):
         return None
     last = traceback.extract_tb(error.__traceback__)[-1]
-    fix = f"compare the call with the parameters that help() shows for `{call[1]}`"
+    fix = "compare the call with the parameters that help() shows for the function"
     explained = JumarTypeError(str(error), fix, Location(last.filename, last.lineno or 0))
     return explained.with_traceback(error.__traceback__)
 

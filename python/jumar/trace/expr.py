@@ -27,7 +27,7 @@ from jumar.trace.dtypes import (
     type_name,
 )
 from jumar.trace.folding import INTEGER_FOLDS, REAL_FOLDS, TESTS, Terms, combine, constant_of
-from jumar.trace.values import Named, Vector, describe
+from jumar.trace.values import Named, Traced, Vector, describe
 
 Index: TypeAlias = "int | Expr"
 Scalar: TypeAlias = "int | float | Expr"
@@ -68,7 +68,7 @@ def _binary(function: str, *, reflected: bool = False) -> Callable[[Expr, Scalar
     return binary
 
 
-class Expr:
+class Expr(Traced):
     """A run-time scalar. Python's operators on it build larger expressions."""
 
     precedence = _TIGHT
@@ -103,16 +103,6 @@ class Expr:
 
     def astype(self, dtype: object) -> Expr:
         return convert(self, as_dtype(dtype))
-
-    @classmethod
-    def __torch_function__(
-        cls, function: Any, types: object, args: object = (), kwargs: object = None
-    ) -> Any:
-        name = getattr(function, "__name__", "").strip("_")
-        raise JumarTypeError(
-            f"torch's `{name}` runs on the host, but this value is known only when the kernel runs",
-            "use the function of that name in T, such as T.exp; pass a tensor as a parameter",
-        )
 
     def __repr__(self) -> str:
         return re.sub(r"%([\w]+)[.0-9]*", r"\1", SYMBOL_MARK.sub(r"\1", self.text))

@@ -62,4 +62,6 @@ def explain_missing(
 def _nearest(prefix: str, name: str, names: Iterable[str]) -> str | None:
     spellings = {other.lower(): other for other in names if not other.startswith("_")}
     close = difflib.get_close_matches(name.lower(), spellings, n=1)
+    # Such as `sub` for `subtract`.
+    close = close or [short for short in spellings if len(short) > 2 and name.lower().startswith(short)]
     return f"{prefix}.{spellings[close[0]]}" if close else None

@@ -18,6 +18,8 @@ from jumar.trace.rewrite import TRACER
 from jumar.trace.source import closure_of
 from jumar.trace.values import Named, Vector, describe
 
+_CARRY = "to carry a value out of a loop or a branch, make it with `{} = T.alloc_var(dtype)`"
+
 
 class meta_var:
     """Binds a value as it is: `x = T.meta_var(e)` computes nothing, and `x` then stands for `e`."""
@@ -144,9 +146,11 @@ class Names:
         """The binding to read when the block that made the latest one has ended."""
         latest = bindings[-1]
         if not self.builder.dialect.is_interpreted:
-            if latest.block.real.is_open or not isinstance(latest.value, (Expr, Area, Vector)):
-                return latest
-            raise self._undefined(name)
+            if not latest.block.real.is_open:
+                if isinstance(latest.value, (Expr, Area, Vector)):
+                    raise self._undefined(name)
+                self._warn_if_unconditional(name, latest)
+            return latest
         visible = self._visible(name)
         if visible is latest and latest.block.kind is Kind.CHOSEN:
             self.builder.warn(
@@ -156,9 +160,21 @@ class Names:
         elif visible is not None and visible is not latest and latest.is_assignment:
             self.builder.warn(
                 f"`{name}` has its earlier value here: an assignment lasts only to the end of its block",
-                f"to carry a value out of a loop or a branch, make it with `{name} = T.alloc_var(dtype)`",
+                _CARRY.format(name),
             )
         return visible
+
+    def _warn_if_unconditional(self, name: str, latest: _Binding) -> None:
+        """The body of a run-time loop or branch is traced once, so a Python number changes there once."""
+        control, earlier = latest.block.control, self._visible(name)
+        if control is None or control.is_open or earlier is None or not isinstance(latest.value, int | float):
+            return
+        if isinstance(earlier.value, Expr) or (is_scalar(earlier.value) and earlier.value != latest.value):
+            self.builder.warn(
+                f"`{name}` is a Python number, so here and upstream it is {latest.value} "
+                "however often the loop or branch that assigned it runs",
+                _CARRY.format(name),
+            )
 
     def _undefined(self, name: str) -> JumarNameError:
         if name in self._bound:
@@ -169,6 +185,8 @@ class Names:
             )
         close = difflib.get_close_matches(name, [*self._bound, *self._closure, *self._globals], n=1)
         fix = f"did you mean `{close[0]}`?" if close else "give it a value before this line"
+        if name == "vid" and self.builder.dialect.is_interpreted:
+            fix = "name both indices, as in `with T.Kernel(n, is_npu=True) as (cid, vid)`"
         return JumarNameError(f"`{name}` is not defined", fix)
 
 

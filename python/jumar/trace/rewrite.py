@@ -12,8 +12,9 @@ Nodes keep their positions, so tracebacks and the IR point at what the user wrot
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import TypeVar
 
@@ -39,9 +40,14 @@ _REFUSED = {
 }
 
 
+def rewritten(code: CodeType) -> CodeType:
+    # Equal code objects may differ in their file, and in the annotations of their statements.
+    return _rewritten(code, id(code))
+
+
 @functools.lru_cache(maxsize=1024)
-def rewritten(code: CodeType, file: str) -> CodeType:
-    """The file is part of the key because equal code objects may come from different files."""
+def _rewritten(code: CodeType, identity: int) -> CodeType:
+    file = code.co_filename
     definition = definition_of(code)
     definition.body = _Rewriter(file).statements(definition.body)
     definition.args = _parameters(TRACER)
@@ -77,17 +83,27 @@ def _later(value: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Lambda(_parameters(), value), value)
 
 
+def _in_same_scope(node: ast.AST) -> Iterable[ast.AST]:
+    """The children that can bind a name in the scope around the node."""
+    if isinstance(node, ast.FunctionDef):
+        return []
+    if isinstance(node, ast.Lambda):
+        return [node.body]
+    return [node.iter, *node.ifs] if isinstance(node, ast.comprehension) else ast.iter_child_nodes(node)
+
+
 def _names_bound_in(nodes: Iterable[ast.AST]) -> set[str]:
     names = set()
-    for node in (inner for outer in nodes for inner in ast.walk(outer)):
+    for node in nodes:
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.add(node.id)
         elif isinstance(node, ast.arg):
             names.add(node.arg)
         elif isinstance(node, ast.alias):
             names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.ExceptHandler)) and node.name:
-            names.add(node.name)
+        elif name := getattr(node, "name", None):  # of a definition, an exception or a pattern
+            names.add(name)
+        names |= _names_bound_in(_in_same_scope(node))
     return names
 
 
@@ -106,23 +122,34 @@ class _NameRewriter(ast.NodeTransformer):
             owner = ast.copy_location(ast.Attribute(owner, "declared", ast.Load()), node)
         return ast.copy_location(ast.Subscript(owner, ast.Constant(node.id), node.ctx), node)
 
-    def _inner_scope(self, node: _Node, bound: Iterable[ast.AST]) -> _Node:
+    @contextlib.contextmanager
+    def _inner_scope(self, bound: Iterable[ast.AST]) -> Iterator[None]:
         outer = self.kept
         self.kept = outer | _names_bound_in(bound)
-        self.generic_visit(node)
+        yield
         self.kept = outer
-        return node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
-        defaults, node.args.defaults = [self.visit(value) for value in node.args.defaults], []
-        self._inner_scope(node, [node.args])
-        node.args.defaults = defaults
+        node.args = self.visit(node.args)
+        with self._inner_scope([node.args]):
+            node.body = self.visit(node.body)
         return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> list[ast.stmt]:
+        """An inner function stays plain Python that can see the kernel's names."""
+        inner = _NameRewriter(self.kept | _names_bound_in([node.args, *node.body]))
+        # Mentioning the tracer puts it in the closure, where a macro finds the names around it.
+        body = inner.visit(ast.Module(node.body, [])).body
+        node.body = [_at(node, ast.Expr(ast.Name(TRACER, ast.Load()))), *body]
+        node.decorator_list = [self.visit(decorator) for decorator in node.decorator_list]
+        node.args, node.returns = self.visit(node.args), None
+        return [node]
 
     def _comprehension(self, node: _Comprehension) -> ast.expr:
         first = node.generators[0]
         outermost, first.iter = self.visit(first.iter), ast.Constant(None)
-        self._inner_scope(node, [generator.target for generator in node.generators])
+        with self._inner_scope(generator.target for generator in node.generators):
+            self.generic_visit(node)
         first.iter = outermost
         return node
 
@@ -234,12 +261,7 @@ class _Rewriter(_NameRewriter):
     visit_Import = visit_ImportFrom = _import
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> list[ast.stmt]:
-        """An inner function stays plain Python that can see the kernel's names."""
-        inner = _NameRewriter(_names_bound_in([node.args, *node.body]))
-        # Mentioning the tracer puts it in the closure, where a macro finds the names around it.
-        node.body = [_at(node, ast.Expr(ast.Name(TRACER, ast.Load()))), *map(inner.visit, node.body)]
-        node.decorator_list = [self.visit(decorator) for decorator in node.decorator_list]
-        node.args, node.returns = self.visit(node.args), None
+        super().visit_FunctionDef(node)
         return self._exporting(node, [node.name])
 
     # ---- Blocks. These add no Python blocks of their own, because Python allows only 20 in a nest. ----

@@ -24,33 +24,37 @@ class Tensor:
     It is contiguous unless it has `strides`. With `data=other.data`, it is instead another view of that.
     """
 
+    shape: tuple[Index, ...]
+    dtype: str
+    strides: tuple[Index, ...] | None
+
     def __new__(
         cls,
         shape: Shape,
         dtype: object = "float32",
         data: object = None,
         scope: object = None,
-        **options: Any,
+        *,
+        strides: Shape | None = None,
+        elem_offset: object = None,
+        align: object = None,
+        offset_factor: object = None,
+        buffer_type: object = None,
+        axis_separators: object = None,
     ) -> Any:
-        if (offset := options.get("elem_offset")) is not None and known(offset) != 0:
+        if elem_offset is not None and known(elem_offset) != 0:
             raise NotBuiltError("a tensor with its own offset is not built", "slice it before the call")
-        if data is None:
-            return super().__new__(cls)
-        return alias_of(as_buffer(data, "`data`"), shape, dtype, options.get("strides"))
+        if isinstance(scope, tuple | list):  # the adapter's fourth argument
+            strides = scope
+        if data is not None:
+            return alias_of(as_buffer(data, "`data`"), shape, dtype, strides)
+        tensor = super().__new__(cls)
+        tensor.shape = as_shape(shape)
+        tensor.dtype = as_dtype(getattr(dtype, "kind_in_memory", dtype)).name
+        tensor.strides = _as_strides(strides, tensor.shape)
+        return tensor
 
-    def __init__(
-        self,
-        shape: Shape,
-        dtype: object = "float32",
-        data: object = None,
-        scope: object = None,
-        **options: Any,
-    ) -> None:
-        self.shape = as_shape(shape)
-        self.dtype = as_dtype(getattr(dtype, "kind_in_memory", dtype)).name
-        self.strides = _as_strides(options.get("strides"), self.shape)
-
-    def __class_getitem__(cls, key: Any) -> Tensor:
+    def __class_getitem__(cls, key: Any) -> Any:
         has_dtype = isinstance(key, tuple) and len(key) == 2 and _is_dtype(key[1])
         return cls(*key) if has_dtype else cls(key)
 

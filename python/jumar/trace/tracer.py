@@ -45,8 +45,7 @@ class Tracer(Names):
         self._outer_blocks = len(builder.blocks)
 
     def run(self) -> Any:
-        code = self._function.__code__
-        result = FunctionType(rewritten(code, code.co_filename), self._function.__globals__)(self)
+        result = FunctionType(rewritten(self._function.__code__), self._function.__globals__)(self)
         for block in self.builder.blocks[self._outer_blocks :][:1]:
             self.builder.close(block)
         return result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 from jumar.errors import JumarTypeError
 from jumar.trace.builder import current
@@ -10,6 +11,20 @@ from jumar.trace.builder import current
 
 def describe(value: object) -> str:
     return "None" if value is None else getattr(value, "description", f"a {type(value).__name__}")
+
+
+class Traced:
+    """Stands for something that exists only when the kernel runs."""
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: object, args: object = (), kwargs: object = None
+    ) -> Any:
+        name = getattr(function, "__name__", "").strip("_")
+        raise JumarTypeError(
+            f"torch's `{name}` runs on the host, but this value is known only when the kernel runs",
+            "use the function of that name in T, such as T.exp or T.tile.exp; pass a tensor as a parameter",
+        )
 
 
 class Named:
@@ -26,7 +41,7 @@ class Named:
         return self._label
 
 
-class Vector(Named, ABC):
+class Vector(Named, Traced, ABC):
     """A value that is neither a scalar nor memory, such as a SIMD register. It has its own rules."""
 
     @abstractmethod

@@ -29,7 +29,7 @@ def expand(grid: Grid) -> list[Config]:
         if (count := math.prod(map(len, axes))) > MOST_CONFIGS:
             raise ValueError(f"the grid has {count:,} configurations: keep it to {MOST_CONFIGS:,}")
         grid = [dict(zip(grid, values, strict=True)) for values in itertools.product(*axes)]
-    listed = list(grid)
+    listed = list(grid) if isinstance(grid, Iterable) else [grid]
     if not all(isinstance(each, Mapping) and all(isinstance(name, str) for name in each) for each in listed):
         raise ValueError("a grid is a dict of lists, or a list of dicts, with parameters' names as keys")
     if not listed:

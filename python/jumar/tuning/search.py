@@ -6,10 +6,11 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import os
+import sys
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor
 
-from jumar import settings
+from jumar import report, settings
 from jumar.tuning.grid import Config, Grid, expand, key_of
 from jumar.tuning.journal import Journal
 from jumar.tuning.result import Result, Status, ranked
@@ -17,6 +18,7 @@ from jumar.tuning.trial import Function, Trial, one_line
 
 Outcomes = Generator[tuple[str, Result], None, None]
 
+_LOG_SECONDS = 60  # between drawings of the progress bar, in a log that keeps them all
 _WORTH_RETRYING = (Status.TIMEOUT, Status.CRASHED)  # these may be the host's fault
 
 
@@ -52,7 +54,15 @@ def sweep(
     done = {key: result for key, result in book.read().items() if key in configs} if book else {}
     left = {key: config for key, config in configs.items() if key not in done}
     outcomes = _spread(executor, trial, left) if executor else _in_turn(trial, left)
-    bar = tqdm(total=len(configs), initial=len(done), unit="config", disable=not progress, mininterval=0.5)
+    pause = 0.5 if report.is_terminal(sys.stderr) or "ipykernel" in sys.modules else _LOG_SECONDS
+    bar = tqdm(
+        total=len(configs),
+        initial=len(done),
+        unit="config",
+        disable=not progress,
+        mininterval=pause,
+        maxinterval=_LOG_SECONDS,
+    )
     with contextlib.closing(outcomes), bar:
         for key, result in outcomes:
             done[key] = result
