@@ -7,7 +7,7 @@ PACKAGE = Path(__file__).parents[2] / "python" / "jumar"
 
 # From the bottom up. A part may import those of the rows before its own.
 LAYERS = [
-    "errors files lazy shadow tabular",
+    "errors files interrupts lazy shadow tabular",
     "findings",
     "native spool trace",
     "adapter dumps mainline report settings",
