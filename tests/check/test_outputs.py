@@ -1,7 +1,6 @@
 """What a call allocates: outputs that nothing writes, and workspaces."""
 
 import jumar
-import pytest
 import tilelang
 import tilelang.language as T
 import torch

@@ -10,7 +10,7 @@ from jumar.emitted.export import Project
 from jumar.emitted.source import Source
 from jumar.errors import JumarError
 from jumar.host import engine
-from jumar.native import Args, Report
+from jumar.native import Args, Program, Report
 
 
 def start(save: Callable[[Project], None], fail: Callable[[str, JumarError], None]) -> None:
