@@ -21,25 +21,25 @@ from jumar.profiling import clock
 _SCENES = ("aic_err_brief_dump", "aic_err_norm_dump", "aic_err_detail_dump")
 
 
-def dump_folder() -> Path | None:
-    """Where CANN's variables ask for dumps, or None if they do not."""
-    scene, setting = os.environ.get("ASCEND_DUMP_SCENE"), os.environ.get
-    if scene in _SCENES:
-        root = setting("ASCEND_DUMP_PATH") or setting("ASCEND_WORK_PATH") or "."
-    elif scene:
-        report.warn(f"ASCEND_DUMP_SCENE cannot be {scene!r}, so nothing is dumped: use {_SCENES[0]}")
-        return None
-    else:
-        root = setting("NPU_COLLECT_PATH", "")
-    return Path(root, dumps.SUBFOLDER, "0") if root else None
-
-
 class Dumper:
     """Dumps the faults of one program."""
 
     def __init__(self, program: Program, workspaces: Sequence[int]) -> None:
         self._program, self._workspaces = program, workspaces
         self._strays: dict[object, Path] = {}
+
+    @staticmethod
+    def folder() -> Path | None:
+        """Where CANN's variables ask for dumps, or None if they do not."""
+        scene, setting = os.environ.get("ASCEND_DUMP_SCENE"), os.environ.get
+        if scene in _SCENES:
+            root = setting("ASCEND_DUMP_PATH") or setting("ASCEND_WORK_PATH") or "."
+        elif scene:
+            report.warn(f"ASCEND_DUMP_SCENE cannot be {scene!r}, so nothing is dumped: use {_SCENES[0]}")
+            return None
+        else:
+            root = setting("NPU_COLLECT_PATH", "")
+        return Path(root, dumps.SUBFOLDER, "0") if root else None
 
     def launch(
         self, engine: Engine, row: report.KernelRow, args: Args, tensors: Sequence[Any], folder: Path

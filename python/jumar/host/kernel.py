@@ -16,7 +16,6 @@ from jumar.device.capture import recording
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.findings import Finding, portability
 from jumar.host.arguments import Binder
-from jumar.host.dumping import Dumper, dump_folder
 from jumar.host.engine import CpuEngine, Engine, create_engine
 from jumar.host.options import Indices, Options, PassConfigKey, PassContext, resolve_indices
 from jumar.host.platform import choose_chip
@@ -27,6 +26,7 @@ from jumar.profiling import clock
 from jumar.trace import PrimFunc
 
 if TYPE_CHECKING:
+    from jumar.host.dumping import Dumper
     from jumar.host.profiler import Profiler
 
 
@@ -57,7 +57,7 @@ class _Runner:
     def launch(self, args: Args, *tensors: object) -> None:
         """`tensors` are there for a captured graph to hold, which keeps their memory alive."""
         report.run.count_launch(self._row)
-        if self._dumper and (folder := dump_folder()):
+        if self._dumper and (folder := self._dumper.folder()):
             self._dumper.launch(self._engine, self._row, args, tensors, folder)
         elif clock.listeners and isinstance(self._engine, CpuEngine):
             clock.time_launch(self._engine.program, self._row, args, self._engine.launch)
@@ -114,8 +114,11 @@ class JITKernel:
         return fresh[outputs[0]] if len(outputs) == 1 else [fresh[index] for index in outputs]
 
     def _add_runner(self, engine: str) -> _Runner:
-        dumps = self.options.is_on(PassConfigKey.TL_ASCEND_EXCEPTION_DUMP)
-        dumper = Dumper(self.program, self.workspace_idx) if dumps else None
+        dumper = None
+        if self.options.is_on(PassConfigKey.TL_ASCEND_EXCEPTION_DUMP):
+            from jumar.host import dumping
+
+            dumper = dumping.Dumper(self.program, self.workspace_idx)
         return self._runners.setdefault(engine, _Runner(self.program, engine, dumper))
 
     def __repr__(self) -> str:

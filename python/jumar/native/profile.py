@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import dataclasses
 from typing import Any, NamedTuple
 
 from jumar.errors import Location
@@ -68,8 +67,7 @@ class Span(NamedTuple):
     duration_us: float
 
 
-@dataclasses.dataclass(frozen=True)
-class Timing:
+class Timing(NamedTuple):
     """The totals of a jumar_timing."""
 
     cores: dict[str, Cores]
@@ -110,8 +108,7 @@ class Timing:
         return max(shares, key=lambda share: share[2] * self.core_us(share[0]))
 
 
-@dataclasses.dataclass(frozen=True)
-class Detail:
+class Detail(NamedTuple):
     """The lists of a jumar_timing."""
 
     lines: list[Line]
@@ -144,7 +141,7 @@ class Profile:
             name: Cores(each.cores, each.cycles, dict(zip(PIPES, each.busy, strict=True)))
             for name, each in zip(CORES, raw.cores, strict=True)
         }
-        return Timing(cores, *(getattr(raw, field.name) for field in dataclasses.fields(Timing)[1:]))
+        return Timing(cores, *(getattr(raw, field) for field in Timing._fields[1:]))
 
     def detail(self) -> Detail:
         raw = self._raw()
