@@ -111,6 +111,7 @@ template <class T, int N> struct alignas(sizeof(T) * N) Pack {
 // What every kind of buffer offers, given its `data`, `size` and `Layout`.
 template <class Self, class T> struct Elements {
     using Element = T;
+    static constexpr bool is_checked = true;
     JM_INLINE T *find(i64 index) const
     {
         const Self &self = static_cast<const Self &>(*this);
@@ -118,7 +119,7 @@ template <class Self, class T> struct Elements {
     }
     JM_INLINE bool holds(i64 index) const
     {
-        return (u64)index < (u64) static_cast<const Self &>(*this).size;
+        return !Self::is_checked || (u64)index < (u64) static_cast<const Self &>(*this).size;
     }
     JM_INLINE T get(i64 index) const
     {
@@ -169,10 +170,12 @@ template <class T> struct Allocations {
 };
 
 // An on-chip buffer, in shared memory or in the thread block's scratch.
-template <class T, u32 SIZE, class L> struct Buffer : Elements<Buffer<T, SIZE, L>, T> {
+template <class T, u32 SIZE, class L, bool IS_CHECKED = true>
+struct Buffer : Elements<Buffer<T, SIZE, L, IS_CHECKED>, T> {
     using Layout = L;
     using Index = u32;
     static constexpr u32 size = SIZE;
+    static constexpr bool is_checked = IS_CHECKED;
     T *data;
     JM_INLINE Buffer(void *start) : data((T *)start)
     {
@@ -265,8 +268,15 @@ template <class B> struct Window {
 template <class T, class W> JM_INLINE auto view_as(const W &row)
 {
     constexpr i64 from = sizeof(typename W::Element), to = sizeof(T);
-    Buffer<T, decltype(row.buffer)::size * from / to, RowMajor> elements(row.buffer.data);
+    using B = decltype(row.buffer);
+    Buffer<T, B::size * from / to, RowMajor, B::is_checked> elements(row.buffer.data);
     return Window(elements, row.offset * from / to, 1, row.cols * from / to, 0, 1);
+}
+
+// For an operation that has been proved to stay in its buffer.
+template <class T, u32 SIZE> JM_INLINE auto unchecked(const Window<Buffer<T, SIZE, RowMajor>> &row)
+{
+    return Window(Buffer<T, SIZE, RowMajor, false>(row.buffer.data), row.offset, 1, row.cols, 0, 1);
 }
 
 // The elements that follow a window's first one in memory, whatever the layout.

@@ -105,7 +105,11 @@ template <class Team, class T> JM_INLINE void op_vcopy(Register<T> dst, Register
 
 template <class Team> JM_INLINE void op_vflush(Register<f32> dst, Register<f32> a)
 {
-    dst.set([&](u32 i) { return fabs(a[i]) < 0x1p-126f ? copysign(0.0f, a[i]) : a[i]; });
+    dst.set([&](u32 i) {
+        f32 value = a[i];
+        asm("mul.rn.ftz.f32 %0, %0, 0f3F800000;" : "+f"(value)); // by one
+        return value;
+    });
 }
 
 template <class Team, class T>
@@ -301,7 +305,8 @@ JM_INLINE void fold_lanes(Register<D> dst, Register<S> a, Mask mask, i64 size)
         BitsOf<T> result = 0;
 #pragma unroll
         for (u32 i = 0; i < held; i += group) {
-            auto value = from_lane(bitcast<BitsOf<T>>(values[i]), first / held);
+            auto value = bitcast<BitsOf<T>>(values[i]);
+            value = groups == 1 ? value : from_lane(value, first / held); // all have the one group's
             result = first % held == i ? value : result;
         }
         return k < groups ? result : k == 1 ? position % lanes<S> : 0;
@@ -374,11 +379,13 @@ JM_INLINE void op_vcvt_to_fp4(Register<u8> dst, Register<bf16> a, Mask mask, i64
 
 template <class W> struct Port {
     W start;
-    template <class T> JM_INLINE auto from(i64 byte) const
+    template <class T> JM_INLINE auto from(i64 byte, u32 count = 1) const
     {
+        constexpr i64 size = sizeof(typename W::Element), shift = sizeof(T) / 2 - sizeof(T) / 8;
         auto elements = view_as<T>(start);
-        elements.offset = (start.offset * (i64)sizeof(typename W::Element) + byte) >> __ffs(sizeof(T)) - 1;
-        elements.cols = lanes<T>;
+        elements.offset = size >= sizeof(T) ? start.offset * (size >> shift) + (byte >> shift)
+                                            : (start.offset * size + byte) >> shift;
+        elements.cols = count;
         return elements;
     }
     template <class T> JM_INLINE T get(i64 byte) const
@@ -390,6 +397,20 @@ template <class W> struct Port {
         if (is_active && Team::rank() < 32)
             from<T>(byte).put(0, 0, value);
     }
+    // This thread's lanes of type U, as elements from number `first` on, of `count` that the warp spans.
+    template <class Team, class U, class T, int N>
+    JM_INLINE void put_lanes(Mask mask, i64 first, u32 count, Pack<T, N> values) const
+    {
+        auto to = from<T>(0, count);
+        bool is_whole = to.template is_packed<N>() && (u64)first < count && Team::rank() < 32;
+        own_lanes<U>([&](u32 i) { is_whole &= mask.enables<U>(i); });
+        if (is_whole)
+            to.template pack<N>(0, first) = values;
+        else
+            own_lanes<U>([&](u32 i) {
+                put<Team>(mask.enables<U>(i), (first + i % N) * (i64)sizeof(T), values.lane[i % N]);
+            });
+    }
 };
 
 template <class W> JM_INLINE Port<W> port(W start)
@@ -400,7 +421,7 @@ template <class W> JM_INLINE Port<W> port(W start)
 template <class Team, class T, class W> JM_INLINE void op_vld(Register<T> dst, W src)
 {
     constexpr int N = 8 / sizeof(T);
-    auto from = port(src).template from<T>(0);
+    auto from = port(src).template from<T>(0, lanes<T>);
     if (from.template is_packed<N>())
         dst.bits = bitcast<u64>(from.template pack<N>(0, Warp::rank() * N));
     else
@@ -410,13 +431,7 @@ template <class Team, class T, class W> JM_INLINE void op_vld(Register<T> dst, W
 template <class Team, class W, class T> JM_INLINE void op_vst(W dst, Register<T> src, Mask mask)
 {
     constexpr int N = 8 / sizeof(T);
-    auto to = port(dst).template from<T>(0);
-    bool is_whole = to.template is_packed<N>() && Team::rank() < 32;
-    own_lanes<T>([&](u32 i) { is_whole &= mask.enables<T>(i); });
-    if (is_whole)
-        to.template pack<N>(0, Warp::rank() * N) = bitcast<Pack<T, N>>(src.bits);
-    else
-        own_lanes<T>([&](u32 i) { port(dst).template put<Team>(mask.enables<T>(i), i * sizeof(T), src[i]); });
+    port(dst).template put_lanes<Team, T>(mask, Warp::rank() * N, lanes<T>, bitcast<Pack<T, N>>(src.bits));
 }
 
 template <class Team, class T, class W>
@@ -459,10 +474,12 @@ JM_INLINE void op_vst_pack(W dst, Register<T> src, Mask mask, i64 bytes, i64 kee
     with_width(bytes, [&](auto lane) {
         with_width(min(keep, bytes), [&](auto kept) {
             using U = decltype(lane);
-            own_lanes<U>([&](u32 i) {
-                port(dst).template put<Team>(mask.enables<U>(i), i * sizeof kept,
-                                             (decltype(kept))own<U>(src.bits, i));
-            });
+            constexpr int N = 8 / sizeof(U);
+            if constexpr (sizeof kept <= sizeof lane) {
+                Pack<decltype(kept), N> values;
+                own_lanes<U>([&](u32 i) { values.lane[i % N] = own<U>(src.bits, i); });
+                port(dst).template put_lanes<Team, U>(mask, Warp::rank() * N, lanes<U>, values);
+            }
         });
     });
 }
@@ -470,10 +487,10 @@ JM_INLINE void op_vst_pack(W dst, Register<T> src, Mask mask, i64 bytes, i64 kee
 template <class Team, class W, class T>
 JM_INLINE void op_vst_blocks(W dst, Register<T> src, Mask mask, i64 stride)
 {
-    own_lanes<T>([&](u32 i) {
-        u32 byte = i * sizeof(T);
-        port(dst).template put<Team>(mask.enables<T>(i), byte / 32 * stride * 32 + byte % 32, src[i]);
-    });
+    constexpr int N = 8 / sizeof(T), block = 32 / sizeof(T);
+    i64 first = Warp::rank() / 4 * stride * block + Warp::rank() % 4 * N;
+    port(dst).template put_lanes<Team, T>(mask, first, bounded((7 * stride + 1) * block),
+                                          bitcast<Pack<T, N>>(src.bits));
 }
 
 // Lanes are as wide as the wider of an element and an index.

@@ -47,7 +47,7 @@ CASES["split simd"] = Case(
         }""",
         dialect=MAINLINE,
     ),
-    shows=(SPLIT, WARPS),
+    shows=(SPLIT, WARPS, "unchecked("),
 )
 for name, lanes, marks in [("whole", 64, {"shows": (SPLIT,)}), ("masked", 60, {"lacks": (SPLIT,)})]:
     CASES[f"{name} registers that are read back"] = Case(
@@ -387,6 +387,10 @@ CASES["simd float32"] = simd_case(
         "vflush %z, %x",
         "vcvt %g, %x, %all, 0, even, false\nvcvt_to_fp4 %q, %g, %all, 1, even\n"
         "vcvt_from_fp4 %g, %q, %all, 1\nvcvt %z, %g, %all, 0, even, false",
+        "vmul %z, %x, 1e-38, %all, false\nvflush %z, %z\nvmul %z, %z, 1e38, %all, false",
+        "vst_pack %e[ROW, 0], %y, %all, 4, 1",
+        "vst_pack %e[ROW, 8], %y, %all, 2, 1",
+        "vst_blocks %e[ROW - 2, 32], %y, %all, 2",
     ],
 )
 CASES["simd int16"] = simd_case(

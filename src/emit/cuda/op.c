@@ -23,6 +23,17 @@ static const char *register_text(jm_emitter *e, const jm_ref *ref)
                         jm_cu_register_bytes(buffer->storage) / jm_size_of(buffer->dtype));
 }
 
+/* A check would cost a SIMD load or store several times its own instructions. */
+static bool stays_inside(const jm_emitter *e, const jm_stmt *stmt, const jm_ref *ref)
+{
+    int64_t size = jm_size_of(ref->buffer->dtype), bytes = jm_cu_simd_bytes(stmt);
+    if (!bytes)
+        return false;
+    jm_range first = jm_range_of(&e->plan->facts, jm_offset(e->module, ref));
+    int64_t spare = jm_cu_storage_of(e->plan, ref->buffer)->reach - bytes;
+    return first.least >= 0 && spare >= 0 && first.most <= spare / size;
+}
+
 static const char *operand_text(jm_emitter *e, const jm_stmt *stmt, int index)
 {
     const jm_arg *arg = &stmt->args[index];
@@ -35,6 +46,8 @@ static const char *operand_text(jm_emitter *e, const jm_stmt *stmt, int index)
     bool counts_bytes = jm_cu_has_form(stmt, JM_FORM_IRREGULAR) || jm_cu_has_form(stmt, JM_FORM_SIMD);
     if (arg->ref && counts_bytes && arg->ref->buffer->layout != JM_ROW_MAJOR)
         return jm_cu_format(e, "as_stored(%s)", jm_cu_window_text(e, arg->ref));
+    if (arg->ref && stays_inside(e, stmt, arg->ref))
+        return jm_cu_format(e, "unchecked(%s)", jm_cu_window_text(e, arg->ref));
     return arg->ref ? jm_cu_window_text(e, arg->ref) : jm_cu_expr_text(e, arg->expr);
 }
 

@@ -140,21 +140,6 @@ static void emit_iterations(jm_emitter *e, const jm_stmt *loop)
     jm_cu_line(e, "}");
 }
 
-static void emit_for_warps(jm_emitter *e, const jm_stmt *loop)
-{
-    jm_uses uses = jm_cu_all_uses(e->module, loop);
-    jm_cu_order(e, &uses, false);
-    jm_pending outside = e->pending;
-    e->pending = jm_cu_nothing_pending(e);
-    e->level = JM_BY_WARP;
-    jm_cu_open_loop(e, loop, "Team::rank() / 32", "Team::size / 32");
-    jm_cu_line(e, "using Team = Warp;");
-    jm_cu_emit_block(e, &loop->body);
-    jm_cu_line(e, "}");
-    e->level = JM_BY_BLOCK;
-    e->pending = outside;
-}
-
 static void emit_prologue(jm_emitter *e, const jm_prefetch *prefetch)
 {
     e->has_awaited = true; /* the copy engine must see earlier writes as the tensor cores must */
@@ -202,7 +187,7 @@ static void emit_for(jm_emitter *e, const jm_stmt *loop)
     bool is_split = loop == e->plan->split;
     order_own(e, loop, false);
     if (!is_split && e->level == JM_BY_BLOCK && !e->slots && jm_cu_suits_warps(e->plan, loop)) {
-        emit_for_warps(e, loop);
+        jm_cu_emit_for_warps(e, loop);
         return;
     }
     if (prefetch)
