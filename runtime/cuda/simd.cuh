@@ -77,6 +77,46 @@ template <class T, int N> JM_INLINE Register<T> register_at(u64 (&file)[N], u64 
     return {file[index < N ? index : 0]};
 }
 
+// ---- Loops that not every warp runs in full. Before and after one, all hold the same registers. ----
+
+// The shuffle shows the compiler that a warp's threads agree.
+JM_INLINE bool is_first_warp()
+{
+    return from_lane(threadIdx.x / 32, 0) == 0;
+}
+
+// Only the first warp's sums go on from what they were. Adding -0 changes no number.
+template <class Team, class T, int N> JM_INLINE void start_sums(u64 (&file)[N])
+{
+#pragma unroll
+    for (u64 &bits : file)
+        bits = Team::rank() < 32 ? bits : build<T>([](u32) { return cast<T>(-0.0f); });
+}
+
+// Gives every warp the fold of all their registers, or with fn_copy those of the first. `memory` has room for
+// one register of each, and the first warp's place holds the result.
+template <class Team, class T, class F, int N> JM_INLINE void combine_warps(u64 (&file)[N], u8 *memory)
+{
+    u64 *exchange = (u64 *)memory;
+#pragma unroll
+    for (u64 &bits : file) {
+        if (!same<F, fn_copy> && Team::rank() >= 32)
+            exchange[Team::rank()] = bits;
+        Team::meet();
+        if (Team::rank() < 32) {
+            if constexpr (!same<F, fn_copy>)
+#pragma unroll 4
+                for (u32 other = 32; other < Team::size; other += 32)
+                    bits = build<T>([&](u32 i) {
+                        return F()(own<T>(bits, i), own<T>(exchange[other + Warp::rank()], i));
+                    });
+            exchange[Warp::rank()] = bits;
+        }
+        Team::meet();
+        bits = exchange[Warp::rank()];
+    }
+}
+
 // ---- Lane by lane ----
 
 template <class F, class T, class... S>

@@ -108,7 +108,9 @@ void jm_cu_emit_stmt(jm_emitter *e, const jm_stmt *stmt);
 void jm_cu_open_loop(jm_emitter *e, const jm_stmt *loop, const char *first, const char *stride);
 /* Leaves the kernel, in a loop that counts its `trips`, once the host has called it off. */
 void jm_cu_heed_stop(jm_emitter *e);
-void jm_cu_emit_for_warps(jm_emitter *e, const jm_stmt *loop);
+void jm_cu_emit_serial(jm_emitter *e, const jm_stmt *loop);
+/* Writes a loop if single warps run it, and says so. */
+bool jm_cu_emit_for_warps(jm_emitter *e, const jm_stmt *loop);
 void jm_cu_emit_task(jm_emitter *e, const jm_stmt *task);
 /* Writes a statement of a task if it needs more than the core's own code would, and says so. */
 bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt);

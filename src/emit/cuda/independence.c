@@ -2,19 +2,13 @@
  * far fewer cores than a GPU needs blocks, or in the warps of one, when each iteration is a small row. */
 #include "emit/cuda/plan.h"
 
-enum { FEWEST_WARP_TRIPS = 8 };
-
-static bool is_sync_or_debug(const jm_stmt *stmt, const void *unused)
-{
-    (void)unused;
-    return jm_cu_has_form(stmt, JM_FORM_SYNC) || jm_cu_has_form(stmt, JM_FORM_DEBUG);
-}
-
-/* Each worker has its own copy of the buffers in `own_spaces`, and they share the rest. */
-static bool has_independent_memory(const jm_plan *plan, const jm_stmt *loop, unsigned own_spaces)
+static bool has_independent_memory(const jm_plan *plan, const jm_stmt *loop, unsigned own_spaces,
+                                   jm_outcomes totals)
 {
     jm_uses uses = jm_cu_all_uses(plan->module, loop);
     bool *is_checked = JM_NEW_ARRAY(plan->module->arena, bool, plan->module->buffers.count);
+    JM_EACH (total, totals)
+        is_checked[total->registers->id] = true;
     JM_EACH (use, uses) {
         const jm_buffer *buffer = use->ref->buffer;
         if (!(use->effect & JM_WRITES) || is_checked[buffer->id])
@@ -53,27 +47,12 @@ static bool has_independent_control(const jm_plan *plan, const jm_stmt *loop)
     while (rest.first && (rest.first->kind == JM_LET || is_lasting_exit(plan, loop, rest.first)))
         rest.first = rest.first->next;
     return !jm_block_may_jump(&rest) && !jm_cu_carries_cell(loop) &&
-           !jm_cu_find_in_stmt(loop, is_sync_or_debug, NULL);
+           !jm_cu_find_in_stmt(loop, jm_cu_is_sync_or_debug, NULL);
 }
 
-static bool needs_whole_block(const jm_stmt *stmt, const void *unused)
+bool jm_cu_is_independent(const jm_plan *plan, const jm_stmt *loop, unsigned own_spaces, jm_outcomes totals)
 {
-    (void)unused;
-    return stmt->kind == JM_TASK || stmt->kind == JM_WHILE || stmt->loop == JM_PARALLEL ||
-           jm_cu_is_fetch(stmt) || jm_cu_is_product(stmt, NULL);
-}
-
-bool jm_cu_suits_warps(const jm_plan *plan, const jm_stmt *loop)
-{
-    int64_t trips = jm_cu_constant_trips(loop);
-    jm_uses uses = jm_cu_all_uses(plan->module, loop);
-    JM_EACH (use, uses)
-        if (jm_cu_is_held(plan, use->ref->buffer) || use->ref->buffer->space == JM_L0C)
-            return false;
-    return (plan->kind == JM_VECTOR || plan->is_merged) && (trips < 0 || trips >= FEWEST_WARP_TRIPS) &&
-           jm_cu_find_in_stmt(loop, jm_cu_is_op, NULL) &&
-           !jm_cu_find_in_stmt(loop, needs_whole_block, NULL) && has_independent_control(plan, loop) &&
-           has_independent_memory(plan, loop, JM_BIT(JM_REGISTERS) | JM_BIT(JM_LOCAL));
+    return has_independent_control(plan, loop) && has_independent_memory(plan, loop, own_spaces, totals);
 }
 
 static bool fetches(const jm_stmt *stmt, const void *unused)
@@ -88,7 +67,7 @@ void jm_cu_split(jm_plan *plan)
 {
     const jm_stmt *loop = plan->body->last;
     if (!loop || loop->kind != JM_FOR || jm_cu_constant_trips(loop) == 0 || jm_cu_constant_trips(loop) == 1 ||
-        jm_cu_find_in_block(plan->body, is_sync_or_debug, NULL))
+        jm_cu_find_in_block(plan->body, jm_cu_is_sync_or_debug, NULL))
         return;
     jm_uses inside = jm_cu_all_uses(plan->module, loop);
     jm_repetition repeats = JM_REPEATS_NOTHING;
@@ -102,7 +81,7 @@ void jm_cu_split(jm_plan *plan)
                 (use->effect | jm_cu_effects_on(&inside, use->ref->buffer)) & JM_WRITES)
                 return;
     }
-    if (has_independent_control(plan, loop) && has_independent_memory(plan, loop, ~JM_BIT(JM_GM))) {
+    if (jm_cu_is_independent(plan, loop, ~JM_BIT(JM_GM), (jm_outcomes){0})) {
         plan->split = loop;
         plan->repeats = repeats;
     }

@@ -75,8 +75,7 @@ static void declare_buffer(jm_emitter *e, const jm_buffer *buffer)
         jm_cu_line(e, "Held<%s, %s> %s = {};", jm_dtypes[buffer->dtype].text,
                    jm_cu_grid_text(e, jm_cu_grid_of(buffer)), name);
     } else if (storage->home == JM_IN_SIMD_REGISTERS && is_storage) {
-        int64_t bytes = jm_element_count(buffer) * jm_size_of(buffer->dtype);
-        jm_cu_line(e, "u64 %s[%" PRId64 "] = {};", name, jm_ceil_div(bytes, jm_cu_register_bytes(buffer)));
+        jm_cu_line(e, "u64 %s[%" PRId64 "] = {};", name, jm_cu_register_count(buffer));
     } else if (storage->home == JM_IN_THREAD && is_storage) {
         jm_cu_line(e, "alignas(8) %s %s[%d][%" PRId64 "];", jm_dtypes[buffer->dtype].text, name,
                    storage->slots, jm_version_bytes(buffer) / jm_size_of(buffer->dtype));
@@ -101,11 +100,6 @@ static void declare_scalar(jm_emitter *e, const jm_var *var, int word)
 {
     const char *type = jm_dtypes[var->dtype].text;
     jm_cu_line(e, "const %s %s = bitcast<%s>(words[%d]);", type, jm_cu_var_name(e, var), type, word);
-}
-
-static bool needs_core(const jm_stmt *stmt, const void *unused)
-{
-    return jm_cu_is_sync(stmt, unused) || jm_cu_has_form(stmt, JM_FORM_DEBUG);
 }
 
 /* They last from one turn to the next. */
@@ -165,7 +159,7 @@ static void emit_function(jm_emitter *e, const jm_plan *plans, int count)
     jm_cu_line(e, "__builtin_assume(block_id >= 0);");
     jm_cu_line(e, "u8 *common = workspace + header.common_offset + block_id * %" PRId64 "ull;",
                kernel->common_bytes);
-    if (jm_cu_find_in_block(&kernel->source->body, needs_core, NULL))
+    if (jm_cu_find_in_block(&kernel->source->body, jm_cu_is_sync_or_debug, NULL))
         jm_cu_line(e, "Core<%d, %d, %d> core(header, workspace, block_id, role);", cubes, vectors,
                    module->chip->architecture->links_cube_to_vector);
     jm_cu_line(e, "Copies copies;");
@@ -245,6 +239,10 @@ static void emit_kernel(jm_emitter *e, jm_kernel *source, const jm_cuda_target *
         return;
     kernel->threads =
         plans[0].kind == JM_CUBE || plans[0].registers ? JM_CUBE_THREADS : threads_for(kernel, target);
+    for (jm_plan *plan = plans; plan < plans + count; plan++) {
+        jm_cu_divide(plan, kernel->threads);
+        kernel->shared_bytes = jm_max(kernel->shared_bytes, plan->shared_bytes);
+    }
     e->is_slotted = JM_NEW_ARRAY(e->module->arena, bool, e->module->vars.count + 1);
     emit_function(e, plans, count);
 }

@@ -58,6 +58,21 @@ typedef struct jm_prefetch {
     bool is_in_bulk; /* Hopper's copy engine makes them */
 } jm_prefetch;
 
+/* SIMD registers that leave a loop which not every warp ran in full. */
+typedef struct jm_outcome {
+    const jm_buffer *registers;
+    jm_fn combine; /* the warps' running totals; JM_FN_COPY takes the first warp's registers */
+} jm_outcome;
+
+typedef JM_LIST(jm_outcome) jm_outcomes;
+
+/* A serial loop in which each warp works by itself. */
+typedef struct jm_warp_loop {
+    const jm_stmt *loop;
+    bool is_shared; /* else the first warp runs it all */
+    jm_outcomes outcomes;
+} jm_warp_loop;
+
 typedef struct jm_plan {
     jm_module *module;
     const jm_cuda_target *target;
@@ -69,7 +84,9 @@ typedef struct jm_plan {
     jm_facts facts;
     JM_LIST(jm_cuda_buffer) buffers; /* by id */
     JM_LIST(jm_prefetch) prefetches;
-    const jm_stmt *split; /* a loop whose iterations go to several thread blocks */
+    JM_LIST(jm_warp_loop) warp_loops;
+    int64_t exchange_offset; /* in shared memory, of a SIMD register for each warp */
+    const jm_stmt *split;    /* a loop whose iterations go to several thread blocks */
     jm_repetition repeats;
     int64_t shared_bytes, scratch_bytes, common_bytes;
     int64_t registers; /* the most that each thread's tiles take at once */
@@ -119,6 +136,10 @@ bool jm_cu_has_form(const jm_stmt *stmt, jm_form form);
 bool jm_cu_is_op(const jm_stmt *stmt, const void *unused);
 bool jm_cu_is_product(const jm_stmt *stmt, const void *unused);
 bool jm_cu_is_sync(const jm_stmt *stmt, const void *unused);
+bool jm_cu_is_sync_or_debug(const jm_stmt *stmt, const void *unused);
+bool jm_cu_uses_registers(const jm_stmt *stmt, const void *unused);
+/* How many of `uses` touch the bytes of a buffer. */
+int jm_cu_count_uses(const jm_uses *uses, const jm_buffer *buffer);
 /* Whether the loop assigns a cell that was declared outside it. */
 bool jm_cu_carries_cell(const jm_stmt *loop);
 /* The operand of that name, or NULL. */
@@ -134,8 +155,11 @@ int64_t jm_cu_constant_trips(const jm_stmt *loop);
 bool jm_cu_covers_buffer(const jm_ref *window);
 /* The bytes that a SIMD load or store spans at most, or 0 when its data or strides decide. */
 int64_t jm_cu_simd_bytes(const jm_stmt *stmt);
+/* Whether an operation's mask is only ever set to all the lanes of that dtype. */
+bool jm_cu_enables_every_lane(const jm_plan *plan, const jm_stmt *stmt, jm_dtype dtype);
 /* Of one register among those of a SIMD buffer. */
 int jm_cu_register_bytes(const jm_buffer *storage);
+int64_t jm_cu_register_count(const jm_buffer *storage);
 /* Whether an operation's result may land on an element that another thread has yet to read. */
 bool jm_cu_may_overlap(const jm_stmt *stmt);
 /* Whether a Vector core writes this part of L1. */
@@ -198,11 +222,14 @@ void jm_cu_stage(jm_plan *plan);
 void jm_cu_prefetch(jm_plan *plan);
 /* Gives each buffer its home, layout and offset (storage.c). */
 void jm_cu_place(jm_plan *plan);
+/* Finds the loops that single warps should run, in a block of so many threads (divide.c). */
+void jm_cu_divide(jm_plan *plan, int threads);
 
 /* ---- independence.c, disjoint.c, private.c, trial.c ---- */
 
-/* Whether the warps of a thread block may share the iterations of a serial loop. */
-bool jm_cu_suits_warps(const jm_plan *plan, const jm_stmt *loop);
+/* Whether workers may share a serial loop's iterations. Each has its own copy of the buffers in `own_spaces`,
+ * and of the running totals. */
+bool jm_cu_is_independent(const jm_plan *plan, const jm_stmt *loop, unsigned own_spaces, jm_outcomes totals);
 /* Whether no two iterations touch the same element. */
 bool jm_cu_is_disjoint(const jm_plan *plan, const jm_stmt *loop, const jm_buffer *buffer);
 /* Whether no iteration reads what an earlier one left in the buffer, and only the loop uses it. */

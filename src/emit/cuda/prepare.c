@@ -82,6 +82,24 @@ static void fold_branches(jm_module *module, jm_block *block, jm_stmt *branch)
     jm_replace(block, branch, &branch->body);
 }
 
+/* `t = f(..., mask); r = vsel(t, r, mask)` is one operation that merges into r, perhaps as a running total.
+ */
+static void fold_merge(const jm_plan *plan, jm_block *block, jm_stmt *choice)
+{
+    jm_stmt *maker = choice->prev;
+    const jm_ref *dst = choice->args[0].ref, *made = choice->args[1].ref;
+    if (!maker || !jm_cu_has_form(maker, JM_FORM_LANEWISE) || !jm_same_ref(maker->args[0].ref, made) ||
+        !jm_same_ref(choice->args[2].ref, dst) ||
+        !jm_same_ref(jm_cu_arg_named(maker, "mask")->ref, jm_cu_arg_named(choice, "mask")->ref))
+        return;
+    jm_uses uses = jm_cu_block_uses(plan->module, plan->body);
+    if (jm_cu_count_uses(&uses, made->buffer) != 2)
+        return;
+    maker->args[0].ref = dst;
+    jm_cu_arg_named(maker, "merge")->expr = jm_bool(plan->module, true);
+    jm_remove(block, choice);
+}
+
 static void prepare(jm_plan *plan, jm_block *block)
 {
     for (jm_stmt *stmt = block->first, *next; stmt; stmt = next) {
@@ -95,6 +113,8 @@ static void prepare(jm_plan *plan, jm_block *block)
              stmt->op == JM_OP_UNLOCK);
         if (is_inner_sync || jm_cu_has_form(stmt, JM_FORM_CACHE))
             jm_remove(block, stmt);
+        else if (stmt->kind == JM_OP && stmt->op == JM_OP_VSEL)
+            fold_merge(plan, block, stmt);
         else if (stmt->kind == JM_OP && !jm_cu_has_form(stmt, JM_FORM_SIMT))
             prepare_op(plan, block, stmt);
         else if (stmt->kind == JM_IF)

@@ -55,23 +55,6 @@ static bool sweeps(const question *q, const jm_ref *ref, int64_t width, const ne
            width == jm_element_count(q->buffer);
 }
 
-/* Whether a store's mask is only ever set to all its lanes. */
-static bool stores_every_lane(const question *q, const jm_stmt *store)
-{
-    const jm_buffer *mask = jm_cu_arg_named(store, "mask")->ref->buffer->storage;
-    jm_uses uses = jm_cu_block_uses(q->plan->module, q->plan->body);
-    JM_EACH (use, uses) {
-        int64_t bytes, count;
-        if (use->ref->buffer->storage == mask && use->effect & JM_WRITES &&
-            !(use->stmt->kind == JM_OP && use->stmt->op == JM_OP_PSET &&
-              jm_is_const(use->stmt->args[1].expr, &bytes) && jm_is_const(use->stmt->args[2].expr, &count) &&
-              bytes > 0 && bytes <= jm_size_of(store->args[1].ref->buffer->dtype) &&
-              count >= JM_REGISTER_BYTES / bytes))
-            return false;
-    }
-    return true;
-}
-
 static bool starts_with_init(const question *q, const jm_stmt *product, const nest *loops)
 {
     jm_module *module = q->plan->module;
@@ -100,7 +83,7 @@ static bool overwrites(const question *q, const jm_stmt *stmt, const nest *loops
         if (jm_cu_is_product(stmt, NULL))
             return names_all(q, stmt->args[0].ref) && starts_with_init(q, stmt, loops);
         if (stmt->op == JM_OP_VST && q->buffer->space == JM_UB && q->buffer->layout == JM_ROW_MAJOR)
-            return stores_every_lane(q, stmt) &&
+            return jm_cu_enables_every_lane(q->plan, stmt, stmt->args[1].ref->buffer->dtype) &&
                    sweeps(q, stmt->args[0].ref, JM_REGISTER_BYTES / jm_size_of(q->buffer->dtype), loops);
         if (jm_cu_has_form(stmt, JM_FORM_SIMD) || jm_cu_has_form(stmt, JM_FORM_LANEWISE))
             return effects_of(q, stmt) == JM_WRITES && q->buffer->space == JM_REGISTERS &&
@@ -200,19 +183,11 @@ static bool carries_nothing(question *q, const jm_block *block)
     return writes_steadily(q, first);
 }
 
-static int count_uses(const jm_uses *uses, const jm_buffer *buffer)
-{
-    int count = 0;
-    JM_EACH (use, *uses)
-        count += jm_cu_share_bytes(use->ref->buffer, buffer);
-    return count;
-}
-
 bool jm_cu_is_private(const jm_plan *plan, const jm_stmt *loop, const jm_buffer *storage)
 {
     jm_uses inside = jm_cu_all_uses(plan->module, loop),
             everywhere = jm_cu_block_uses(plan->module, plan->body);
     question q = {plan, loop, storage, true};
-    return count_uses(&inside, storage) == count_uses(&everywhere, storage) &&
+    return jm_cu_count_uses(&inside, storage) == jm_cu_count_uses(&everywhere, storage) &&
            (storage->is_generated || carries_nothing(&q, &loop->body));
 }

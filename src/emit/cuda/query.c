@@ -62,6 +62,14 @@ jm_effect jm_cu_effects_on(const jm_uses *uses, const jm_buffer *buffer)
     return (jm_effect)effects;
 }
 
+int jm_cu_count_uses(const jm_uses *uses, const jm_buffer *buffer)
+{
+    int count = 0;
+    JM_EACH (use, *uses)
+        count += jm_cu_share_bytes(use->ref->buffer, buffer);
+    return count;
+}
+
 const jm_stmt *jm_cu_find_in_block(const jm_block *block, jm_stmt_test *test, const void *context)
 {
     const jm_stmt *found = NULL;
@@ -97,6 +105,18 @@ bool jm_cu_is_sync(const jm_stmt *stmt, const void *unused)
 {
     (void)unused;
     return jm_cu_has_form(stmt, JM_FORM_SYNC);
+}
+
+bool jm_cu_is_sync_or_debug(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return jm_cu_has_form(stmt, JM_FORM_SYNC) || jm_cu_has_form(stmt, JM_FORM_DEBUG);
+}
+
+bool jm_cu_uses_registers(const jm_stmt *stmt, const void *unused)
+{
+    (void)unused;
+    return jm_cu_has_form(stmt, JM_FORM_SIMD) || jm_cu_has_form(stmt, JM_FORM_LANEWISE);
 }
 
 bool jm_cu_declares(const jm_stmt *stmt, const void *var)
@@ -164,11 +184,31 @@ int64_t jm_cu_simd_bytes(const jm_stmt *stmt)
     return stmt->op == JM_OP_VLD || stmt->op == JM_OP_VST ? JM_REGISTER_BYTES : 0;
 }
 
+bool jm_cu_enables_every_lane(const jm_plan *plan, const jm_stmt *stmt, jm_dtype dtype)
+{
+    const jm_buffer *mask = jm_cu_arg_named(stmt, "mask")->ref->buffer->storage;
+    jm_uses uses = jm_cu_block_uses(plan->module, plan->body);
+    JM_EACH (use, uses) {
+        int64_t bytes, count;
+        if (use->ref->buffer->storage == mask && use->effect & JM_WRITES &&
+            !(use->stmt->kind == JM_OP && use->stmt->op == JM_OP_PSET &&
+              jm_is_const(use->stmt->args[1].expr, &bytes) && jm_is_const(use->stmt->args[2].expr, &count) &&
+              bytes > 0 && bytes <= jm_size_of(dtype) && count >= JM_REGISTER_BYTES / bytes))
+            return false;
+    }
+    return true;
+}
+
 int jm_cu_register_bytes(const jm_buffer *storage)
 {
     enum { MASK_BYTES = JM_REGISTER_BYTES / 8 };
     bool is_mask = storage->dtype == JM_U8 && jm_buffer_tiling(storage).cols == MASK_BYTES;
     return is_mask ? MASK_BYTES : JM_REGISTER_BYTES;
+}
+
+int64_t jm_cu_register_count(const jm_buffer *storage)
+{
+    return jm_ceil_div(jm_element_count(storage) * jm_size_of(storage->dtype), jm_cu_register_bytes(storage));
 }
 
 bool jm_cu_may_overlap(const jm_stmt *stmt)

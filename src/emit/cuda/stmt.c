@@ -152,7 +152,7 @@ static void emit_prologue(jm_emitter *e, const jm_prefetch *prefetch)
     jm_cu_line(e, "}");
 }
 
-static void emit_serial(jm_emitter *e, const jm_stmt *loop)
+void jm_cu_emit_serial(jm_emitter *e, const jm_stmt *loop)
 {
     /* Operations are loops themselves, and unrolling around them only costs time to compile. */
     if (e->level == JM_BY_BLOCK)
@@ -184,18 +184,15 @@ static void emit_long_sum(jm_emitter *e, const jm_stmt *loop, const jm_stmt *pro
 static void emit_for(jm_emitter *e, const jm_stmt *loop)
 {
     const jm_prefetch *prefetch = prefetch_of(e->plan, loop);
-    bool is_split = loop == e->plan->split;
     order_own(e, loop, false);
-    if (!is_split && e->level == JM_BY_BLOCK && !e->slots && jm_cu_suits_warps(e->plan, loop)) {
-        jm_cu_emit_for_warps(e, loop);
+    if (e->level == JM_BY_BLOCK && !e->slots && jm_cu_emit_for_warps(e, loop))
         return;
-    }
     if (prefetch)
         emit_prologue(e, prefetch);
     if (prefetch && jm_cu_needs_subtotal(e->plan, prefetch))
         emit_long_sum(e, loop, jm_cu_sole_product(e->plan, prefetch));
     else
-        emit_serial(e, loop);
+        jm_cu_emit_serial(e, loop);
     if (prefetch)
         jm_cu_finish_products(e);
 }

@@ -324,15 +324,9 @@ static void emit_in_step(jm_emitter *e, const jm_stmt *stmt)
         emit_masked(e, emit_mask(e, jm_cu_format(e, "!%s[slot]", taken)), &stmt->otherwise);
 }
 
-static bool uses_registers(const jm_stmt *stmt, const void *unused)
-{
-    (void)unused;
-    return jm_cu_has_form(stmt, JM_FORM_SIMD) || jm_cu_has_form(stmt, JM_FORM_LANEWISE);
-}
-
 bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt)
 {
-    if (jm_cu_find_in_stmt(stmt, uses_registers, NULL))
+    if (jm_cu_find_in_stmt(stmt, jm_cu_uses_registers, NULL))
         return false;
     if (e->slots ? is_collective(e, stmt) : !can_share(e, stmt))
         return false;

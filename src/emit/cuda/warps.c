@@ -1,4 +1,4 @@
-/* Serial loops whose iterations go to the warps of a thread block. */
+/* Loops in which each warp works by itself, as divide.c has chosen. */
 #include "emit/cuda/emitter.h"
 
 #include <inttypes.h>
@@ -21,17 +21,51 @@ static void open_loop(jm_emitter *e, const jm_stmt *loop)
                jm_cu_expr_as(e, loop->var->dtype, loop->start));
 }
 
-void jm_cu_emit_for_warps(jm_emitter *e, const jm_stmt *loop)
+static void emit_shared(jm_emitter *e, const jm_warp_loop *choice)
 {
-    jm_uses uses = jm_cu_all_uses(e->module, loop);
+    JM_EACH (outcome, choice->outcomes)
+        if (outcome->combine == JM_FN_ADD)
+            jm_cu_line(e, "start_sums<Team, %s>(%s);", jm_dtypes[outcome->registers->dtype].text,
+                       jm_cu_buffer_name(e, outcome->registers->storage));
+    open_loop(e, choice->loop);
+    jm_cu_line(e, "using Team = Warp;");
+    jm_cu_emit_block(e, &choice->loop->body);
+    jm_cu_line(e, "}");
+}
+
+static void emit_alone(jm_emitter *e, const jm_stmt *loop)
+{
+    jm_cu_line(e, "if (is_first_warp()) {");
+    jm_cu_line(e, "using Team = Warp;");
+    jm_cu_emit_serial(e, loop);
+    jm_cu_line(e, "}");
+}
+
+static void emit_loop(jm_emitter *e, const jm_warp_loop *choice)
+{
+    jm_uses uses = jm_cu_all_uses(e->module, choice->loop);
     jm_cu_order(e, &uses, false);
     jm_pending outside = e->pending;
     e->pending = jm_cu_nothing_pending(e);
     e->level = JM_BY_WARP;
-    open_loop(e, loop);
-    jm_cu_line(e, "using Team = Warp;");
-    jm_cu_emit_block(e, &loop->body);
-    jm_cu_line(e, "}");
+    if (choice->is_shared)
+        emit_shared(e, choice);
+    else
+        emit_alone(e, choice->loop);
     e->level = JM_BY_BLOCK;
     e->pending = outside;
+    JM_EACH (outcome, choice->outcomes)
+        jm_cu_line(e, "combine_warps<Team, %s, %s>(%s, shared_memory + %" PRId64 ");",
+                   jm_dtypes[outcome->registers->dtype].text, jm_cu_function_text(e, outcome->combine),
+                   jm_cu_buffer_name(e, outcome->registers->storage), e->plan->exchange_offset);
+}
+
+bool jm_cu_emit_for_warps(jm_emitter *e, const jm_stmt *loop)
+{
+    JM_EACH (choice, e->plan->warp_loops)
+        if (choice->loop == loop) {
+            emit_loop(e, choice);
+            return true;
+        }
+    return false;
 }

@@ -1,0 +1,112 @@
+"""SIMD loops, and which warps run them."""
+
+from cuda_kernels import MAINLINE, SPLIT, WARPS, Case, copy, module
+
+CASES = {}
+ALONE, COMBINED = "is_first_warp", "combine_warps"
+
+
+def along_rows(row, dtype="f32", rows=2, registers=40, trips=None, tolerance=0, **options):
+    """Runs `row` for each row %r of %a, with LOOP going along it. It starts %t from %b, and leaves it there."""
+    lanes = 256 // int(dtype[1:]) * 8
+    shape = f"{rows}, {registers * lanes}"
+    declared = "\n".join(f"buffer %{name}: {dtype}[{lanes}] registers" for name in "tuxyz")
+    for number in range(row.count("LOOP")):
+        head, _, rest = row.partition("LOOP")
+        body, _, tail = rest.partition("}")
+        own = body.replace("%c", f"%c{number}").replace("%v", f"%v{number}").replace("%w", f"%w{number}")
+        row = f"""{head}for %c{number}: i32 in 0, {trips or registers} {{
+            buffer %v{number}: {dtype}[{lanes}] registers
+            buffer %w{number}: {dtype}[{lanes}] registers
+            vld %v{number}, %a[%r, %c{number} * {lanes}]{own.lstrip(" {")}}}{tail}"""
+    body = f"""
+        buffer %a: {dtype}[{shape}] ub
+        buffer %b: {dtype}[{rows}, {lanes}] ub
+        for %step: i32 in 0, 2 {{
+          {copy("a", f"A[%step, 0 +: {rows}, 0 +: {registers * lanes}]")}
+          {copy("b", f"B[%step, 0 +: {rows}, 0 +: {lanes}]")}
+          task simd {{
+            buffer %all: u8[32] registers
+            buffer %some: u8[32] registers
+            {declared}
+            pset %all, 1, 256
+            for %r: i32 in 0, {rows} {{
+              vld %t, %b[%r, 0]
+              {row}
+              vst %b[%r, 0], %t, %all
+            }}
+          }}
+          {copy(f"A[%step, 0 +: {rows}, 0 +: {registers * lanes}]", "a")}
+          {copy(f"B[%step, 0 +: {rows}, 0 +: {lanes}]", "b")}
+        }}"""
+    tensors = f"A: {dtype}[2, {shape}]; B: {dtype}[2, {rows}, {lanes}]"
+    text = module(tensors, body, header="scalar %n: i32", dialect=MAINLINE)
+    return Case(text, tolerance, **{"values": {"n": 0}} | options)
+
+
+NORMALISE = "LOOP {\nvdiv %w, %v, %t, %all, false\nvst %a[%r, %c * 64], %w, %all\n}"
+CASES["warps share the totals of a softmax"] = along_rows(
+    f"""LOOP {{
+      vmax %t, %t, %v, %all, false
+    }}
+    vcmax %x, %t, %all, 64
+    vlane %y, %x, %all, false
+    vmov %t, 0, %all, false
+    LOOP {{
+      vsub %v, %v, %y, %all, false
+      vexp %w, %v, %all, false
+      vadd %t, %w, %t, %all, false
+      vst %a[%r, %c * 64], %w, %all
+    }}
+    vcadd %x, %t, %all, 64
+    vlane %t, %x, %all, false
+    mem_bar true
+    {NORMALISE}""",
+    registers=128,
+    tolerance=1e-6,
+    shows=(SPLIT, "f32, fn_max>", "f32, fn_add>"),
+    lacks=(ALONE,),
+)
+SEVERAL_TOTALS = """vcopy %u, %t
+    vcopy %x, %t
+    LOOP {
+      vfma %t, %v, %v, %t, %all, false
+      vsub %t, %t, %v, %all, false
+      vmin %u, %v, %u, %all, false
+      vcmp_gt %some, %v, 3, %all
+      vadd %w, %x, %v, %some, false
+      vsel %x, %w, %x, %some
+    }
+    vxor %t, %t, %u, %all, false
+    vxor %t, %t, %x, %all, false"""
+CASES["warps share several totals"] = along_rows(
+    SEVERAL_TOTALS, "i32", registers=11, shows=("fn_min>", "start_sums"), lacks=(ALONE,)
+)
+for trips in (0, 3):
+    CASES[f"warps share {trips} trips"] = along_rows(
+        SEVERAL_TOTALS, "i16", trips="%n", values={"n": trips}, shows=("start_sums",), lacks=(ALONE,)
+    )
+for name, (dtype, update) in {
+    "is read on its way": ("f32", "vadd %t, %t, %v, %all, false\nvst %a[%r, %c * 64], %t, %all"),
+    "is scaled": ("i32", "vfma %t, %t, %v, %v, %all, false"),
+    "changes sign": ("i32", "vsub %t, %v, %t, %all, false"),
+    "is doubled": ("i32", "vadd %t, %t, %t, %all, false\nvadd %t, %t, %v, %all, false"),
+    "is also a maximum": ("i32", "vadd %t, %t, %v, %all, false\nvmax %t, %t, %v, %all, false"),
+    "is zeroed by its mask": ("i32", "vcmp_gt %some, %v, -90, %all\nvadd %t, %t, %v, %some, false"),
+    "is float16": ("f16", "vadd %t, %t, %v, %all, false"),
+}.items():
+    CASES[f"a sum that {name} is not shared"] = along_rows(
+        f"LOOP {{\n{update}\n}}", dtype, shows=(WARPS,), lacks=("start_sums",)
+    )
+CASES["one warp hands on its registers"] = along_rows(
+    f"""vmov %u, 1, %all, false
+    LOOP {{
+      vmax %w, %t, %v, %all, false
+      vsub %t, %w, %t, %all, false
+      vadd %u, %u, %t, %all, false
+      vcopy %t, %w
+    }}
+    vadd %t, %t, %u, %all, false
+    {NORMALISE}""",
+    shows=(ALONE, "fn_copy>(b", COMBINED),
+)
