@@ -1,6 +1,6 @@
 """SIMD loops, and which warps run them."""
 
-from cuda_kernels import MAINLINE, SPLIT, WARPS, Case, copy, module
+from cuda_kernels import MAINLINE, MIXED, SPLIT, WARPS, Case, copy, module
 
 CASES = {}
 ALONE, COMBINED = "is_first_warp", "combine_warps"
@@ -109,4 +109,57 @@ CASES["one warp hands on its registers"] = along_rows(
     vadd %t, %t, %u, %all, false
     {NORMALISE}""",
     shows=(ALONE, "fn_copy>(b", COMBINED),
+)
+CASES["rows of a product, several at a time"] = Case(
+    module(
+        "A: f16[128, 64]; P: f16[128, 128]; S: f32[2, 64]; M: f32[128]",
+        f"""
+        buffer %a: f16[128, 64] l1
+        buffer %c: f32[128, 128] l0c
+        buffer %u: f32[64, 128] ub
+        buffer %p: f16[64, 128] ub
+        buffer %s: f32[64] ub
+        buffer %m: f32[64] ub
+        cube {{
+          {copy("a", "A")}
+          gemm %c, %a, %a, false, true, true
+          dma %u, %c[0 +: 64, 0 +: 128], false, false, 0
+          dma %u, %c[64 +: 64, 0 +: 128], false, false, 1
+          set_cross_flag fix, 1, 2
+        }}
+        vector {{
+          wait_cross_flag s, 1
+          task simd {{
+            buffer %all: u8[32] registers
+            buffer %t: f32[64] registers
+            buffer %x: f32[64] registers
+            buffer %peak: f32[64] registers
+            buffer %h: f16[128] registers
+            pset %all, 1, 256
+            vmov %t, 1, %all, false
+            for %r: i32 in 0, 64 {{
+              vmov %peak, 0, %all, false
+              for %i: i32 in 0, 2 {{
+                let %first: i32 = %i * 64
+                vld %x, %u[%r, %first]
+                vmax %peak, %peak, %x, %all, false
+                vadd %t, %t, %x, %all, false
+                vcvt %h, %x, %all, 0, even, true
+                vst_pack %p[%r, %first], %h, %all, 4, 2
+              }}
+              vcmax %x, %peak, %all, 64
+              vst_first %m[%r], %x
+            }}
+            vst %s[0], %t, %all
+          }}
+          {copy("P[vector_id * 64, 0]", "p")}
+          {copy("S[vector_id, 0]", "s")}
+          {copy("M[vector_id * 64]", "m")}
+        }}""",
+        1,
+        MIXED,
+        dialect=MAINLINE,
+    ),
+    1e-3,
+    shows=("slot < 4", "start_sums"),
 )

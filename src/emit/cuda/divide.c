@@ -5,11 +5,18 @@
  * could only repeat its work. */
 #include "emit/cuda/plan.h"
 
-enum { FEWEST_TRIPS = 8, MOST_OUTCOME_REGISTERS = 16, EXCHANGE_ALIGNMENT = 128 };
+enum {
+    FEWEST_TRIPS = 8,
+    MOST_OUTCOME_REGISTERS = 16,
+    EXCHANGE_ALIGNMENT = 128,
+    MOST_ABREAST = 4,
+    MOST_USES_ABREAST = 480 /* operands, which take registers and time to compile */
+};
 
 typedef struct divider {
     jm_plan *plan;
     jm_uses everywhere;
+    int warps;
     int64_t exchange_end; /* in shared memory */
 } divider;
 
@@ -128,6 +135,25 @@ static bool changes_scalars(const jm_stmt *loop, const jm_uses *uses)
     return jm_cu_carries_cell(loop);
 }
 
+static bool may_fall_out_of_step(const jm_stmt *stmt, const void *unused)
+{
+    if (stmt->kind == JM_FOR)
+        return jm_cu_constant_trips(stmt) < 0 || jm_cu_constant_trips(stmt) > INT32_MAX;
+    return stmt->kind == JM_LET ? stmt->var->kind != JM_VAR_LET : !jm_cu_uses_registers(stmt, unused);
+}
+
+/* Beside a Cube core there are too few warps to hide each other's waits, so each overlaps its own. */
+static int iterations_abreast(const divider *d, const jm_stmt *loop, const jm_uses *uses)
+{
+    if (!jm_core_program(d->plan->kernel, JM_CUBE) || jm_cu_find_in_stmt(loop, may_fall_out_of_step, NULL))
+        return 1;
+    int abreast = MOST_ABREAST;
+    while (abreast > 1 && (jm_cu_constant_trips(loop) % (abreast * d->warps) != 0 ||
+                           abreast * uses->count > MOST_USES_ABREAST))
+        abreast /= 2;
+    return abreast;
+}
+
 static bool divide_block(divider *d, const jm_block *block);
 
 /* Returns whether it is or holds a loop that keeps many warps busy. Such a loop comes first. */
@@ -151,6 +177,7 @@ static bool divide_loop(divider *d, const jm_stmt *loop)
         return false;
     JM_EACH (outcome, choice.outcomes)
         outcome->combine = choice.is_shared ? outcome->combine : JM_FN_COPY;
+    choice.abreast = choice.is_shared ? iterations_abreast(d, loop, &uses) : 1;
     plan->warp_loops.count = earlier;
     JM_PUSH(plan->module->arena, plan->warp_loops, choice);
     return is_busy;
@@ -171,8 +198,8 @@ void jm_cu_divide(jm_plan *plan, int threads)
     if (plan->kind == JM_CUBE && !plan->is_merged)
         return;
     plan->exchange_offset = jm_round_up(plan->shared_bytes, EXCHANGE_ALIGNMENT);
-    divider d = {plan, jm_cu_block_uses(plan->module, plan->body),
-                 plan->exchange_offset + threads / JM_WARP_THREADS * JM_REGISTER_BYTES};
+    divider d = {plan, jm_cu_block_uses(plan->module, plan->body), .warps = threads / JM_WARP_THREADS};
+    d.exchange_end = plan->exchange_offset + d.warps * JM_REGISTER_BYTES;
     divide_block(&d, plan->body);
     JM_EACH (choice, plan->warp_loops)
         if (choice->outcomes.count)

@@ -49,7 +49,9 @@ typedef struct jm_emitter {
     jm_level level;
     const jm_stmt *task;
     int slots;        /* in a simt task whose threads differ: how many of them each GPU thread runs; else 0 */
-    bool *is_slotted; /* by variable id: it has a value for each of those */
+    int abreast;      /* in a loop whose iterations a warp takes several at a time: how many; else 0 */
+    bool *is_slotted; /* by variable id: it has a value for each of those threads or iterations */
+    bool *has_slots;  /* the same for SIMD registers, by buffer id */
     const char *mask; /* the array that says which of them take part, or NULL */
     int masks;        /* how many have been named */
     const char *lane; /* the number of the thread or the iteration at hand */
@@ -111,6 +113,8 @@ void jm_cu_heed_stop(jm_emitter *e);
 void jm_cu_emit_serial(jm_emitter *e, const jm_stmt *loop);
 /* Writes a loop if single warps run it, and says so. */
 bool jm_cu_emit_for_warps(jm_emitter *e, const jm_stmt *loop);
+void jm_cu_emit_abreast(jm_emitter *e, const jm_stmt *stmt);
+void jm_cu_declare_slotted(jm_emitter *e, const jm_var *var, int slots);
 void jm_cu_emit_task(jm_emitter *e, const jm_stmt *task);
 /* Writes a statement of a task if it needs more than the core's own code would, and says so. */
 bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt);

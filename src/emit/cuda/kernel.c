@@ -244,6 +244,7 @@ static void emit_kernel(jm_emitter *e, jm_kernel *source, const jm_cuda_target *
         kernel->shared_bytes = jm_max(kernel->shared_bytes, plan->shared_bytes);
     }
     e->is_slotted = JM_NEW_ARRAY(e->module->arena, bool, e->module->vars.count + 1);
+    e->has_slots = JM_NEW_ARRAY(e->module->arena, bool, e->module->buffers.count + 1);
     emit_function(e, plans, count);
 }
 

@@ -18,8 +18,9 @@ static void expect_operands(const jm_emitter *e, const jm_stmt *stmt, int from, 
 static const char *register_text(jm_emitter *e, const jm_ref *ref)
 {
     const jm_buffer *buffer = ref->buffer;
-    return jm_cu_format(e, "register_at<%s>(%s, %s / %d)", jm_dtypes[buffer->dtype].text,
-                        jm_cu_buffer_name(e, buffer->storage), jm_cu_offset_text(e, ref),
+    return jm_cu_format(e, "register_at<%s>(%s%s, %s / %d)", jm_dtypes[buffer->dtype].text,
+                        jm_cu_buffer_name(e, buffer->storage),
+                        e->has_slots[buffer->storage->id] ? "[slot]" : "", jm_cu_offset_text(e, ref),
                         jm_cu_register_bytes(buffer->storage) / jm_size_of(buffer->dtype));
 }
 

@@ -70,6 +70,7 @@ typedef JM_LIST(jm_outcome) jm_outcomes;
 typedef struct jm_warp_loop {
     const jm_stmt *loop;
     bool is_shared; /* else the first warp runs it all */
+    int abreast;    /* iterations that a warp takes through each statement together */
     jm_outcomes outcomes;
 } jm_warp_loop;
 

@@ -259,9 +259,12 @@ void jm_cu_emit_block(jm_emitter *e, const jm_block *block)
         jm_run_of_ops run = jm_cu_find_run(e->plan, stmt);
         if (run.length > 1 && e->level != JM_BY_THREAD && !e->is_ahead && !e->task) {
             stmt = jm_cu_emit_run(e, stmt, run);
-        } else {
-            jm_cu_emit_stmt(e, stmt);
-            stmt = stmt->next;
+            continue;
         }
+        if (e->abreast && stmt->kind != JM_FOR)
+            jm_cu_emit_abreast(e, stmt);
+        else
+            jm_cu_emit_stmt(e, stmt);
+        stmt = stmt->next;
     }
 }

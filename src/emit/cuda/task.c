@@ -217,16 +217,16 @@ static void open_threads(jm_emitter *e)
         jm_cu_line(e, "if (!%s[slot]) continue;", e->mask);
 }
 
-static void declare_slotted(jm_emitter *e, const jm_var *var)
+void jm_cu_declare_slotted(jm_emitter *e, const jm_var *var, int slots)
 {
     e->is_slotted[var->id] = true;
-    jm_cu_line(e, "%s %s[%d];", jm_dtypes[var->dtype].text, jm_cu_var_name(e, var), e->slots);
+    jm_cu_line(e, "%s %s[%d];", jm_dtypes[var->dtype].text, jm_cu_var_name(e, var), slots);
 }
 
 static void emit_for_each_thread(jm_emitter *e, const jm_stmt *stmt)
 {
     if (stmt->kind == JM_LET)
-        declare_slotted(e, stmt->var);
+        jm_cu_declare_slotted(e, stmt->var, e->slots);
     open_threads(e);
     e->lane = "thread_id";
     jm_cu_emit_stmt(e, stmt);
@@ -284,7 +284,7 @@ static void emit_loop_in_step(jm_emitter *e, const jm_stmt *loop)
     const char *goes_on = jm_cu_expr_as(e, JM_BOOL, loop->value), *outer = e->mask;
     const char *index = loop->kind == JM_FOR ? jm_cu_var_name(e, loop->var) : NULL;
     if (index) {
-        declare_slotted(e, loop->var);
+        jm_cu_declare_slotted(e, loop->var, e->slots);
         jm_cu_line(e, "decltype(%s) %s_stop;", index, index);
         open_threads(e);
         jm_cu_line(e, "%s[slot] = %s, %s_stop[slot] = %s;", index, jm_cu_expr_text(e, loop->start), index,
