@@ -65,6 +65,46 @@ JM_INLINE void drain_by_fours(D dst, Acc &acc, u32 top, u32 left, F carry)
     }
 }
 
+template <class T> JM_INLINE void swap_if(bool condition, Pack<T, 2> &a, Pack<T, 2> &b)
+{
+#pragma unroll
+    for (int i = 0; i < 2; i++) {
+        T x = a.lane[i], y = b.lane[i];
+        a.lane[i] = condition ? y : x;
+        b.lane[i] = condition ? x : y;
+    }
+}
+
+// For 32-bit results that stay on the chip, where the rows of a wide tile all start in one bank of
+// shared memory. So each of four neighbouring rows takes a run of four tiles in another order.
+template <class D, class Acc, class F>
+JM_INLINE void drain_staggered(D dst, Acc &acc, u32 top, u32 left, F carry)
+{
+    using Pair = Pack<typename D::Element, 2>;
+    u32 turn = Warp::rank() / 4 % 4;
+#pragma unroll
+    for (int half = 0; half < Acc::strips * 2; half++) {
+        u32 row = Acc::row(half / 2) + half % 2 * 8 - top;
+        if (row >= dst.rows)
+            continue;
+#pragma unroll
+        for (int run = 0; run < Acc::tiles; run += 4) {
+            Pair pairs[4];
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                pairs[i / 2].lane[i % 2] =
+                    carry(acc.value[half / 2][(run + i / 2) * 4 + half % 2 * 2 + i % 2]);
+            swap_if(turn & 1, pairs[0], pairs[1]), swap_if(turn & 1, pairs[2], pairs[3]);
+            swap_if(turn & 2, pairs[0], pairs[2]), swap_if(turn & 2, pairs[1], pairs[3]);
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                if (u32 col = Acc::first_col(i ^ turn) + Warp::rank() % 4 * 2 - left + run * 8;
+                    col < dst.cols)
+                    dst.template pack<2>(row, col) = pairs[i];
+        }
+    }
+}
+
 // Stores the part of an accumulator that starts at element `first`.
 template <class Combine, class D, class Acc> JM_INLINE void drain(D dst, Acc &acc, u32 first, bool relu)
 {
@@ -74,6 +114,10 @@ template <class Combine, class D, class Acc> JM_INLINE void drain(D dst, Acc &ac
     if constexpr (same<Combine, fn_copy> && sizeof(typename D::Element) == 2 && Acc::tiles % 2 == 0)
         if (dst.template is_packed<4>() && left % 4 == 0)
             return drain_by_fours(dst, acc, top, left, carry);
+    if constexpr (same<Combine, fn_copy> && sizeof(typename D::Element) == 4 && Acc::tiles % 4 == 0 &&
+                  same<typename D::Index, u32>)
+        if (dst.template is_packed<2>() && left % 2 == 0 && dst.pitch % 32 == 0)
+            return drain_staggered(dst, acc, top, left, carry);
     if (same<Combine, fn_copy> && dst.template is_packed<2>() && left % 2 == 0) {
         acc.pairs([&](u32 row, u32 col, auto *pair) {
             if (row - top < dst.rows && col - left < dst.cols)
