@@ -163,3 +163,39 @@ CASES["rows of a product, several at a time"] = Case(
     1e-3,
     shows=("slot < 4", "start_sums"),
 )
+for name, place, marks in [
+    ("scratch that each inner trip refills is split", "%at", {"shows": (SPLIT,)}),
+    ("scratch that inner trips fill by turns is not split", "%at + %k * 256", {"lacks": (SPLIT,)}),
+]:
+    CASES[name] = Case(
+        module(
+            "A: f32[6, 2, 512]",
+            f"""
+            buffer %a: f32[2, 512] ub
+            buffer %s: f32[512] ub
+            for %step: i32 in 0, 6 {{
+              {copy("a", "A[%step, 0, 0]")}
+              for %k: i32 in 0, 2 {{
+                task simd {{
+                  buffer %all: u8[32] registers
+                  buffer %x: f32[64] registers
+                  pset %all, 4, 64
+                  cell %pointer: i32 = 0
+                  let %start: i32 = %pointer
+                  for %i: i32 in 0, 4 {{
+                    let %at: i32 = %start + %i * 8
+                    vld %x, %a[%k, %i * 64]
+                    vst_blocks %s[{place}], %x, %all, 4
+                  }}
+                  %pointer = %start + 32
+                  mem_bar true
+                  vld %x, %s[select(%step > 0, {0 if "shows" in marks else 256}, 0)]
+                  vst %a[%k, 448], %x, %all
+                }}
+              }}
+              {copy("A[%step, 0, 0]", "a")}
+            }}""",
+            dialect=MAINLINE,
+        ),
+        **marks,
+    )

@@ -5,7 +5,7 @@
  * dividend, which is one more axis. Iterations are disjoint if the loop's variable is revealed. */
 #include "emit/cuda/plan.h"
 
-enum { MOST_AXES = 24, BLOCK_BYTES = 32 };
+enum { MOST_AXES = 24 };
 #define FAR (INT64_C(1) << 60)
 
 /* A position is `form`, plus something within `noise`. */
@@ -63,7 +63,7 @@ static int64_t span_of(const proof *p, const jm_use_of *use)
     if (jm_cu_has_form(use->stmt, JM_FORM_IRREGULAR))
         return FAR;
     if (p->period)
-        return BLOCK_BYTES / jm_size_of(ref->buffer->dtype);
+        return JM_SIMD_BLOCK_BYTES / jm_size_of(ref->buffer->dtype);
     if (jm_cu_has_form(use->stmt, JM_FORM_SIMD))
         return jm_cu_simd_bytes(use->stmt)
                    ? jm_ceil_div(jm_cu_simd_bytes(use->stmt), jm_size_of(ref->buffer->dtype))
@@ -173,7 +173,7 @@ static int64_t period_of(const jm_uses *uses)
             return 0;
         blocks = stride;
     }
-    return blocks ? blocks * BLOCK_BYTES / jm_size_of(uses->items->ref->buffer->dtype) : 0;
+    return blocks ? blocks * JM_SIMD_BLOCK_BYTES / jm_size_of(uses->items->ref->buffer->dtype) : 0;
 }
 
 /* The first blocks of all iterations must end before the second ones begin. */

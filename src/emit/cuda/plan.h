@@ -10,6 +10,7 @@ enum {
     JM_WARP_THREADS = 32,
     JM_CUBE_THREADS = 256,
     JM_REGISTER_BYTES = 256,
+    JM_SIMD_BLOCK_BYTES = 32,
     JM_LONGEST_SUM = 4096, /* steps of k that the tensor cores add up in one go, for a float32 result */
     JM_MOST_WEIGHT = 1 << 24,
     JM_ACCUMULATOR_ELEMENTS = 128 * 256 /* as many as leave a thread registers for other things */

@@ -100,6 +100,23 @@ static void fold_merge(const jm_plan *plan, jm_block *block, jm_stmt *choice)
     jm_remove(block, choice);
 }
 
+static bool sets(const jm_stmt *stmt, const void *cell)
+{
+    return (stmt->kind == JM_LET || stmt->kind == JM_ASSIGN) && stmt->var == cell;
+}
+
+/* A pointer that SIMD stores advance is a cell, and hides where they go until its value is put in its place.
+ */
+static void look_into_cell(jm_module *module, jm_stmt *let)
+{
+    const jm_var *cell = let->value->var;
+    const jm_stmt *setter = let->prev;
+    while (setter && !jm_cu_find_in_stmt(setter, sets, cell))
+        setter = setter->prev;
+    if (setter && sets(setter, cell) && jm_is_pure(setter->value))
+        let->value = jm_cast(module, cell->dtype, setter->value);
+}
+
 static void prepare(jm_plan *plan, jm_block *block)
 {
     for (jm_stmt *stmt = block->first, *next; stmt; stmt = next) {
@@ -117,6 +134,9 @@ static void prepare(jm_plan *plan, jm_block *block)
             fold_merge(plan, block, stmt);
         else if (stmt->kind == JM_OP && !jm_cu_has_form(stmt, JM_FORM_SIMT))
             prepare_op(plan, block, stmt);
+        else if (stmt->kind == JM_LET && stmt->value->kind == JM_EXPR_VAR &&
+                 stmt->value->var->kind == JM_VAR_CELL)
+            look_into_cell(plan->module, stmt);
         else if (stmt->kind == JM_IF)
             fold_branches(plan->module, block, stmt);
     }

@@ -8,6 +8,7 @@ typedef struct question {
     const jm_stmt *loop;
     const jm_buffer *buffer;
     bool is_steady;
+    const struct question *outer; /* about a loop around this one, which the answer must settle too */
 } question;
 
 static jm_effect effects_of(const question *q, const jm_stmt *stmt)
@@ -55,6 +56,11 @@ static bool sweeps(const question *q, const jm_ref *ref, int64_t width, const ne
            width == jm_element_count(q->buffer);
 }
 
+static const jm_stmt *outermost_loop(const question *q)
+{
+    return q->outer ? outermost_loop(q->outer) : q->loop;
+}
+
 static bool starts_with_init(const question *q, const jm_stmt *product, const nest *loops)
 {
     jm_module *module = q->plan->module;
@@ -97,8 +103,8 @@ static bool overwrites(const question *q, const jm_stmt *stmt, const nest *loops
                                            overwrites(q, next_user(q, stmt->otherwise.first), loops));
     case JM_FOR:
         return (jm_cu_constant_trips(stmt) > 0 ||
-                (q->loop && jm_cu_is_invariant(q->plan, q->loop, stmt->start) &&
-                 jm_cu_is_invariant(q->plan, q->loop, stmt->value))) &&
+                (q->loop && jm_cu_is_invariant(q->plan, outermost_loop(q), stmt->start) &&
+                 jm_cu_is_invariant(q->plan, outermost_loop(q), stmt->value))) &&
                !jm_block_may_jump(&stmt->body) &&
                overwrites(q, next_user(q, stmt->body.first), &(nest){stmt, loops});
     case JM_TASK:
@@ -110,7 +116,7 @@ static bool overwrites(const question *q, const jm_stmt *stmt, const nest *loops
 
 bool jm_cu_overwrites(const jm_plan *plan, const jm_stmt *stmt, const jm_buffer *storage)
 {
-    return overwrites(&(question){plan, NULL, storage, true}, stmt, NULL);
+    return overwrites(&(question){plan, NULL, storage, true, NULL}, stmt, NULL);
 }
 
 /* ---- Writing the same elements ---- */
@@ -118,16 +124,17 @@ bool jm_cu_overwrites(const jm_plan *plan, const jm_stmt *stmt, const jm_buffer 
 static void check_steady(void *context, const jm_expr *expr)
 {
     question *q = context;
-    q->is_steady &= jm_is_pure(expr) && !jm_depends_on(&q->plan->facts, expr, q->loop->var);
+    for (const question *level = q; level; level = level->outer)
+        q->is_steady &= jm_is_pure(expr) && !jm_depends_on(&q->plan->facts, expr, level->loop->var);
     const jm_stmt *let =
-        expr->kind == JM_EXPR_VAR ? jm_cu_find_in_stmt(q->loop, jm_cu_declares, expr->var) : NULL;
+        expr->kind == JM_EXPR_VAR ? jm_cu_find_in_stmt(outermost_loop(q), jm_cu_declares, expr->var) : NULL;
     if (let && q->is_steady)
         jm_visit_expr(&(jm_visitor){.context = q, .expr = check_steady}, let->value);
 }
 
 static void check_mask(question *q, const jm_buffer *mask)
 {
-    jm_uses uses = jm_cu_all_uses(q->plan->module, q->loop);
+    jm_uses uses = jm_cu_all_uses(q->plan->module, outermost_loop(q));
     JM_EACH (use, uses)
         if (use->ref->buffer->storage == mask->storage && use->effect & JM_WRITES) {
             q->is_steady &= use->stmt->kind == JM_OP && use->stmt->op == JM_OP_PSET;
@@ -174,11 +181,17 @@ static bool carries_nothing(question *q, const jm_block *block)
     if (!first || overwrites(q, first, NULL))
         return true;
     jm_uses own = jm_cu_own_uses(q->plan->module, first);
-    if (first->body.first && !first->otherwise.first && !next_user(q, first->next) &&
-        !jm_cu_effects_on(&own, q->buffer) && first->kind == JM_IF)
+    if (!first->body.first || first->otherwise.first || next_user(q, first->next) ||
+        jm_cu_effects_on(&own, q->buffer))
+        return writes_steadily(q, first);
+    if (first->kind == JM_IF)
         return carries_nothing(q, &first->body);
-    if (first->kind == JM_FOR && first->loop != JM_PARALLEL && !next_user(q, first->next) &&
-        !jm_cu_effects_on(&own, q->buffer) && overwrites(q, next_user(q, first->body.first), NULL))
+    bool is_serial = first->kind == JM_FOR && first->loop != JM_PARALLEL;
+    if (is_serial && overwrites(q, next_user(q, first->body.first), NULL))
+        return true;
+    if (is_serial && carries_nothing(&(question){q->plan, first, q->buffer, true, q}, &first->body))
+        return true;
+    if (first->kind == JM_TASK && first->task == JM_TASK_SIMD && carries_nothing(q, &first->body))
         return true;
     return writes_steadily(q, first);
 }
@@ -187,7 +200,7 @@ bool jm_cu_is_private(const jm_plan *plan, const jm_stmt *loop, const jm_buffer 
 {
     jm_uses inside = jm_cu_all_uses(plan->module, loop),
             everywhere = jm_cu_block_uses(plan->module, plan->body);
-    question q = {plan, loop, storage, true};
+    question q = {plan, loop, storage, true, NULL};
     return jm_cu_count_uses(&inside, storage) == jm_cu_count_uses(&everywhere, storage) &&
            (storage->is_generated || carries_nothing(&q, &loop->body));
 }

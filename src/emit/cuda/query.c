@@ -176,6 +176,9 @@ int64_t jm_cu_simd_bytes(const jm_stmt *stmt)
         jm_is_const(jm_cu_arg_named(stmt, "step")->expr, &step) && bytes > 0 && bytes <= JM_REGISTER_BYTES &&
         repeat > 0 && step >= 0 && step <= JM_REGISTER_BYTES)
         return ((JM_REGISTER_BYTES - 1) / bytes / repeat * step + 1) * bytes;
+    if (stmt->op == JM_OP_VST_BLOCKS && jm_is_const(jm_cu_arg_named(stmt, "stride")->expr, &step) &&
+        step > 0 && step <= INT16_MAX)
+        return (JM_REGISTER_BYTES - JM_SIMD_BLOCK_BYTES) * step + JM_SIMD_BLOCK_BYTES;
     if (stmt->op == JM_OP_VST_FIRST)
         return jm_size_of(stmt->args[1].ref->buffer->dtype);
     if (stmt->op == JM_OP_VST_PACK && jm_is_const(jm_cu_arg_named(stmt, "bytes")->expr, &bytes) &&
