@@ -167,30 +167,50 @@ template <bool LINES_ARE_ROWS, class W> struct Factor {
             return {};
         return LINES_ARE_ROWS ? window.get(line, k) : window.get(k, line);
     }
-    // Four bytes of a line as the tensor cores take them. They have no float8 before Hopper's own
-    // instructions, which round more coarsely, so it goes as float16.
-    template <class As> JM_INLINE u32 word(u32 line, u32 k) const
+    // Four bytes of a line, as the tensor cores take them.
+    JM_INLINE u32 word(u32 line, u32 k) const
     {
-        constexpr int N = 4 / sizeof(As);
-        if constexpr (LINES_ARE_ROWS && same<As, Element>)
+        constexpr int N = 4 / sizeof(Element);
+        if constexpr (LINES_ARE_ROWS)
             if (window.template is_packed<N>())
                 return line < lines() && k < depth() ? bitcast<u32>(window.template pack<N>(line, k)) : 0;
-        Pack<As, N> elements;
+        Pack<Element, N> elements;
 #pragma unroll
         for (int i = 0; i < N; i++)
-            elements.lane[i] = cast<As>(get(line, k + i));
+            elements.lane[i] = get(line, k + i);
         return bitcast<u32>(elements);
     }
-    // Whether `total` lines can be read eight at a time, by load().
-    template <class As> JM_INLINE bool is_loadable(u32 total) const
+    // Whether `total` lines can be read by load<COUNT>().
+    template <int COUNT> JM_INLINE bool is_loadable(u32 total) const
     {
-        return same<As, Element> && (LINES_ARE_ROWS || sizeof(As) == 2) && __isShared(window.buffer.data) &&
+        return (LINES_ARE_ROWS || sizeof(Element) == 2 || COUNT == 4) && __isShared(window.buffer.data) &&
                window.template is_packed<16 / sizeof(Element)>() && lines() >= total &&
-               depth() * sizeof(As) % 32 == 0;
+               depth() * sizeof(Element) % 32 == 0;
+    }
+    // The hardware transposes only pairs of bytes. With the rows chosen here, and in an order that meets
+    // every bank once, a thread gets its four steps of two neighbouring lines. It parts them and passes them
+    // on.
+    JM_INLINE void load_turned_bytes(u32 *words, u32 line, u32 k) const
+    {
+        u32 lane = Warp::rank(), group = lane / 4;
+        k += lane / 16 * 16 + lane % 8 / 2 * 4 + (lane / 8 ^ lane / 4) % 2 * 2 + lane % 2;
+        u32 from = __cvta_generic_to_shared(&window.template pack<1>(k, line));
+        JM_LOAD_4(".trans");
+        u32 bytes = 0x6420 ^ (lane % 4 / 2 * 0x4444) ^ (group / 4 * 0x1111);
+        u32 source = (group / 2 + group % 2 * 4) * 4 + lane % 4;
+#pragma unroll
+        for (int i = 0; i < 4; i += 2) {
+            u32 first = from_lane(__byte_perm(words[i], words[i + 1], bytes), source);
+            u32 second = from_lane(__byte_perm(words[i], words[i + 1], bytes ^ 0x1111), source ^ 16);
+            words[i] = group % 2 ? second : first;
+            words[i + 1] = group % 2 ? first : second;
+        }
     }
     // The words for 32 bytes of k, of 16 lines (COUNT 4) or of 8 (COUNT 2).
     template <int COUNT> JM_INLINE void load(u32 *words, u32 line, u32 k) const
     {
+        if constexpr (COUNT == 4 && !LINES_ARE_ROWS && sizeof(Element) == 1)
+            return load_turned_bytes(words, line, k);
         u32 quarter = Warp::rank() / 8 % COUNT, within = Warp::rank() % 8;
         line += COUNT == 4 ? quarter % 2 * 8 : 0;
         k += quarter * 2 / COUNT * (16 / sizeof(Element));
@@ -267,45 +287,77 @@ template <class F, class Scales> JM_INLINE Widened<F, Scales> widened(F factor, 
         : constraint(c[0]), constraint(c[1]), constraint(c[2]), constraint(c[3]) \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
 
-template <class Input, class T> JM_INLINE void mma(T *c, const u32 *a, u32 b0, u32 b1)
+// The low two float8 of a word, as float16.
+template <class T> JM_INLINE u32 as_halves(u32 word)
 {
-    if constexpr (same<Input, f16>)
-        JM_MMA("m16n8k16", "f32", "f16", "+f");
-    else if constexpr (same<Input, bf16>)
-        JM_MMA("m16n8k16", "f32", "bf16", "+f");
+#if __CUDA_ARCH__ >= 890
+    if constexpr (same<T, f8e4m3>) {
+        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(word) : "h"((u16)word));
+        return word;
+    }
+#endif
+    if constexpr (same<T, f8e5m2>)
+        return __byte_perm(word, 0, 0x1404);
     else
+        return bitcast<u32>(Pack<f16, 2>{{cast<f16>(T{(u8)word}), cast<f16>(T{(u8)(word >> 8)})}});
+}
+
+// For 32 bytes of k. The tensor cores' own float8 instructions round more coarsely, so those go as float16,
+// with the steps of both factors in the same other order.
+template <class X, class Y, class T> JM_INLINE void mma(T *c, const u32 *a, u32 b0, u32 b1)
+{
+    if constexpr (same<X, f16>) {
+        JM_MMA("m16n8k16", "f32", "f16", "+f");
+    } else if constexpr (same<X, bf16>) {
+        JM_MMA("m16n8k16", "f32", "bf16", "+f");
+    } else if constexpr (same<X, i8>) {
         JM_MMA("m16n8k32", "s32", "s8", "+r");
+    } else {
+#pragma unroll
+        for (int i = 0; i < 4; i += 2) {
+            u32 b = i ? b1 : b0, halves[] = {as_halves<X>(a[i]), as_halves<X>(a[i + 1]),
+                                             as_halves<X>(a[i] >> 16), as_halves<X>(a[i + 1] >> 16)};
+            mma<f16, f16>(c, halves, as_halves<Y>(b), as_halves<Y>(b >> 16));
+        }
+    }
 }
 
 // Any layout, shape and dtype, warp by warp.
 struct WarpUnit {
-    template <class Input, class Acc, class A, class B>
-    static JM_INLINE void on_tensor_cores(Acc &acc, A a, B b)
+    // The words that load<COUNT>() gives.
+    template <int COUNT, class F>
+    static JM_INLINE void fetch(u32 *words, const F &factor, bool is_loadable, u32 line, u32 k)
     {
-        constexpr u32 half = 16 / sizeof(Input);
-        bool loads_a = a.template is_loadable<Input>(Acc::strips * Acc::down * 16);
-        bool loads_b = b.template is_loadable<Input>(Acc::tiles * Acc::across * 8);
-#pragma unroll 1
-        for (u32 first = 0; first < a.depth(); first += 2 * half) {
-            u32 k = first + Warp::rank() % 4 * (half / 4), left[Acc::strips][4], right[2];
+        constexpr u32 half = 16 / sizeof(typename F::Element), groups = COUNT / 2;
+        if (is_loadable)
+            return factor.template load<COUNT>(words, line, k);
 #pragma unroll
-            for (int i = 0; i < Acc::strips * 4; i++)
-                if (!loads_a)
-                    left[i / 4][i % 4] =
-                        a.template word<Input>(Acc::row(i / 4) + i % 2 * 8, k + i / 2 % 2 * half);
-                else if (i % 4 == 0)
-                    a.template load<4>(left[i / 4], Acc::row(i / 4) / 16 * 16, first);
+        for (int i = 0; i < COUNT; i++)
+            words[i] = factor.word(line + i % groups * 8 + Warp::rank() / 4,
+                                   k + i / groups * half + Warp::rank() % 4 * (half / 4));
+    }
+
+    template <class Acc, class A, class B> static JM_INLINE void on_tensor_cores(Acc &acc, A a, B b)
+    {
+        using X = typename A::Element;
+        constexpr int abreast = Acc::tiles % 2 ? 1 : 2; // tiles whose words are fetched together
+        bool loads_a = a.template is_loadable<4>(Acc::strips * Acc::down * 16);
+        bool loads_b =
+            b.template is_loadable<2 * abreast>(Acc::tiles * Acc::across * 8) && b.depth() >= a.depth();
+#pragma unroll 1
+        for (u32 k = 0; k < a.depth(); k += 32 / sizeof(X)) {
+            u32 left[Acc::strips][4], right[2 * abreast];
+#pragma unroll
+            for (int strip = 0; strip < Acc::strips; strip++)
+                fetch<4>(left[strip], a, loads_a, Acc::row(strip) / 16 * 16, k);
 #pragma unroll
             for (int tile = 0; tile < Acc::tiles; tile++) {
-                if (loads_b && b.depth() >= a.depth())
-                    b.template load<2>(right, Acc::first_col(tile), first);
-                else
-                    for (int i = 0; i < 2; i++)
-                        right[i] =
-                            b.template word<Input>(Acc::first_col(tile) + Warp::rank() / 4, k + i * half);
+                if (tile % abreast == 0)
+                    fetch<2 * abreast>(right, b, loads_b, Acc::first_col(tile), k);
 #pragma unroll
                 for (int strip = 0; strip < Acc::strips; strip++)
-                    mma<Input>(&acc.value[strip][tile * 4], left[strip], right[0], right[1]);
+                    mma<X, typename B::Element>(&acc.value[strip][tile * 4], left[strip],
+                                                right[tile % abreast], right[tile % abreast + abreast]);
             }
         }
     }
@@ -330,10 +382,10 @@ struct WarpUnit {
         acc.pin();
         if (init)
             acc.clear(a.lines() < Acc::rows ? a.lines() : ~0u, b.lines() < Acc::cols ? b.lines() : ~0u);
-        if constexpr (same<X, Y> && (same<T, f32> ? same<X, f16> || same<X, bf16> : same<X, i8>))
-            on_tensor_cores<X>(acc, a, b);
-        else if constexpr (same<T, f32> && is_narrow<X> && is_narrow<Y> && sizeof(X) + sizeof(Y) == 2)
-            on_tensor_cores<f16>(acc, a, b);
+        constexpr bool is_float8 = is_narrow<X> && is_narrow<Y> && sizeof(X) + sizeof(Y) == 2;
+        constexpr bool is_half = same<X, Y> && is_narrow<X> && sizeof(X) == 2;
+        if constexpr (same<T, f32> ? is_half || is_float8 : same<X, i8> && same<Y, i8>)
+            on_tensor_cores(acc, a, b);
         else
             exactly(acc, a, b);
     }

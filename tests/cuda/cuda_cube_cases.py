@@ -36,6 +36,11 @@ CASES["gemm from a transposing copy"] = Case(
     shows=("Product_f16_64_11", PREFETCH),
 )
 CASES["gemm int8"] = gemm(64, 64, 192, (64, 64, 64), "i8", tb=True, out="i32", sum_type="i32")
+CASES["gemm int8, transposed the other way"] = gemm(
+    128, 128, 100, (128, 64, 64), "i8", ta=True, out="i32", sum_type="i32"
+)
+for dtype, tb in [("f8e4m3", True), ("f8e5m2", False)]:
+    CASES[f"gemm {dtype}"] = gemm(64, 96, 128, (64, 96, 64), dtype, tb=tb, dialect=MAINLINE)
 CASES["gemm float32"] = gemm(32, 32, 64, (16, 32, 32), "f32")
 CASES["persistent gemm through L0"] = Case(
     module(
