@@ -86,18 +86,20 @@ for trips in (0, 3):
     CASES[f"warps share {trips} trips"] = along_rows(
         SEVERAL_TOTALS, "i16", trips="%n", values={"n": trips}, shows=("start_sums",), lacks=(ALONE,)
     )
-for name, (dtype, update) in {
-    "is read on its way": ("f32", "vadd %t, %t, %v, %all, false\nvst %a[%r, %c * 64], %t, %all"),
-    "is scaled": ("i32", "vfma %t, %t, %v, %v, %all, false"),
-    "changes sign": ("i32", "vsub %t, %v, %t, %all, false"),
-    "is doubled": ("i32", "vadd %t, %t, %t, %all, false\nvadd %t, %t, %v, %all, false"),
-    "is also a maximum": ("i32", "vadd %t, %t, %v, %all, false\nvmax %t, %t, %v, %all, false"),
-    "is zeroed by its mask": ("i32", "vcmp_gt %some, %v, -90, %all\nvadd %t, %t, %v, %some, false"),
-    "is float16": ("f16", "vadd %t, %t, %v, %all, false"),
-}.items():
-    CASES[f"a sum that {name} is not shared"] = along_rows(
-        f"LOOP {{\n{update}\n}}", dtype, shows=(WARPS,), lacks=("start_sums",)
-    )
+NO_TOTALS = [
+    "vadd %t, %t, %v, %all, false\nvst %a[%r, %c * 64], %t, %all",
+    "vfma %t, %t, %v, %v, %all, false",
+    "vsub %t, %v, %t, %all, false",
+    "vadd %t, %t, %t, %all, false\nvadd %t, %t, %v, %all, false",
+    "vadd %t, %t, %v, %all, false\nvmax %t, %t, %v, %all, false",
+    "vcmp_gt %some, %v, -90, %all\nvadd %t, %t, %v, %some, false",
+]
+CASES["sums that are read, scaled, negated, mixed or zeroed on their way are not shared"] = along_rows(
+    "\n".join(f"LOOP {{\n{update}\n}}" for update in NO_TOTALS), "i32", shows=(WARPS,), lacks=("start_sums",)
+)
+CASES["a float16 sum is not shared"] = along_rows(
+    "LOOP {\nvadd %t, %t, %v, %all, false\n}", "f16", shows=(WARPS,), lacks=("start_sums",)
+)
 CASES["one warp hands on its registers"] = along_rows(
     f"""vmov %u, 1, %all, false
     LOOP {{

@@ -59,7 +59,7 @@ def test_every_kernel_compiles():
     assert {name: str(done.exception()) for name, done in outcomes.items() if done.exception()} == {}
 
 
-@pytest.mark.parametrize("name", ["gemm with a long sum", "gemm int8"])
+@pytest.mark.parametrize("name", ["gemm with a long sum", "gemm int8", "gemm f8e4m3"])
 def test_the_tensor_cores_instructions_assemble(name):
     assert CudaSource(compile_text(CASES[name].text), Target()).cubin().startswith(ELF)
 
