@@ -3,20 +3,9 @@
 
 #include <stdlib.h>
 
-static int key_of(bool is_generated, int from, int to, int id)
-{
-    return ((is_generated * 8 + from) * 8 + to) * JM_FLAG_IDS + id;
-}
-
-jm_flag *jm_find_flag(const jm_core *core, bool is_generated, int from, int to, int id)
-{
-    int position = core->flag_by_key[key_of(is_generated, from, to, id)];
-    return position ? &core->flags[position - 1] : NULL;
-}
-
 jm_flag *jm_get_flag(jm_core *core, bool is_generated, int from, int to, int id)
 {
-    uint16_t *position = &core->flag_by_key[key_of(is_generated, from, to, id)];
+    uint16_t *position = &core->flag_by_key[jm_flag_key(is_generated, from, to, id)];
     if (!*position) {
         core->flags[core->flag_count] =
             (jm_flag){.from = from, .to = to, .id = id, .is_generated = is_generated};
@@ -93,7 +82,7 @@ void jm_forget_flags(jm_core *core)
     for (jm_flag *flag = core->flags; flag < core->flags + core->flag_count; flag++) {
         while (flag->oldest)
             jm_recycle(core->group, jm_lower_flag(flag));
-        core->flag_by_key[key_of(flag->is_generated, flag->from, flag->to, flag->id)] = 0;
+        core->flag_by_key[jm_flag_key(flag->is_generated, flag->from, flag->to, flag->id)] = 0;
     }
     core->flag_count = 0;
 }

@@ -28,6 +28,7 @@ static void free_core(jm_core *core)
     free(core->frame.bytes);
     free(core->task_scratch.bytes);
     free(core->flags);
+    free(core->plans);
 }
 
 static void free_group(jm_group *group)
@@ -52,6 +53,10 @@ static bool equip_core(jm_group *group, int index)
     core->group = group;
     core->index = index;
     core->has_program = jm_has_program(launch, index);
+    core->is_unhindered =
+        !launch->observer_count && !launch->omitted_count && group->schedule == JUMAR_SCHEDULE_PROGRAM;
+    if (core->has_program)
+        memset(core->planned_sites, 0, sizeof core->planned_sites);
     if (!core->flags)
         core->flags = malloc(JM_FLAG_KEYS * sizeof *core->flags);
     if (!core->flags || !core->has_program)

@@ -1,7 +1,6 @@
 /* Carries out an instruction that computes: admits its operands, has its values computed, and shows it to the
  * observers. */
-#include "npu/execute/execute.h"
-#include "npu/memory.h"
+#include "npu/plan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,8 +8,7 @@
 /* More than any memory holds. Only a view that repeats its elements can be this large and inside one. */
 enum { MOST_OPERAND_BYTES = 512 << 10 };
 
-/* A reduction's results, scales, and an operand that repeats single elements, may start at any element. */
-static bool may_be_unaligned(const jm_instruction *instruction, int index)
+bool jm_may_be_unaligned(const jm_instruction *instruction, int index)
 {
     const jm_view *view = &instruction->operands[index].view;
     bool holds_scales = view->buffer->space > JM_UB && view->buffer->tiling.layout == JM_ROW_MAJOR;
@@ -23,7 +21,7 @@ static inline bool is_aligned(const jm_event *event, int index, const jm_place *
     const jm_placement *buffer = place->view->buffer;
     int alignment = event->core->group->launch->chip->architecture->alignment[buffer->space];
     int excess = (int)(place->start & (alignment - 1));
-    if (!excess || may_be_unaligned(event->instruction, index))
+    if (!excess || jm_may_be_unaligned(event->instruction, index))
         return true;
     jm_diag diag = jm_core_report(event->core, JM_FATAL, JM_MISALIGNED, event->loc,
                                   "`%s` is used from %d bytes past a %d-byte boundary of %s", buffer->name,
@@ -42,7 +40,7 @@ static inline bool is_aligned(const jm_event *event, int index, const jm_place *
 static inline bool has_sane_size(const jm_event *event, const jm_view *view)
 {
     if (view->rows <= MOST_OPERAND_BYTES && view->cols <= MOST_OPERAND_BYTES &&
-        view->rows * view->cols * jm_size_of(view->buffer->dtype) <= MOST_OPERAND_BYTES)
+        jm_bytes_of_view(view) <= MOST_OPERAND_BYTES)
         return true;
     jm_diag diag =
         jm_core_report(event->core, JM_FATAL, JM_OUT_OF_BOUNDS, event->loc,
@@ -96,7 +94,8 @@ static void copy_inside(const jm_place *place, uint8_t *dense, bool to_dense)
 
 /* Runs a transfer against a dense stand-in for the GM operand that leaves its tensor: what is outside reads
  * as zero, and is dropped when written. */
-static void execute_clipped(jm_access *access, const jm_place *place, int index, uint8_t **bases)
+static void execute_clipped(jm_access *access, const jm_instruction *instruction, const jm_place *place,
+                            jm_view *operand, uint8_t **firsts, int index)
 {
     jm_group *group = access->event->core->group;
     const jm_view *view = place->view;
@@ -105,14 +104,10 @@ static void execute_clipped(jm_access *access, const jm_place *place, int index,
         jm_stop_group(group, JUMAR_NO_MEMORY);
         return;
     }
-    jm_instruction instruction = *access->event->instruction;
-    jm_operand operands[JM_MAX_OPERANDS];
-    instruction.operands =
-        memcpy(operands, instruction.operands, (size_t)instruction.operand_count * sizeof *operands);
-    operands[index].view = (jm_view){view->buffer, 0, 0, view->rows, view->cols, view->cols, 1};
-    bases[index] = dense;
+    *operand = (jm_view){view->buffer, 0, 0, view->rows, view->cols, view->cols, 1};
+    firsts[index] = dense;
     copy_inside(place, dense, true);
-    jm_execute(access, &instruction, bases, group->launch->tiles, group->scratch.bytes);
+    jm_execute(access, instruction, firsts, group->launch->tiles, group->scratch.bytes);
     if (place->effect & JM_WRITES)
         copy_inside(place, dense, false);
     free(dense);
@@ -134,7 +129,7 @@ static void run_irregular(jm_access *access)
     event->core->running_tasks++;
     /* Only running it tells the checker what it touches. */
     if (!is_hollow(instruction) || !group->run->options.no_check)
-        jm_execute(access, instruction, NULL, group->launch->tiles, group->scratch.bytes);
+        jm_execute_form(access, instruction, NULL, group->launch->tiles, group->scratch.bytes);
     event->core->running_tasks--;
     JM_OBSERVE(group, end_task, event, JM_OWN(access->stamps));
 }
@@ -170,118 +165,108 @@ static inline bool admit(const jm_event *event, int index, jm_place *place)
     return !event->core->group->is_over && has_sane_size(event, view) && is_aligned(event, index, place);
 }
 
-/* The usual operand of the Vector unit: one aligned run of UB, whose bytes are all in place. */
-static inline bool admit_quickly(const jm_memory *ub, int64_t misalignment, jm_place *place)
+uint8_t *jm_reach_operand(jm_group *group, jm_op op, const jm_place *place, bool is_whole)
 {
-    place->bytes = ub->storage.bytes;
-    place->capacity = ub->capacity;
-    return place->view->buffer->space == JM_UB && jm_measure_quickly(place) && place->is_inside &&
-           !(place->start & misalignment) &&
-           !(jm_granules_of(ub, place->start, place->end) & (~ub->ready | ub->lent));
+    const jm_op_info *info = &jm_ops[op];
+    bool is_in_fractals = jm_is_in_fractals(place->view);
+    /* A store never borrows, since observers look at what it moves. */
+    bool may_borrow = info->pipe == JM_PIPE_V && place->effect == JM_READS;
+    uint8_t *first = may_borrow ? (uint8_t *)jm_borrow(group, place) : NULL;
+    if (!first) {
+        /* A reduction or a comparison may be given more room than it has results. */
+        bool is_filled = is_whole && place->effect == JM_WRITES && jm_is_covered(place) &&
+                         info->form != JM_FORM_REDUCE && info->form != JM_FORM_COMPARE;
+        jm_prepare_bytes(group, place->memory, place->footprint.begin, place->end, is_filled);
+        first = place->bytes + place->start;
+    }
+    return is_in_fractals ? first - (place->start - place->base) : first;
 }
 
-/* Admits all of a map's operands in that way, or returns false. */
-static inline bool admit_usual_map(const jm_event *event, jm_place *places, uint8_t **bases)
+/* An instruction as it is executed: other views may stand in for those of its operands. */
+typedef struct execution {
+    jm_instruction instruction;
+    uint8_t *firsts[JM_MAX_OPERANDS];
+    jm_operand operands[JM_MAX_OPERANDS]; /* once any has a stand-in */
+} execution;
+
+static jm_view *stand_in(execution *run, int index)
 {
+    jm_instruction *instruction = &run->instruction;
+    if (instruction->operands != run->operands)
+        instruction->operands = memcpy(run->operands, instruction->operands,
+                                       (size_t)instruction->operand_count * sizeof(jm_operand));
+    return &run->operands[index].view;
+}
+
+static void reach(jm_group *group, execution *run, int index, const jm_place *place, bool is_whole)
+{
+    const jm_memory *memory = &group->memories[place->memory];
+    jm_view lent;
+    group->budget -= jm_bytes_of_view(place->view);
+    bool may_be_lent = memory->lent && place->effect == JM_READS && jm_is_in_fractals(place->view);
+    run->firsts[index] = may_be_lent ? (uint8_t *)jm_find_lent_tile(memory, place, &lent) : NULL;
+    if (run->firsts[index])
+        *stand_in(run, index) = lent;
+    else
+        run->firsts[index] = jm_reach_operand(group, run->instruction.op, place, is_whole);
+}
+
+/* Fills in the places. False when an operand is refused. */
+static bool run_regular(jm_access *access, jm_place *places)
+{
+    const jm_event *event = access->event;
     const jm_instruction *instruction = event->instruction;
     jm_group *group = event->core->group;
-    int memory = event->core_index > JM_FIRST_VECTOR_CORE ? JM_SECOND_UB : JM_UB;
-    int64_t misalignment = group->launch->chip->architecture->alignment[JM_UB] - 1;
-    for (int i = 0; i < instruction->operand_count; i++) {
-        jm_place *place = &places[i];
-        place->view = &instruction->operands[i].view;
-        place->effect = JM_NO_EFFECT;
-        bases[i] = NULL;
-        if (!place->view->buffer)
-            continue;
-        if (jm_is_empty(place->view) || !admit_quickly(&group->memories[memory], misalignment, place))
-            return false;
-        place->memory = memory;
-        place->effect = jm_ops[instruction->op].operands[i].effect;
-        bases[i] = place->bytes + place->base;
-        group->budget -= place->footprint.run;
-    }
-    return true;
-}
-
-/* A reduction or a comparison may be given more room than it has results. */
-static inline bool is_filled(const jm_op_info *op, const jm_place *place, int64_t bytes)
-{
-    return place->effect == JM_WRITES && bytes == place->footprint.run &&
-           bytes == place->end - place->footprint.begin && op->form != JM_FORM_REDUCE &&
-           op->form != JM_FORM_COMPARE;
-}
-
-/* Where the operand's buffer starts, or would if it were all in the place that it is lent from. Only the
- * Vector unit borrows, since observers look at what a store moves. */
-static inline uint8_t *base_of(jm_group *group, const jm_op_info *op, const jm_place *place, bool is_whole)
-{
-    const jm_view *view = place->view;
-    int64_t bytes = view->rows * view->cols * jm_size_of(view->buffer->dtype);
-    group->budget -= bytes;
-    const uint8_t *lent = op->pipe == JM_PIPE_V && place->effect == JM_READS ? jm_borrow(group, place) : NULL;
-    if (lent)
-        return (uint8_t *)lent - (place->start - place->base);
-    jm_prepare_bytes(group, place->memory, place->footprint.begin, place->end,
-                     is_whole && is_filled(op, place, bytes));
-    return place->bytes + place->base;
-}
-
-static __attribute__((noinline)) void run_carefully(const jm_event *event, const jm_stamp *stamps)
-{
-    const jm_instruction *instruction = event->instruction;
-    const jm_op_info *op = &jm_ops[instruction->op];
-    jm_group *group = event->core->group;
-    jm_access access = {event, stamps};
-    if (op->form == JM_FORM_IRREGULAR) {
-        run_irregular(&access);
-        return;
-    }
-    jm_place places[JM_MAX_OPERANDS];
-    uint8_t *bases[JM_MAX_OPERANDS];
+    execution run;
+    run.instruction = *instruction;
     int clipped = -1;
-    bool has_empty_operand = false, computes = !is_hollow(instruction);
+    bool is_whole = true, computes = !is_hollow(instruction);
     /* Sources first, so that what the destination will overwrite is not left unprepared for them. */
     for (int i = instruction->operand_count - 1; i >= 0; i--) {
         jm_place *place = &places[i];
-        const jm_view *view = &instruction->operands[i].view;
-        bases[i] = NULL;
+        run.firsts[i] = NULL;
         if (!is_in_memory(instruction, i)) {
             place->effect = JM_NO_EFFECT;
-            has_empty_operand |= view->buffer != NULL;
-            continue;
-        }
-        if (!admit(event, i, place))
-            return;
-        if (computes && place->is_inside)
-            bases[i] = base_of(group, op, place, !has_empty_operand);
-        else if (computes)
+            is_whole &= !instruction->operands[i].view.buffer;
+        } else if (!admit(event, i, place)) {
+            return false;
+        } else if (computes && place->is_inside) {
+            reach(group, &run, i, place, is_whole);
+        } else if (computes) {
             clipped = i;
+        }
     }
-    bool may_lend = instruction->op == JM_OP_LOAD && !has_empty_operand;
     if (clipped >= 0)
-        execute_clipped(&access, &places[clipped], clipped, bases);
-    else if (computes && !(may_lend && jm_try_lending(group, &places[0], &places[1])))
-        jm_execute(&access, instruction, bases, group->launch->tiles, group->scratch.bytes);
-    if (!group->is_over)
+        execute_clipped(access, &run.instruction, &places[clipped], stand_in(&run, clipped), run.firsts,
+                        clipped);
+    else if (computes && !(is_whole && jm_may_lend(group, &run.instruction, &places[0]) &&
+                           jm_try_lending(group, &run.instruction, &places[0], run.firsts[1])))
+        jm_execute(access, &run.instruction, run.firsts, group->launch->tiles, group->scratch.bytes);
+    return true;
+}
+
+static __attribute__((noinline)) void run_unplanned(const jm_event *event, const jm_stamp *stamps)
+{
+    jm_group *group = event->core->group;
+    jm_access access = {event, stamps};
+    jm_place places[JM_MAX_OPERANDS];
+    if (jm_ops[event->instruction->op].form == JM_FORM_IRREGULAR) {
+        run_irregular(&access);
+    } else if (run_regular(&access, places) && !group->is_over) {
+        if (event->instruction->site)
+            jm_make_plan(event, places);
         JM_OBSERVE(group, execute, event, JM_OWN(stamps), places);
+    }
 }
 
 void jm_run_instruction(const jm_event *event, const jm_stamp *stamps)
 {
-    const jm_instruction *instruction = event->instruction;
-    const jm_op_info *op = &jm_ops[instruction->op];
     jm_group *group = event->core->group;
-    jm_place places[JM_MAX_OPERANDS];
-    uint8_t *bases[JM_MAX_OPERANDS];
-    if (op->form != JM_FORM_MAP || event->pipe != JM_PIPE_V || is_hollow(instruction) ||
-        !admit_usual_map(event, places, bases)) {
-        run_carefully(event, stamps);
-        return;
-    }
-    jm_execute(&(jm_access){event, stamps}, instruction, bases, group->launch->tiles, group->scratch.bytes);
-    if (!group->is_over)
-        JM_OBSERVE(group, execute, event, JM_OWN(stamps), places);
+    jm_site_plan *plan = jm_plan_of(event->core, event->instruction);
+    if (!plan || !jm_follow_plan(event->core, event->instruction, plan))
+        run_unplanned(event, stamps);
+    else if (!group->is_over)
+        JM_OBSERVE(group, execute, event, JM_OWN(stamps), plan->places);
 }
 
 /* ---- The order that the vendor's compiler adds ---- */

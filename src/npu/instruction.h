@@ -36,6 +36,33 @@ typedef struct jm_view {
     int64_t slot, offset, rows, cols, pitch, step;
 } jm_view;
 
+static inline bool jm_is_empty(const jm_view *view)
+{
+    return !view->buffer || view->rows <= 0 || view->cols <= 0;
+}
+
+static inline bool jm_is_in_fractals(const jm_view *view)
+{
+    return view->buffer && view->buffer->tiling.layout != JM_ROW_MAJOR && !jm_is_empty(view);
+}
+
+/* Whether its elements are consecutive. */
+static inline bool jm_is_flat(const jm_view *view)
+{
+    return view->step == 1 && (view->rows == 1 || view->pitch == view->cols);
+}
+
+/* In shape and dtype. */
+static inline bool jm_are_alike(const jm_view *a, const jm_view *b)
+{
+    return a->rows == b->rows && a->cols == b->cols && a->buffer->dtype == b->buffer->dtype;
+}
+
+static inline int64_t jm_bytes_of_view(const jm_view *view)
+{
+    return view->rows * view->cols * jm_size_of(view->buffer->dtype);
+}
+
 /* Where an undefined value was first read, or 0 for a defined one. Only an observer can tell, so
  * without one all values are defined. A result computed from undefined values carries one's origin. */
 typedef uint32_t jm_origin;
@@ -63,6 +90,9 @@ typedef struct jm_instruction {
      */
     bool continues; /* it and the instruction before it are one to the chip */
     jm_pipe pipe;   /* unless S, runs it in place of the operation's own */
+    /* Unless 0, a number that the core's program gives only to instructions that differ from this one in
+     * nothing but their values, their origin, and the numbers of their views. */
+    int site;
 } jm_instruction;
 
 #endif

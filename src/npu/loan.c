@@ -1,5 +1,6 @@
 /* Loads that are put off. A copy from a tensor that the launch never changes leaves its bytes where they
- * are, and readers are pointed there. The copy is made after all when something needs them on the chip. */
+ * are, and readers are pointed there. The copy is made after all when something needs them on the chip.
+ * A tile that is lent to L1 is lent on to L0, so the Cube reads its operands from the tensors. */
 #include "npu/memory.h"
 
 /* Less than this costs more to keep track of than to copy. */
@@ -27,25 +28,53 @@ uint64_t jm_find_lenders(const jm_launch *launch)
     return lenders;
 }
 
-static bool is_one_run(const jm_view *view)
+static jm_view source_of(const jm_instruction *load)
 {
-    return view->buffer->tiling.layout == JM_ROW_MAJOR && view->step == 1 &&
-           (view->rows == 1 || view->pitch == view->cols);
+    jm_view from = load->operands[1].view;
+    bool transposes = load->op != JM_OP_LOAD && load->operands[2].scalar.i;
+    return transposes ? (jm_view){from.buffer, 0, 0, from.cols, from.rows, from.step, from.pitch} : from;
 }
 
-bool jm_try_lending(jm_group *group, const jm_place *dst, const jm_place *src)
+bool jm_may_lend(const jm_group *group, const jm_instruction *instruction, const jm_place *dst)
 {
-    const jm_view *to = dst->view, *from = src->view;
-    jm_memory *memory = &group->memories[dst->memory];
-    if (dst->footprint.run < LEAST_LOAN_BYTES || memory->loan_count == JM_MAX_LOANS ||
-        from->buffer->tensor >= 64 || !(group->run->lenders >> from->buffer->tensor & 1) || !is_one_run(to) ||
-        !is_one_run(from) || to->rows != from->rows || to->cols != from->cols ||
-        to->buffer->dtype != from->buffer->dtype)
+    jm_op op = instruction->op;
+    if ((op != JM_OP_LOAD && op != JM_OP_LOAD_L1 && op != JM_OP_LOAD_L0) ||
+        dst->footprint.run < LEAST_LOAN_BYTES)
         return false;
-    memory->loans[memory->loan_count++] =
-        (jm_loan){dst->start, dst->end, src->bytes + src->start, jm_is_cold(from->buffer)};
-    memory->lent |= jm_granules_of(memory, dst->start, dst->end);
+    jm_view from = source_of(instruction);
+    const jm_placement *tensor = from.buffer;
+    if (tensor->space != JM_GM || tensor->tensor >= 64 || !(group->run->lenders >> tensor->tensor & 1) ||
+        jm_is_in_fractals(&from) || !jm_are_alike(dst->view, &from))
+        return false;
+    if (op == JM_OP_LOAD)
+        return !jm_is_in_fractals(dst->view) && jm_is_flat(dst->view) && jm_is_flat(&from);
+    return jm_is_in_fractals(dst->view) && jm_is_covered(dst);
+}
+
+bool jm_try_lending(jm_group *group, const jm_instruction *load, const jm_place *dst, const uint8_t *source)
+{
+    jm_memory *memory = &group->memories[dst->memory];
+    if (memory->loan_count == JM_MAX_LOANS)
+        return false;
+    jm_loan *loan = &memory->loans[memory->loan_count];
+    loan->is_in_fractals = load->op != JM_OP_LOAD;
+    if (loan->is_in_fractals && !jm_find_rectangle(dst->view, dst->bytes + dst->base, &loan->fractals))
+        return false;
+    loan->begin = dst->footprint.begin;
+    loan->end = dst->end;
+    loan->source = source;
+    loan->view = source_of(load);
+    memory->loan_count++;
+    memory->lent |= jm_granules_of(memory, loan->begin, loan->end);
     return true;
+}
+
+static const jm_loan *loan_around(const jm_memory *memory, const jm_place *place)
+{
+    for (const jm_loan *loan = memory->loans; loan < memory->loans + memory->loan_count; loan++)
+        if (loan->begin <= place->footprint.begin && place->end <= loan->end)
+            return loan;
+    return NULL;
 }
 
 const uint8_t *jm_find_lent(const jm_memory *memory, const jm_place *place)
@@ -53,25 +82,59 @@ const uint8_t *jm_find_lent(const jm_memory *memory, const jm_place *place)
     /* Memory is slow to walk in strides, so such a reader is better off with the copy. */
     if (place->footprint.count > 1 || place->layers > 1)
         return NULL;
-    for (const jm_loan *loan = memory->loans; loan < memory->loans + memory->loan_count; loan++)
-        if (loan->begin <= place->footprint.begin && place->end <= loan->end)
-            return loan->source + (place->start - loan->begin);
-    return NULL;
+    const jm_loan *loan = loan_around(memory, place);
+    return loan && !loan->is_in_fractals ? loan->source + (place->start - loan->begin) : NULL;
+}
+
+/* Whether the `count` positions of `part` are among the `most` of `whole`. */
+static bool is_along(const jm_axis *part, int64_t count, const jm_axis *whole, int64_t most)
+{
+    return part->inner == whole->inner && part->outer == whole->outer && part->shift == whole->shift &&
+           part->start >= whole->start && part->start + count <= whole->start + most;
+}
+
+const uint8_t *jm_find_lent_tile(const jm_memory *memory, const jm_place *place, jm_view *view)
+{
+    const jm_loan *loan = loan_around(memory, place);
+    const jm_view *wanted = place->view;
+    jm_matrix part;
+    if (!loan || !loan->is_in_fractals || !jm_find_rectangle(wanted, place->bytes + place->base, &part))
+        return NULL;
+    const jm_matrix *whole = &loan->fractals;
+    const jm_view *from = &loan->view;
+    if (part.data != whole->data || part.dtype != whole->dtype ||
+        !is_along(&part.rows, wanted->rows, &whole->rows, from->rows) ||
+        !is_along(&part.cols, wanted->cols, &whole->cols, from->cols))
+        return NULL;
+    *view = (jm_view){from->buffer, 0, 0, wanted->rows, wanted->cols, from->pitch, from->step};
+    int64_t down = part.rows.start - whole->rows.start, across = part.cols.start - whole->cols.start;
+    return loan->source + (down * from->pitch + across * from->step) * jm_size_of(part.dtype);
+}
+
+static void make_copy(const jm_tile_library *tiles, const jm_memory *memory, const jm_loan *loan)
+{
+    const jm_view *view = &loan->view;
+    if (loan->is_in_fractals) {
+        jm_matrix from = jm_strided_matrix(loan->source, view->buffer->dtype, view->pitch, view->step);
+        tiles->copy(&loan->fractals, &from, view->rows, view->cols);
+    } else {
+        jm_rows rows = {memory->storage.bytes + loan->begin, loan->source, 1, loan->end - loan->begin, 0, 0};
+        tiles->copy_rows(&rows, jm_is_cold(view->buffer) ? JM_COLD_SRC : JM_WARM);
+    }
 }
 
 void jm_settle_loans(jm_group *group, jm_memory *memory, int64_t begin, int64_t end, bool is_overwritten)
 {
-    int kept = 0;
-    memory->lent = 0;
-    for (const jm_loan *loan = memory->loans; loan < memory->loans + memory->loan_count; loan++) {
-        if (loan->end <= begin || end <= loan->begin) {
-            memory->lent |= jm_granules_of(memory, loan->begin, loan->end);
-            memory->loans[kept++] = *loan;
-        } else if (!is_overwritten || loan->begin < begin || end < loan->end) {
-            jm_rows rows = {
-                memory->storage.bytes + loan->begin, loan->source, 1, loan->end - loan->begin, 0, 0};
-            group->launch->tiles->copy_rows(&rows, loan->is_cold ? JM_COLD_SRC : JM_WARM);
-        }
+    for (int i = memory->loan_count - 1; i >= 0; i--) {
+        jm_loan *loan = &memory->loans[i];
+        if (loan->end <= begin || end <= loan->begin)
+            continue;
+        if (!is_overwritten || loan->begin < begin || end < loan->end)
+            make_copy(group->launch->tiles, memory, loan);
+        if (i < --memory->loan_count)
+            *loan = memory->loans[memory->loan_count];
     }
-    memory->loan_count = kept;
+    memory->lent = 0;
+    for (const jm_loan *loan = memory->loans; loan < memory->loans + memory->loan_count; loan++)
+        memory->lent |= jm_granules_of(memory, loan->begin, loan->end);
 }

@@ -14,6 +14,7 @@ enum { JM_FLAG_IDS = 256, JM_FLAG_KEYS = 2 * 8 * 8 * JM_FLAG_IDS };
 
 typedef struct jm_run jm_run;
 typedef struct jm_group jm_group;
+typedef struct jm_site_plan jm_site_plan;
 
 /* One set, on its way to a wait. */
 typedef struct jm_signal {
@@ -54,10 +55,12 @@ typedef struct jm_storage {
 typedef struct jm_loan {
     int64_t begin, end;
     const uint8_t *source;
-    bool is_cold;
+    jm_view view; /* of the tensor, from `source` on, in the shape that it has on the chip */
+    bool is_in_fractals;
+    jm_matrix fractals; /* where it belongs, if so */
 } jm_loan;
 
-enum { JM_MAX_LOANS = 8 };
+enum { JM_MAX_LOANS = 8, JM_PLANS = 256 };
 
 /* An on-chip memory. Each 64th of it is cleared when a block first uses it, unless that use overwrites it. */
 typedef struct jm_memory {
@@ -81,6 +84,7 @@ struct jm_core {
     int index;
     jm_core_state state;
     bool has_program, is_on_own_stack;
+    bool is_unhindered; /* by observers, by the schedule, or by syncs that are to be left out */
     int running_tasks;
     int64_t issued;
     int queued; /* over all pipes */
@@ -91,6 +95,8 @@ struct jm_core {
     jm_text output;
     jm_flag *flags;
     int flag_count;
+    jm_site_plan *plans;
+    int planned_sites[JM_PLANS];
     uint16_t flag_by_key[JM_FLAG_KEYS]; /* its position plus one */
 };
 
@@ -166,7 +172,7 @@ static inline bool jm_has_pipe(const jm_core *core, jm_pipe pipe)
 /* Whether what the core issues now would run at once, with nobody to be told. */
 static inline bool jm_runs_freely(const jm_core *core)
 {
-    return !core->queued && !core->group->observer_count && core->group->schedule == JUMAR_SCHEDULE_PROGRAM;
+    return !core->queued && core->is_unhindered;
 }
 
 /* ---- launch.c ---- */
@@ -192,6 +198,8 @@ bool jm_core_yield(jm_core *core, jm_core_state state);
 bool jm_take_breath(jm_core *core);
 uint64_t jm_next_random(jm_group *group);
 
+enum { JM_WORK_PER_ISSUE = 256 };
+
 /* Accounts for work, roughly in bytes. False when the launch is over. */
 static inline bool jm_spend(jm_core *core, int64_t work)
 {
@@ -213,8 +221,19 @@ bool jm_run_ready(jm_core *core);
 
 /* ---- flag.c. Calls that take a signal consume it, except jm_copy_signal, and accept NULL. ---- */
 
-/* NULL when the core has not used it; the second makes it then. */
-jm_flag *jm_find_flag(const jm_core *core, bool is_generated, int from, int to, int id);
+static inline int jm_flag_key(bool is_generated, int from, int to, int id)
+{
+    return ((is_generated * 8 + from) * 8 + to) * JM_FLAG_IDS + id;
+}
+
+/* NULL when the core has not used it. */
+static inline jm_flag *jm_find_flag(const jm_core *core, bool is_generated, int from, int to, int id)
+{
+    int position = core->flag_by_key[jm_flag_key(is_generated, from, to, id)];
+    return position ? &core->flags[position - 1] : NULL;
+}
+
+/* Makes it then. */
 jm_flag *jm_get_flag(jm_core *core, bool is_generated, int from, int to, int id);
 void jm_forget_flags(jm_core *core);
 jm_signal *jm_new_signal(jm_group *group);
@@ -237,10 +256,15 @@ const jm_core *jm_overflowed_by(const jm_event *event);
 /* ---- loan.c ---- */
 
 uint64_t jm_find_lenders(const jm_launch *launch);
-/* Stands in for a load, whose destination has been prepared. False when it must be carried out. */
-bool jm_try_lending(jm_group *group, const jm_place *dst, const jm_place *src);
+/* Whether the instruction is a load that may be put off. `dst` is the place of its first operand. */
+bool jm_may_lend(const jm_group *group, const jm_instruction *instruction, const jm_place *dst);
+/* Stands in for such a load from `source`, once `dst` has been prepared. False when it must be carried out.
+ */
+bool jm_try_lending(jm_group *group, const jm_instruction *load, const jm_place *dst, const uint8_t *source);
 /* Where the place's first element can be read, if one loan holds all of it. */
 const uint8_t *jm_find_lent(const jm_memory *memory, const jm_place *place);
+/* The same for a place in fractals, with the view of the tensor that stands for it. */
+const uint8_t *jm_find_lent_tile(const jm_memory *memory, const jm_place *place, jm_view *view);
 /* Makes the copies that reach into [begin, end), except those that are about to be overwritten whole. */
 void jm_settle_loans(jm_group *group, jm_memory *memory, int64_t begin, int64_t end, bool is_overwritten);
 
@@ -257,6 +281,11 @@ void jm_report_deadlock(jm_group *const *groups, int count);
 
 /* Holds the scalar unit until no queued work conflicts with the access. */
 bool jm_await_conflicts(jm_core *core, const jm_place *place);
+/* A reduction's results, scales, and an operand that repeats single elements, may start at any element. */
+bool jm_may_be_unaligned(const jm_instruction *instruction, int index);
+/* Readies an operand that is inside its memory, and returns what jm_execute needs of it. `is_whole` says that
+ * no operand of the instruction is empty. */
+uint8_t *jm_reach_operand(jm_group *group, jm_op op, const jm_place *place, bool is_whole);
 void jm_run_instruction(const jm_event *event, const jm_stamp *stamps);
 void jm_run_task(const jm_event *event, const jm_stamp *stamps, const jm_task *task);
 

@@ -37,9 +37,17 @@ static inline void jm_find_memory(jm_core *core, const jm_placement *buffer, jm_
     }
 }
 
-static inline bool jm_is_empty(const jm_view *view)
+/* Whether its start can be computed with no fear of overflow. */
+static inline bool jm_starts_nearby(const jm_view *view)
 {
-    return !view->buffer || view->rows <= 0 || view->cols <= 0;
+    return !((uint64_t)view->offset >> 48 | (uint64_t)view->slot >> 8);
+}
+
+/* Where the version of its buffer starts, for such a view. */
+static inline int64_t jm_base_of(const jm_view *view)
+{
+    return view->slot * view->buffer->version_bytes +
+           (view->buffer->space == JM_GM ? 0 : view->buffer->address);
 }
 
 /* Most views are one run of bytes, of a size at which nothing can overflow. */
@@ -47,12 +55,11 @@ static inline bool jm_measure_quickly(jm_place *place)
 {
     const jm_view *view = place->view;
     const jm_placement *buffer = view->buffer;
-    if (view->step != 1 || (view->rows != 1 && view->pitch != view->cols) ||
-        buffer->tiling.layout != JM_ROW_MAJOR || (uint64_t)(view->rows | view->cols) >> 24 ||
-        (uint64_t)view->offset >> 48 || (uint64_t)view->slot >> 8)
+    if (!jm_is_flat(view) || buffer->tiling.layout != JM_ROW_MAJOR ||
+        (uint64_t)(view->rows | view->cols) >> 24 || !jm_starts_nearby(view))
         return false;
-    int64_t size = jm_size_of(buffer->dtype), bytes = view->rows * view->cols * size;
-    place->base = view->slot * buffer->version_bytes + (buffer->space == JM_GM ? 0 : buffer->address);
+    int64_t size = jm_size_of(buffer->dtype), bytes = jm_bytes_of_view(view);
+    place->base = jm_base_of(view);
     place->start = place->base + view->offset * size;
     place->footprint = (jm_footprint){place->start, bytes, 0, 1};
     place->layers = 1;
@@ -82,10 +89,25 @@ static inline bool jm_locate(jm_core *core, const jm_view *view, jm_effect effec
     return addressed ? jm_is_in_allocation(addressed, place) : place->is_inside;
 }
 
+/* Whether its elements take every byte from its first to its last. */
+static inline bool jm_is_covered(const jm_place *place)
+{
+    int64_t bytes = jm_bytes_of_view(place->view);
+    return bytes == place->footprint.run && bytes == place->end - place->footprint.begin;
+}
+
 static inline uint64_t jm_granules_of(const jm_memory *memory, int64_t begin, int64_t end)
 {
     return UINT64_MAX << (begin >> memory->granule_shift) &
            UINT64_MAX >> (63 - ((end - 1) >> memory->granule_shift));
+}
+
+static inline bool jm_meets_loan(const jm_memory *memory, int64_t begin, int64_t end)
+{
+    for (const jm_loan *loan = memory->loans; loan < memory->loans + memory->loan_count; loan++)
+        if (begin < loan->end && loan->begin < end)
+            return true;
+    return false;
 }
 
 static inline void jm_prepare_bytes(jm_group *group, int index, int64_t begin, int64_t end,
@@ -97,7 +119,7 @@ static inline void jm_prepare_bytes(jm_group *group, int index, int64_t begin, i
     uint64_t granules = jm_granules_of(memory, begin, end);
     if (granules & ~memory->ready)
         jm_clear_granules(group, memory, granules & ~memory->ready, begin, is_overwritten ? end : begin);
-    if (granules & memory->lent)
+    if (granules & memory->lent && jm_meets_loan(memory, begin, end))
         jm_settle_loans(group, memory, begin, end, is_overwritten);
 }
 

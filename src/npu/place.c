@@ -114,6 +114,17 @@ static bool find_corner(const jm_view *view, corner *at)
     return true;
 }
 
+bool jm_find_rectangle(const jm_view *view, uint8_t *base, jm_matrix *matrix)
+{
+    const jm_placement *buffer = view->buffer;
+    corner at;
+    find_corner(view, &at);
+    *matrix = jm_tiled_matrix(base + at.tile * jm_size_of(buffer->dtype), buffer->dtype, &buffer->tiling);
+    matrix->rows.start = at.row;
+    matrix->cols.start = at.col;
+    return (view->step == 1 || view->cols == 1) && (view->pitch == tile_cols(buffer) || view->rows == 1);
+}
+
 /* The number of groups of `unit`, a power of two, that [first, first + count) reaches into. */
 static int64_t groups(int64_t first, int64_t count, int unit)
 {

@@ -3,6 +3,7 @@
 #define JM_NPU_PLACE_H
 
 #include "npu/instruction.h"
+#include "tile/matrix.h"
 
 /* `count` runs of `run` bytes, `pitch` apart, from `begin` on. Runs never touch: if they would, they are
  * one run. */
@@ -47,6 +48,9 @@ static inline jm_footprint jm_layer_of(const jm_place *place, int64_t layer)
 void jm_measure(jm_place *place);
 /* The offset of one element, if all of it is inside the memory or tensor. */
 bool jm_find_element(const jm_place *place, int64_t row, int64_t col, int64_t *offset);
+/* A view in fractals, which is inside its memory, as part of its tile. The buffer's version starts at `base`.
+ * False when the view is not a rectangle of the last two dimensions. */
+bool jm_find_rectangle(const jm_view *view, uint8_t *base, jm_matrix *matrix);
 
 /* Appends `name[0:64, 0:128]`: the box around the footprint in the version of the buffer at `base`. */
 void jm_describe_range(jm_text *text, const jm_placement *buffer, int64_t base,

@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-/* In the units of jm_spend. */
-enum { WORK_PER_ISSUE = 256 };
-
 static bool is_sync(const jm_event *event)
 {
     return event->instruction && jm_ops[event->instruction->op].form == JM_FORM_SYNC;
@@ -272,56 +269,9 @@ bool jm_submit(jm_event *event, const jm_task *task)
         JM_OBSERVE(group, issue, event, NULL);
         carry_out(event, NULL, task);
     } else {
-        return submit_later(event, task) && jm_spend(core, WORK_PER_ISSUE);
+        return submit_later(event, task) && jm_spend(core, JM_WORK_PER_ISSUE);
     }
     if (core->queued && is_eager && is_sync(event))
         jm_run_ready(core);
-    return jm_spend(core, WORK_PER_ISSUE);
-}
-
-static bool refuse_core(jm_core *core, const char *what, const jm_loc *loc)
-{
-    jm_core_kind kind = jm_kind_of_core(core->index);
-    jm_diag diag = jm_core_report(core, JM_FATAL, JM_WRONG_CORE, loc, "a %s core cannot run this %s",
-                                  jm_core_name(kind), what);
-    jm_fix(diag, "move it to the %s core's part of the kernel",
-           jm_core_name(kind == JM_CUBE ? JM_VECTOR : JM_CUBE));
-    return false;
-}
-
-bool jm_core_issue(jm_core *core, const jm_instruction *instruction)
-{
-    const jm_op_info *op = &jm_ops[instruction->op];
-    if (core->group->is_over)
-        return false;
-    assert(op->form != JM_FORM_SURFACE && op->form != JM_FORM_SIMD && op->form != JM_FORM_LANEWISE);
-    jm_pipe pipe = instruction->pipe == JM_PIPE_S ? op->pipe : instruction->pipe;
-    core->issued += !instruction->continues;
-    jm_event event = {core, core->index, pipe, core->issued, instruction->loc, instruction, NULL};
-    if (instruction->op == JM_OP_BARRIER && jm_runs_freely(core))
-        return true;
-    switch (op->form) {
-    case JM_FORM_SYNC:
-        return jm_issue_sync(&event);
-    case JM_FORM_DEBUG:
-        return jm_run_debug(core, instruction) && jm_spend(core, WORK_PER_ISSUE);
-    case JM_FORM_CACHE: /* scalar accesses go straight to memory here */
-        return true;
-    default:
-        assert(instruction->operand_count <= JM_MAX_OPERANDS);
-        if (!jm_has_pipe(core, pipe))
-            return refuse_core(core, op->text, instruction->loc);
-        if (!jm_runs_freely(core))
-            return jm_submit(&event, NULL);
-        jm_run_instruction(&event, NULL);
-        return jm_spend(core, WORK_PER_ISSUE);
-    }
-}
-
-bool jm_core_issue_task(jm_core *core, const jm_task *task)
-{
-    if (core->group->is_over)
-        return false;
-    jm_event event = {core, core->index, task->pipe, ++core->issued, task->loc, NULL, NULL};
-    return jm_has_pipe(core, task->pipe) ? jm_submit(&event, task) : refuse_core(core, "loop", task->loc);
+    return jm_spend(core, JM_WORK_PER_ISSUE);
 }

@@ -179,13 +179,7 @@ static bool issue_flag(jm_event *event)
     bool is_set = event->instruction->op == JM_OP_SET_FLAG;
     event->flag = flag;
     event->pipe = is_set ? from : to;
-    bool goes_on = true;
-    if (!jm_runs_freely(event->core) || (!is_set && !flag->raised))
-        goes_on = jm_submit(event, NULL);
-    else if (is_set)
-        jm_raise_flag(flag, NULL);
-    else
-        jm_lower_flag(flag);
+    bool goes_on = jm_submit(event, NULL);
     if (is_set)
         flag->set_loc = event->loc;
     *(is_set ? &flag->sets : &flag->waits) += 1;

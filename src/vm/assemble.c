@@ -160,6 +160,18 @@ static bool meets_blocks(const jm_stmt *stmt)
     return stmt->op == JM_OP_SYNC_ALL;
 }
 
+/* Whether the operation computes, and is told how by constants alone. */
+static bool is_steady(const jm_stmt *stmt)
+{
+    for (int i = 0; i < stmt->arg_count; i++) {
+        jm_role role = jm_operand_of(stmt->op, i)->role;
+        bool is_value = role == JM_ROLE_VALUE || role == JM_ROLE_MEMORY_OR_VALUE || role == JM_ROLE_REAL;
+        if (stmt->args[i].expr && !is_value && !jm_is_const(stmt->args[i].expr, NULL))
+            return false;
+    }
+    return jm_ops[stmt->op].form < JM_FORM_IRREGULAR;
+}
+
 static void assemble_op(jm_assembler *as, const jm_stmt *stmt)
 {
     if (jm_is_simd_op(stmt->op) || jm_ops[stmt->op].form == JM_FORM_SIMT)
@@ -169,8 +181,10 @@ static void assemble_op(jm_assembler *as, const jm_stmt *stmt)
     for (int i = 0; i < stmt->arg_count; i++)
         origin =
             jm_join_origins(as, as->level, origin, assemble_operand(as, stmt, i, first + i * OPERAND_WORDS));
-    jm_instruction instruction = {
-        .op = stmt->op, .is_generated = stmt->is_generated, .operand_count = stmt->arg_count};
+    jm_instruction instruction = {.op = stmt->op,
+                                  .is_generated = stmt->is_generated,
+                                  .operand_count = stmt->arg_count,
+                                  .site = is_steady(stmt) ? ++as->steady_sites : 0};
     int site = jm_new_site(as, (jm_site){instruction, .first_word = first});
     jm_emit(as, as->level, (jm_code){JM_BC_ISSUE, .a = origin, .c = site});
     as->kernel->meets_blocks |= meets_blocks(stmt);
@@ -320,6 +334,7 @@ static void assemble_core(jm_assembler *as, jm_core_code *core, const jm_block *
     }
     memset(as->vars, 0, (size_t)as->module->vars.count * sizeof *as->vars);
     as->core = core;
+    as->steady_sites = 0;
     as->top = as->level = JM_NEW(as->arena, jm_level);
     jm_new_words(as, JM_ZERO_WORD + 1);
     find_tainted(as, program);

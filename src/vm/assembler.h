@@ -41,6 +41,7 @@ typedef struct jm_assembler {
     jm_core_code *core;
     jm_level *top, *level;
     const jm_stmt *stmt;
+    int steady_sites;       /* in this core's program so far */
     int guesses;            /* the expressions around this one that may have no use for it */
     jm_word *vars;          /* by id */
     bool *may_be_undefined; /* likewise */

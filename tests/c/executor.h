@@ -165,11 +165,15 @@ static inline jm_operand scrambled(jm_operand operand)
 static inline void execute_in(void *own_scratch, jm_op op, const jm_operand *operands, int count)
 {
     static const jm_loc loc = {0};
-    uint8_t *bases[JM_MAX_OPERANDS] = {0};
-    for (int i = 0; i < count; i++)
-        bases[i] = operands[i].view.buffer ? memory + operands[i].view.buffer->address : NULL;
+    uint8_t *firsts[JM_MAX_OPERANDS] = {0};
+    for (int i = 0; i < count; i++) {
+        const jm_view *view = &operands[i].view;
+        if (view->buffer)
+            firsts[i] = memory + view->buffer->address +
+                        (jm_is_in_fractals(view) ? 0 : view->offset * jm_size_of(view->buffer->dtype));
+    }
     jm_execute(NULL, &(jm_instruction){.op = op, .operand_count = count, .operands = operands, .loc = &loc},
-               bases, library, own_scratch);
+               firsts, library, own_scratch);
 }
 
 static inline int execute(jm_op op, const jm_operand *operands, int count)

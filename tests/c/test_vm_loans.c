@@ -76,11 +76,65 @@ static void test_a_tensor_that_changes_under_another_name(void)
         CHECK(in[i] == i + 1);
 }
 
+/* ---- Tiles for the Cube. Loads from a tensor that is also the output are never put off. ---- */
+
+enum { SIDE = 128 };
+
+#define CUBE_HEAD                                                                         \
+    "module \"test\" machine adapter chip(\"a2\")\nfile \"test.py\"\n"                    \
+    "tensor %in: f32[256, 128]\ntensor %out: f32[256, 128]\nkernel grid(1) cubes(1) {\n"  \
+    "buffer %x: f32[64, 64] l1 nz at(0)\nbuffer %y: f32[64, 64] l1 nz at(16384)\n"        \
+    "buffer %wide: f32[32, 128] l1 nz at(0)\nbuffer %a: f32[32, 32] l0a zz at(0)\n"       \
+    "buffer %b: f32[32, 32] l0b zn at(0)\nbuffer %c: f32[32, 32] l0c acc at(0)\ncube {\n" \
+    "load_l1 %x[0, 0]{64, 64, 64}, %in[3, 5]{64, 64, 128}, false\n"                       \
+    "load_l1 %y[0, 0]{64, 64, 64}, %in[40, 1]{64, 64, 128}, true\nbarrier all\n"
+#define TO_L0(a, b, transposes)                                                                          \
+    "barrier all\nload_l0 %a[0, 0]{32, 32, 32}, " a ", " transposes "\nload_l0 %b[0, 0]{32, 32, 32}, " b \
+    ", " transposes "\nbarrier all\n"
+#define PLAIN_TO_L0 TO_L0("%x[16, 8]{32, 32, 64}", "%y[32, 24]{32, 32, 64}", "false")
+#define MULTIPLY(k)                                                                                    \
+    "barrier all\nmma %c[0, 0]{32, 32, 32}, %a[0, 0]{32, " k ", 32}, %b[0, 0]{" k ", 32, 32}, false, " \
+    "false, true\nbarrier all\nfixpipe %out[128, 0]{32, 32, 128}, %c[0, 0]{32, 32, 32}, false, "       \
+    "replace\n}\n}\n"
+
+static void check_product(const char *text)
+{
+    static float source[2 * SIDE * SIDE], lent[2 * SIDE * SIDE];
+    uint64_t state = 1;
+    for (int i = 0; i < SIDE * SIDE; i++)
+        source[i] = (float)next_random(&state, 100) + 1;
+    for (int i = 0; i < 2; i++) {
+        jumar_arg args[] = {{source, sizeof source, 2, .shape = {2 * SIDE, SIDE}},
+                            {i ? source : lent, sizeof source, 2, .shape = {2 * SIDE, SIDE}}};
+        CHECK(is_clean(launch(text, args, 2)));
+    }
+    CHECK(lent[SIDE * SIDE] > 0);
+    for (int i = SIDE * SIDE; i < 2 * SIDE * SIDE; i++)
+        CHECK_THAT(lent[i] == source[i], "at %d of\n%s", i, text);
+}
+
+static void test_tiles(void)
+{
+    check_product(CUBE_HEAD PLAIN_TO_L0 MULTIPLY("32"));
+    check_product(CUBE_HEAD PLAIN_TO_L0 MULTIPLY("20"));
+    check_product(CUBE_HEAD TO_L0("%y[0, 16]{32, 32, 64}", "%x[16, 0]{32, 32, 64}", "true") MULTIPLY("32"));
+    check_product(CUBE_HEAD TO_L0("%wide[0, 40]{32, 32, 128}", "%y[0, 0]{32, 32, 64}", "false")
+                      MULTIPLY("32"));
+    check_product(CUBE_HEAD "fill_l1 %x[20, 16]{4, 8, 64}, 0.5\n" PLAIN_TO_L0 MULTIPLY("32"));
+    check_product(
+        CUBE_HEAD
+        "load_l1 %x[0, 16]{64, 16, 64}, %in[9, 9]{64, 16, 128}, false\n" PLAIN_TO_L0 MULTIPLY("32"));
+    check_product(CUBE_HEAD PLAIN_TO_L0 "fill_l1 %x[0, 0]{64, 64, 64}, 0.5\n" MULTIPLY("32"));
+    check_product(CUBE_HEAD PLAIN_TO_L0
+                  "load_l0 %a[16, 0]{16, 32, 32}, %y[0, 0]{16, 32, 64}, false\n" MULTIPLY("32"));
+}
+
 int main(void)
 {
     test_readers();
     test_writers();
     test_reads_across_loads();
     test_a_tensor_that_changes_under_another_name();
+    test_tiles();
     return test_status();
 }

@@ -3,13 +3,13 @@
 
 #include <stdlib.h>
 
-enum { MAX_SOURCES = 3, REPEAT_BYTES = 256 };
+enum { REPEAT_BYTES = 256 };
 
 /* Without a kernel it is a selection. */
 typedef struct map {
     jm_map_kernel *kernel;
-    jm_host_view dst, sources[MAX_SOURCES];
-    jm_scalar values[MAX_SOURCES];
+    jm_host_view dst, sources[JM_MAX_SOURCES];
+    jm_scalar values[JM_MAX_SOURCES];
     int count;
 } map;
 
@@ -81,7 +81,7 @@ static bool add_source(const jm_op_job *job, map *m, int index, jm_dtype dtype)
 
 static void run_rows(const jm_op_job *job, const map *m, const jm_host_view *out)
 {
-    jm_input inputs[MAX_SOURCES];
+    jm_input inputs[JM_MAX_SOURCES];
     bool is_flat = jm_is_dense(out);
     for (int i = 0; i < m->count; i++) {
         inputs[i] = (jm_input){m->sources[i].data, m->sources[i].step == 0};
@@ -120,57 +120,20 @@ static void run_map(jm_op_job *job, map *m)
     }
 }
 
-/* The function's last argument is dst itself when the operands run out. */
-static int operand_for(const jm_op_job *job, int argument)
-{
-    return argument + 1 < job->instruction->operand_count ? argument + 1 : 0;
-}
-
-/* Most maps are one call of their kernel, and many are so small that any more work would show. */
-static bool try_flat_map(const jm_op_job *job, jm_map_kernel *kernel)
-{
-    const jm_view *dst = jm_view_of(job, 0);
-    int64_t size = jm_size_of(dst->buffer->dtype), count = dst->rows * dst->cols;
-    uint8_t *out = job->bases[0] + dst->offset * size;
-    jm_input inputs[MAX_SOURCES];
-    if (!jm_is_flat(dst))
-        return false;
-    for (int i = 0; i < jm_fns[job->info->fn].arity; i++) {
-        int index = operand_for(job, i);
-        const jm_operand *operand = &job->instruction->operands[index];
-        const jm_view *view = &operand->view;
-        if (view->buffer ? !jm_is_flat(view) || !jm_are_alike(view, dst)
-                         : operand->dtype != dst->buffer->dtype)
-            return false;
-        inputs[i] = view->buffer ? (jm_input){job->bases[index] + view->offset * size, false}
-                                 : (jm_input){&operand->scalar, true};
-        int64_t distance = (int64_t)((uintptr_t)inputs[i].data - (uintptr_t)out);
-        if (distance != 0 && llabs(distance) < count * size)
-            return false;
-    }
-    kernel(out, inputs, count);
-    return true;
-}
-
-static __attribute__((noinline)) void map_views(jm_op_job *job, jm_map_kernel *kernel)
-{
-    map m;
-    m.dst = jm_window_of(job, 0);
-    m.kernel = kernel;
-    m.count = 0;
-    for (int i = 0; i < jm_fns[job->info->fn].arity; i++)
-        if (!add_source(job, &m, operand_for(job, i), m.dst.dtype))
-            return;
-    run_map(job, &m);
-}
-
 void jm_execute_map(jm_op_job *job)
 {
-    jm_map_kernel *kernel = job->tiles->find_map(job->info->fn, jm_dtype_of(job, 0));
-    if (jm_view_of(job, 0)->buffer->space != JM_UB)
+    if (jm_view_of(job, 0)->buffer->space != JM_UB) {
         jm_execute_transfer(job);
-    else if (!try_flat_map(job, kernel))
-        map_views(job, kernel);
+        return;
+    }
+    map m;
+    m.dst = jm_window_of(job, 0);
+    m.kernel = job->tiles->find_map(job->info->fn, m.dst.dtype);
+    m.count = 0;
+    for (int i = 0; i < jm_fns[job->info->fn].arity; i++)
+        if (!add_source(job, &m, jm_operand_for(job->instruction, i), m.dst.dtype))
+            return;
+    run_map(job, &m);
 }
 
 void jm_execute_convert(jm_op_job *job)

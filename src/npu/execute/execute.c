@@ -81,8 +81,8 @@ static bool needs_rows(const jm_op_job *job)
     return false;
 }
 
-void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *const *bases,
-                const jm_tile_library *tiles, void *scratch)
+void jm_execute_form(jm_access *access, const jm_instruction *instruction, uint8_t *const *firsts,
+                     const jm_tile_library *tiles, void *scratch)
 {
     static void (*const forms[JM_FORM_IRREGULAR + 1])(jm_op_job *) = {
         [JM_FORM_TRANSFER] = jm_execute_transfer,
@@ -100,7 +100,7 @@ void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *c
     const jm_op_info *info = &jm_ops[instruction->op];
     assert(info->form > JM_FORM_SURFACE && info->form <= JM_FORM_IRREGULAR);
     jm_op_job job = {
-        access, instruction, info, bases, tiles, scratch, (uint8_t *)scratch + JM_EXECUTE_SCRATCH_BYTES};
+        access, instruction, info, firsts, tiles, scratch, (uint8_t *)scratch + JM_EXECUTE_SCRATCH_BYTES};
     if (!(info->dtypes & JM_BIT(jm_dtype_of(&job, 0))))
         jm_reject(&job, "does not work on %s", jm_dtype_name(jm_dtype_of(&job, 0)));
     else if (jm_is_empty(jm_view_of(&job, 0)))
@@ -109,4 +109,13 @@ void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *c
         jm_execute_in_rows(&job, forms[info->form]);
     else
         forms[info->form](&job);
+}
+
+void jm_execute(jm_access *access, const jm_instruction *instruction, uint8_t *const *firsts,
+                const jm_tile_library *tiles, void *scratch)
+{
+    jm_recipe recipe;
+    jm_find_recipe(&recipe, instruction, tiles);
+    if (!recipe.run || !recipe.run(&recipe, instruction->operands, firsts))
+        jm_execute_form(access, instruction, firsts, tiles, scratch);
 }

@@ -8,7 +8,7 @@ typedef struct jm_op_job {
     jm_access *access;
     const jm_instruction *instruction;
     const jm_op_info *info;
-    uint8_t *const *bases;
+    uint8_t *const *firsts;
     const jm_tile_library *tiles;
     uint8_t *free, *end; /* of the scratch; a loop gives back what it took by restoring `free` */
 } jm_op_job;
@@ -44,26 +44,10 @@ static inline jm_dtype jm_dtype_of(const jm_op_job *job, int index)
     return jm_view_of(job, index)->buffer->dtype;
 }
 
-static inline bool jm_is_empty(const jm_view *view)
+/* The operand that is a map's argument. The last is dst itself when the operands run out. */
+static inline int jm_operand_for(const jm_instruction *instruction, int argument)
 {
-    return view->rows <= 0 || view->cols <= 0;
-}
-
-static inline bool jm_is_in_fractals(const jm_view *view)
-{
-    return view->buffer && view->buffer->tiling.layout != JM_ROW_MAJOR && !jm_is_empty(view);
-}
-
-/* Whether its elements are consecutive. */
-static inline bool jm_is_flat(const jm_view *view)
-{
-    return view->step == 1 && (view->rows == 1 || view->pitch == view->cols);
-}
-
-/* In shape and dtype. */
-static inline bool jm_are_alike(const jm_view *a, const jm_view *b)
-{
-    return a->rows == b->rows && a->cols == b->cols && a->buffer->dtype == b->buffer->dtype;
+    return argument + 1 < instruction->operand_count ? argument + 1 : 0;
 }
 
 /* An INT, a FLAG or a keyword. */
@@ -82,7 +66,7 @@ static inline jm_host_view jm_window_of(const jm_op_job *job, int index)
 {
     const jm_view *view = jm_view_of(job, index);
     jm_dtype dtype = view->buffer->dtype;
-    return (jm_host_view){jm_is_empty(view) ? NULL : job->bases[index] + view->offset * jm_size_of(dtype),
+    return (jm_host_view){jm_is_empty(view) ? NULL : job->firsts[index],
                           dtype,
                           view->rows,
                           view->cols,

@@ -1,25 +1,14 @@
 /* The instructions whose operands may lie in fractals: transfers, and the Cube's multiplication. */
 #include "npu/execute/job.h"
 #include "npu/execute/narrow.h"
+#include "npu/place.h"
 
-static int64_t extent_from_end(const jm_placement *buffer, int back)
-{
-    return buffer->rank >= back ? jm_max(1, buffer->shape[buffer->rank - back]) : 1;
-}
-
-/* In fractals a view is a rectangle of one tile, whose corner its offset names as if it were row-major. */
 static bool find_fractals(const jm_op_job *job, int index, jm_matrix *matrix)
 {
     const jm_view *view = jm_view_of(job, index);
-    const jm_placement *buffer = view->buffer;
-    int64_t rows = extent_from_end(buffer, 2), cols = extent_from_end(buffer, 1), line = view->offset / cols;
-    int64_t tile = line / rows * buffer->tiling.rows * buffer->tiling.cols * jm_size_of(buffer->dtype);
-    *matrix = jm_tiled_matrix(job->bases[index] + tile, buffer->dtype, &buffer->tiling);
-    matrix->rows.start = line % rows;
-    matrix->cols.start = view->offset % cols;
-    return ((view->step == 1 || view->cols == 1) && (view->pitch == cols || view->rows == 1)) ||
+    return jm_find_rectangle(view, job->firsts[index], matrix) ||
            jm_reject(job, "needs a rectangle in the last two dimensions of `%s`, which lies in fractals",
-                     buffer->name);
+                     view->buffer->name);
 }
 
 /* An operand, or its transpose, of at least this shape. */
@@ -74,7 +63,7 @@ static jm_host_view gathered(jm_op_job *job, const jm_matrix *src, int64_t rows,
     return dense;
 }
 
-static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
+static void transfer_matrix(jm_op_job *job)
 {
     jm_op op = job->instruction->op;
     const jm_view *view = jm_view_of(job, 0);
@@ -110,29 +99,6 @@ static __attribute__((noinline)) void transfer_matrix(jm_op_job *job)
     }
 }
 
-/* Most transfers are plain rows between GM and UB. */
-static bool try_rows(const jm_op_job *job)
-{
-    jm_op op = job->instruction->op;
-    if (op != JM_OP_LOAD && !(op == JM_OP_STORE && jm_int_of(job, 2) == JM_REPLACE))
-        return false;
-    const jm_view *dst = jm_view_of(job, 0), *src = jm_view_of(job, 1);
-    if (dst->step != 1 || src->step != 1 || !jm_are_alike(dst, src) || jm_is_in_fractals(dst) ||
-        jm_is_in_fractals(src))
-        return false;
-    int64_t size = jm_size_of(dst->buffer->dtype),
-            joined = jm_is_flat(dst) && jm_is_flat(src) ? dst->rows : 1;
-    jm_rows rows = {job->bases[0] + dst->offset * size,
-                    job->bases[1] + src->offset * size,
-                    joined > 1 ? 1 : dst->rows,
-                    joined * dst->cols * size,
-                    dst->rows > 1 ? dst->pitch * size : 0,
-                    dst->rows > 1 ? src->pitch * size : 0};
-    bool is_cold = jm_is_cold((op == JM_OP_LOAD ? src : dst)->buffer);
-    job->tiles->copy_rows(&rows, !is_cold ? JM_WARM : op == JM_OP_LOAD ? JM_COLD_SRC : JM_COLD_DST);
-    return true;
-}
-
 static void turn_float4(jm_op_job *job)
 {
     const jm_view *view = jm_view_of(job, 0);
@@ -151,7 +117,7 @@ void jm_execute_transfer(jm_op_job *job)
 {
     if (job->instruction->op == JM_OP_TURN_FLOAT4)
         turn_float4(job);
-    else if (!try_rows(job))
+    else
         transfer_matrix(job);
 }
 
@@ -161,11 +127,11 @@ void jm_execute_in_rows(jm_op_job *job, void (*form)(jm_op_job *))
     jm_operand operands[JM_MAX_OPERANDS];
     jm_placement buffers[JM_MAX_OPERANDS];
     jm_matrix fractals[JM_MAX_OPERANDS], rows[JM_MAX_OPERANDS];
-    uint8_t *bases[JM_MAX_OPERANDS];
+    uint8_t *firsts[JM_MAX_OPERANDS];
     for (int i = 0; i < instruction.operand_count; i++) {
         operands[i] = instruction.operands[i];
         jm_view *view = &operands[i].view;
-        bases[i] = view->buffer ? job->bases[i] : NULL;
+        firsts[i] = view->buffer ? job->firsts[i] : NULL;
         if (!jm_is_in_fractals(view))
             continue;
         if (!find_fractals(job, i, &fractals[i]))
@@ -176,10 +142,10 @@ void jm_execute_in_rows(jm_op_job *job, void (*form)(jm_op_job *))
         buffers[i] = *view->buffer;
         buffers[i].tiling.layout = JM_ROW_MAJOR;
         *view = (jm_view){&buffers[i], 0, 0, view->rows, view->cols, view->cols, 1};
-        bases[i] = copy.data;
+        firsts[i] = copy.data;
     }
     instruction.operands = operands;
-    form(&(jm_op_job){job->access, &instruction, job->info, bases, job->tiles, job->free, job->end});
+    form(&(jm_op_job){job->access, &instruction, job->info, firsts, job->tiles, job->free, job->end});
     const jm_view *dst = jm_view_of(job, 0);
     if (jm_is_in_fractals(dst))
         job->tiles->copy(&fractals[0], &rows[0], dst->rows, dst->cols);

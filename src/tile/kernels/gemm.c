@@ -12,14 +12,56 @@ enum {
     WIDTH = PANELS * PANEL,
     /* A block of a stays in the second-level cache, and a strip of b in the first. */
     HEIGHT = 256,
-    DEPTH = 128
+    DEPTH = 128,
+    /* The columns of b that are packed together: a cache line of a row of 16-bit floats. */
+    BREADTH = 32,
+    MOST_LINES_AHEAD = 2048
 };
 
 typedef struct workspace {
-    uint32_t a[HEIGHT * DEPTH], b[DEPTH * WIDTH], c[HEIGHT * WIDTH], raw[HEIGHT * DEPTH];
+    uint32_t a[HEIGHT * DEPTH], b[DEPTH * BREADTH], c[HEIGHT * WIDTH], raw[HEIGHT * DEPTH];
+    uintptr_t lines[MOST_LINES_AHEAD];
 } workspace;
 
 _Static_assert(sizeof(workspace) <= JM_GEMM_SCRATCH_BYTES, "the packed operands must fit");
+
+/* ---- Fetching ahead. An operand that lies in a tensor is slow to reach, and the next product most likely
+ * goes on along k. So those cache lines are asked for a few at a time, while the multipliers are busy. ----
+ */
+
+typedef struct lookahead {
+    uintptr_t *next, *end;
+    int64_t at_a_time;
+} lookahead;
+
+static bool has_plain_rows(const jm_matrix *matrix)
+{
+    return matrix->rows.shift == JM_UNGROUPED && matrix->cols.shift == JM_UNGROUPED &&
+           matrix->cols.inner == jm_size_of(matrix->dtype);
+}
+
+/* Lists the lines of the `rows` by `k` elements after those of `operand`. They need not exist. */
+static void look_along_k(lookahead *ahead, jm_matrix operand, int64_t rows, int64_t k)
+{
+    uintptr_t first = (uintptr_t)jm_matrix_at(&operand, 0, 0) + (uintptr_t)(k * operand.cols.inner);
+    bool is_turned = !has_plain_rows(&operand);
+    if (is_turned)
+        operand = jm_transposed(operand);
+    int64_t count = is_turned ? k : rows, bytes = (is_turned ? rows : k) * operand.cols.inner;
+    if (!has_plain_rows(&operand) || operand.rows.inner <= bytes) /* the host foresees a dense run itself */
+        return;
+    for (const uintptr_t *limit = ahead->next + MOST_LINES_AHEAD; count-- > 0;
+         first += (uintptr_t)operand.rows.inner)
+        for (uintptr_t line = first & -(uintptr_t)CACHE_LINE;
+             line < first + (uintptr_t)bytes && ahead->end < limit; line += CACHE_LINE)
+            *ahead->end++ = line;
+}
+
+INLINE void fetch_some(lookahead *ahead)
+{
+    for (int64_t left = jm_min(ahead->at_a_time, ahead->end - ahead->next); left > 0; left--)
+        __builtin_prefetch((const void *)*ahead->next++, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
 
 /* ---- The micro-kernel ---- */
 
@@ -29,6 +71,7 @@ typedef struct strip {
     uint8_t *c;
     int64_t depth, a_panel, c_panel;
     bool init;
+    lookahead *ahead;
 } strip;
 
 /* Constants in each copy of the kernel, so that its sums stay in registers. */
@@ -105,6 +148,7 @@ INLINE void multiply_strip(strip s, int64_t height, int vectors, bool is_integer
 {
     enum { FEWER = ROWS * 2 / 3 };
     for (int rows; height > 0; height -= rows, s.a += rows * PANEL, s.c += rows * PANEL * 4) {
+        fetch_some(s.ahead);
         /* Two shorter steps keep the multipliers busy, where a full one and a stub would not. */
         if (height >= ROWS && height != 2 * FEWER)
             multiply_rows(s, (variant){rows = ROWS, vectors, is_integer});
@@ -169,9 +213,33 @@ static bool try_widening_lines(uint32_t *packed, const jm_matrix *src, int64_t r
     return true;
 }
 
+INLINE void widen_rows(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols, bool is_f16)
+{
+    const uint8_t *row = jm_matrix_at(src, 0, 0);
+    for (int64_t r = 0, pitch = src->rows.inner; r < rows; r++, row += pitch, packed += PANEL)
+        for (int64_t col = 0; col < cols; col += PANEL) {
+            UNROLLED
+            for (int i = 0; i < PANEL; i += LANES)
+                store_f32(packed + col * rows + i,
+                          is_f16 ? load_f16(row + 2 * (col + i)) : load_bf16(row + 2 * (col + i)));
+        }
+}
+
+/* So do the rows of a tensor. They may be far apart, so each is visited once. */
+static bool try_widening_rows(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols)
+{
+    if (jm_size_of(src->dtype) != 2 || !has_plain_rows(src) || cols % PANEL)
+        return false;
+    if (src->dtype == JM_F16)
+        widen_rows(packed, src, rows, cols, true);
+    else
+        widen_rows(packed, src, rows, cols, false);
+    return true;
+}
+
 static void pack_floats(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols, workspace *work)
 {
-    if (try_widening_lines(packed, src, rows, cols))
+    if (try_widening_lines(packed, src, rows, cols) || try_widening_rows(packed, src, rows, cols))
         return;
     int64_t count = copy_to_panels(src->dtype == JM_F32 ? packed : work->raw, src, rows, cols, PANEL);
     if (src->dtype != JM_F32)
@@ -191,10 +259,28 @@ static void pack_pairs(uint32_t *packed, const jm_matrix *src, int64_t rows, int
     extend_bytes((uint8_t *)packed, (uint8_t *)work->raw, src->dtype == JM_I8, count);
 }
 
-/* Pairs run down b's columns, so they are made from its transpose. */
+/* Pairs run down b's columns. */
+static bool try_pairing_rows(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols)
+{
+    if (!has_plain_rows(src) || rows % 2 || cols % PANEL)
+        return false;
+    int32_t sign = src->dtype == JM_I8 ? 128 : 0;
+    const uint8_t *row = jm_matrix_at(src, 0, 0);
+    for (int64_t r = 0, pitch = src->rows.inner; r < rows; r += 2, row += 2 * pitch, packed += PANEL)
+        for (int64_t col = 0; col < cols; col += LANES) {
+            vu32 low = (vu32)((load_lanes(row + col, 1) ^ sign) - sign);
+            vu32 high = (vu32)((load_lanes(row + pitch + col, 1) ^ sign) - sign);
+            AT(vu32, packed + (col & -PANEL) * rows / 2 + col % PANEL) = (low & 0xffff) | high << 16;
+        }
+    return true;
+}
+
+/* Otherwise they are made from its transpose. */
 static void pack_pairs_down(uint32_t *packed, const jm_matrix *src, int64_t rows, int64_t cols,
                             workspace *work)
 {
+    if (try_pairing_rows(packed, src, rows, cols))
+        return;
     jm_matrix across = jm_transposed(*src), pairs = jm_transposed(panels_of(work->c, JM_U32, cols, PANEL));
     pack_pairs(work->c, &across, cols, rows, work);
     copy_to_panels(packed, &pairs, jm_ceil_div(rows, 2), cols, PANEL);
@@ -226,24 +312,32 @@ static void multiply_into(strip *s, const jm_matrix *c, int64_t height, int64_t 
 static void multiply_block(jm_gemm *block, workspace *work)
 {
     bool is_integer = block->c.dtype != JM_F32;
+    lookahead ahead = {work->lines, work->lines, 0};
+    look_along_k(&ahead, block->a, block->m, block->k);
+    look_along_k(&ahead, jm_transposed(block->b), block->n, block->k);
+    ahead.at_a_time =
+        jm_ceil_div(ahead.end - ahead.next, jm_ceil_div(block->m, ROWS) * jm_ceil_div(block->n, WIDTH));
     strip s = {.a = work->a,
-               .b = work->b,
                .depth = is_integer ? jm_ceil_div(block->k, 2) : block->k,
                .a_panel = block->m * PANEL,
-               .init = block->init};
+               .init = block->init,
+               .ahead = &ahead};
     (is_integer ? pack_pairs : pack_floats)(work->a, &block->a, block->m, block->k, work);
-    for (int64_t left = block->n; left > 0;
-         left -= WIDTH, block->b.cols.start += WIDTH, block->c.cols.start += WIDTH) {
-        int64_t width = jm_min(WIDTH, left);
-        (is_integer ? pack_pairs_down : pack_floats)(work->b, &block->b, block->k, width, work);
-        multiply_into(&s, &block->c, block->m, width, work);
+    for (int64_t col = 0; col < block->n;
+         col += WIDTH, block->b.cols.start += WIDTH, block->c.cols.start += WIDTH) {
+        int64_t left = block->n - col;
+        if (col % BREADTH == 0)
+            (is_integer ? pack_pairs_down : pack_floats)(work->b, &block->b, block->k, jm_min(BREADTH, left),
+                                                         work);
+        s.b = work->b + col % BREADTH * s.depth;
+        multiply_into(&s, &block->c, block->m, jm_min(WIDTH, left), work);
     }
 }
 
 void jm_multiply(const jm_gemm *gemm, void *scratch)
 {
     int depth = gemm->c.dtype == JM_F32 ? DEPTH : 2 * DEPTH;
-    for (int64_t row = 0; row < gemm->m; row += HEIGHT) {
+    for (int64_t row = 0; row < gemm->m && gemm->n > 0; row += HEIGHT) {
         for (int64_t k = 0; k < jm_max(gemm->k, 1); k += depth) {
             jm_gemm block = {.c = jm_matrix_from(gemm->c, row, 0),
                              .a = jm_matrix_from(gemm->a, row, k),

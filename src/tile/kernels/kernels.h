@@ -29,6 +29,8 @@
 /* Elements that pass through a buffer on the stack at a time. */
 enum { CHUNK = 512 };
 
+enum { CACHE_LINE = 64 };
+
 jm_map_kernel *jm_float_map(jm_fn fn, jm_dtype dtype);
 /* For bools too. */
 jm_map_kernel *jm_integer_map(jm_fn fn, jm_dtype dtype);

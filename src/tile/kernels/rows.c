@@ -1,7 +1,7 @@
 /* Copies of rows of bytes, at the speed of the host's memory. */
 #include "tile/kernels/kernels.h"
 
-enum { CACHE_LINE = 64, PAGE = 4096, STREAMS = 4, PREFETCH_BYTES = 2048, SHORT_ROW = 512 };
+enum { PAGE = 4096, STREAMS = 4, PREFETCH_BYTES = 2048, SHORT_ROW = 512 };
 
 INLINE void copy_line(uint8_t *dst, const uint8_t *src)
 {

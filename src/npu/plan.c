@@ -1,0 +1,100 @@
+#include "npu/plan.h"
+
+#include <stdlib.h>
+
+static bool can_plan(const jm_core *core, const jm_instruction *instruction, const jm_place *places)
+{
+    if (instruction->operand_count > JM_PLANNED_OPERANDS)
+        return false;
+    for (int i = 0; i < instruction->operand_count; i++) {
+        const jm_placement *buffer = instruction->operands[i].view.buffer;
+        if (buffer && (!places[i].effect || !places[i].is_inside || buffer->space > JM_UB ||
+                       buffer->tiling.layout != JM_ROW_MAJOR || jm_addressed_tensor(core, buffer)))
+            return false;
+    }
+    return true;
+}
+
+static void follow_place(jm_planned_view *planned, const jm_place *place, bool computes)
+{
+    planned->first = place->bytes + place->start;
+    planned->granules = computes && place->memory != JM_GM
+                            ? jm_granules_of(planned->memory, place->footprint.begin, place->end)
+                            : 0;
+}
+
+static bool compute_nothing(const jm_recipe *recipe, const jm_operand *operands, uint8_t *const *firsts)
+{
+    (void)recipe, (void)operands, (void)firsts;
+    return true;
+}
+
+static void add_view(jm_site_plan *plan, const jm_event *event, int index, bool computes)
+{
+    const jm_group *group = event->core->group;
+    const jm_view *view = &event->instruction->operands[index].view;
+    jm_place *place = &plan->places[index];
+    jm_planned_view *planned = &plan->views[plan->view_count++];
+    int alignment = group->launch->chip->architecture->alignment[view->buffer->space];
+    *planned =
+        (jm_planned_view){*view, &group->memories[place->memory], .index = index,
+                          .misalignment = jm_may_be_unaligned(event->instruction, index) ? 0 : alignment - 1};
+    place->view = &planned->view;
+    follow_place(planned, place, computes);
+    plan->work += computes ? jm_bytes_of_view(view) : 0;
+}
+
+void jm_make_plan(const jm_event *event, const jm_place *places)
+{
+    jm_core *core = event->core;
+    const jm_instruction *instruction = event->instruction;
+    if (!can_plan(core, instruction, places))
+        return;
+    if (!core->plans)
+        core->plans = malloc(JM_PLANS * sizeof *core->plans);
+    if (!core->plans) /* it runs as well without */
+        return;
+    jm_site_plan *plan = &core->plans[instruction->site % JM_PLANS];
+    core->planned_sites[instruction->site % JM_PLANS] = instruction->site;
+    bool computes = !places[0].view->buffer->is_hollow;
+    plan->view_count = 0;
+    plan->work = 0;
+    memcpy(plan->places, places, (size_t)instruction->operand_count * sizeof *places);
+    for (int i = instruction->operand_count - 1; i >= 0; i--)
+        if (places[i].effect)
+            add_view(plan, event, i, computes);
+    plan->may_lend = computes && jm_may_lend(core->group, instruction, &places[0]);
+    if (computes)
+        jm_find_recipe(&plan->recipe, instruction, core->group->launch->tiles);
+    else
+        plan->recipe.run = compute_nothing;
+}
+
+bool jm_move_planned_view(jm_site_plan *plan, jm_planned_view *planned, const jm_view *view)
+{
+    jm_place *place = &plan->places[planned->index];
+    const jm_placement *buffer = view->buffer;
+    if (!jm_starts_nearby(view))
+        return false;
+    int64_t base = jm_base_of(view), start = base + view->offset * jm_size_of(buffer->dtype);
+    int64_t begin = place->footprint.begin + (start - place->start),
+            end = place->end + (start - place->start);
+    if (begin < 0 || end > place->capacity || start & planned->misalignment)
+        return false;
+    planned->view.slot = view->slot, planned->view.offset = view->offset;
+    place->base = base, place->start = start, place->footprint.begin = begin, place->end = end;
+    follow_place(planned, place, planned->granules != 0);
+    return true;
+}
+
+void jm_compute_by_plan(jm_core *core, const jm_instruction *instruction, const jm_site_plan *plan,
+                        uint8_t *const *firsts)
+{
+    jm_group *group = core->group;
+    if (plan->may_lend && (jm_try_lending(group, instruction, &plan->places[0], firsts[1]) ||
+                           plan->recipe.run(&plan->recipe, instruction->operands, firsts)))
+        return;
+    /* Only irregular instructions, which have no plans, use more of their event than its core. */
+    jm_access access = {&(jm_event){.core = core}, NULL};
+    jm_execute_form(&access, instruction, firsts, group->launch->tiles, group->scratch.bytes);
+}
