@@ -26,6 +26,7 @@ MISTAKES = [
     ("T.tile.subtract(a, a, a)", AttributeError, r"did you mean T.tile.sub\?"),
     ("T.Tensor(8, type='int8')", TypeError, "unexpected keyword argument 'type'"),
     ("import torch\ntorch.exp(a)", TypeError, "runs on the host"),
+    ("T.tile.tanh(a, a)", AttributeError, "did you mean T.tanh, on each element"),
     ("T.fill(a, 0)", AttributeError, r"did you mean T.tile.fill\?"),
     ("T.shmem_put_nbi(A, A, 8, 1)", NotImplementedError, "T.shmem_put_nbi is not built"),
     ("T.tile.add(a, a)", TypeError, "missing 1 required positional argument: 'src1'"),
