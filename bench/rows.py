@@ -1,5 +1,6 @@
 """The benchmarks: what each measures, and its target."""
 
+import compileall
 import dataclasses
 import os
 import statistics
@@ -129,6 +130,8 @@ def in_new_process(code):
 
 
 def import_time():
+    """With bytecode, as pip leaves it. A checkout may lack some, which more than doubles the time."""
+    compileall.compile_dir(Path(jumar.__file__).parent, quiet=1)
     code = "import torch; from time import time; t = time(); import tilelang.language; print(time() - t)"
     return statistics.median(in_new_process(code) for _ in range(3)) * 1e3, "on top of torch, with a dialect"
 
