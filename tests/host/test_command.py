@@ -75,6 +75,7 @@ def test_options_become_settings(jumar):
         ("run", "find(); os.chdir('/'); 1 / 0", 1),
         ("run", "find(); raise KeyboardInterrupt", 130),
         ("check", "find(); os._exit(0)", 3),
+        ("check", "import contextlib, io\nwith contextlib.redirect_stderr(io.StringIO()): find()", 3),
         ("run", "find(); os.kill(os.getpid(), 15)", -signal.SIGTERM),
         ("run", "find(); os.kill(os.getpid(), 9)", -signal.SIGKILL),
         ("check", "import threading; threading.Timer(0.1, find).start()", 3),

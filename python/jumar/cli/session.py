@@ -38,6 +38,8 @@ class Session:
         self._conclude = conclude
         self._process = os.getpid()
         self._raised: set[tuple[object, ...]] = set()
+        self._stderr = sys.stderr
+        self._captured: list[Finding] = []
         self._is_running = self._has_failed = False
         self._hard_exit = os._exit
         try:
@@ -50,7 +52,7 @@ class Session:
         self._is_running = True
         self._spool = spool.create()
         # Saving at each new finding leaves a report even after a crash or SIGKILL.
-        report.run.listeners.append(self._keep_saved)
+        report.run.listeners += [self._keep_saved, self._note_if_captured]
         if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
             signal.signal(signal.SIGTERM, self._on_signal)
         os._exit = self._on_hard_exit
@@ -96,6 +98,11 @@ class Session:
             with contextlib.suppress(OSError):  # the last attempt, in _finish, reports it
                 self._save()
 
+    def _note_if_captured(self, finding: Finding) -> None:
+        """pytest, for one, drops what a test that passes has printed."""
+        if sys.stderr is not self._stderr and not finding.is_fatal:
+            self._captured.append(finding)
+
     def _finish(self) -> bool:
         """Write the reports, once and not in a forked child. Say whether findings decide the status."""
         if not self._is_running or os.getpid() != self._process:
@@ -115,9 +122,9 @@ class Session:
 
     def _summarise(self) -> None:
         log = report.run
-        for finding in log.findings:
-            if finding.is_fatal and finding.site not in self._raised:  # the script caught its exception
-                report.show(finding)
+        caught = [found for found in log.findings if found.is_fatal and found.site not in self._raised]
+        for finding in self._captured + caught:
+            report.show(finding)
         report.write(sys.stdout, "")
         if self._fails_on_errors or log.findings:
             report.say(formats.summary(log))
