@@ -27,9 +27,9 @@ def _frozen(value: object) -> Hashable:
         return type(value), *map(_frozen, value)
     if isinstance(value, dict):
         return dict, *((key, _frozen(item)) for key, item in value.items())
-    if isinstance(value, float):  # -0.0 equals 0.0, and NaN not even itself
-        return type(value), value.hex()
-    return type(value), frozenset(value) if isinstance(value, set) else value
+    # -0.0 equals 0.0, and NaN does not even equal itself.
+    exact = value.hex() if isinstance(value, float) else frozenset(value) if isinstance(value, set) else value
+    return type(value), exact
 
 
 def call_key(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Hashable | None:
