@@ -1,9 +1,11 @@
-"""Which part of the Python package may import which."""
+"""Which part of the Python package may import which, and which folder of C may include which."""
 
 import ast
+import re
 from pathlib import Path
 
-PACKAGE = Path(__file__).parents[2] / "python" / "jumar"
+ROOT = Path(__file__).parents[2]
+PACKAGE = ROOT / "python" / "jumar"
 
 # From the bottom up. A part may import those of the rows before its own.
 LAYERS = [
@@ -64,3 +66,36 @@ def test_compat_defines_nothing():
     for path in (PACKAGE / "compat").rglob("*.py"):
         nodes = ast.walk(ast.parse(path.read_bytes()))
         assert not any(isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Lambda) for node in nodes), path
+
+
+def c_layers():
+    """What the table in the architecture page lets each folder of src/ use, directly or through others."""
+    rows = re.findall(
+        r"(?m)^\| `src/([\w/]+)/`.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text("utf-8")
+    )
+    phrases = {"the op table": "ir/op.h", "npu and its observers": "npu, check, timing"}
+    phrases["all of these"] = ", ".join(folder for folder, _ in rows)
+    uses = {folder: phrases.get(cell.strip(), cell).split(",") for folder, cell in rows}
+    uses = {folder: {phrases.get(name.strip(), name.strip()) for name in uses[folder]} for folder in uses}
+    for _ in uses:
+        uses = {
+            folder: {folder}.union(names, *(uses.get(name, ()) for name in names))
+            for folder, names in uses.items()
+        }
+    return uses
+
+
+def test_c_includes_follow_the_architecture_page():
+    uses, wrong, source = c_layers(), [], ROOT / "src"
+
+    def folder_of(name):
+        return next((folder for folder in uses if name.startswith(f"{folder}/")), None)
+
+    names = [path.relative_to(source).as_posix() for path in sorted(source.rglob("*.[ch]"))]
+    assert {folder_of(name) for name in names} == set(uses), "each folder of src/ has a row"
+    for name in names:
+        for included in re.findall(r'(?m)^#\s*include "(.*)"', (source / name).read_text("utf-8")):
+            allowed = uses[folder_of(name)]
+            if ".." in included or (folder_of(included) and not {included, folder_of(included)} & allowed):
+                wrong.append(f"{name} includes {included}")
+    assert wrong == []
