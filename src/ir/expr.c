@@ -52,6 +52,8 @@ const jm_expr *jm_load(jm_module *module, const jm_ref *element)
     expr->ref = element;
     for (int i = 0; i < element->buffer->rank; i++)
         expr->depth = (int)jm_max(expr->depth, element->start[i]->depth + 1);
+    if (element->slot)
+        expr->depth = (int)jm_max(expr->depth, element->slot->depth + 1);
     return expr;
 }
 

@@ -1,8 +1,11 @@
 #include "ir/linear.h"
 
+/* How a form reads an int32 that is widened: as an index, which does not overflow, or as any value may. */
+typedef enum reading { AS_INDEX, AS_VALUE, READINGS } reading;
+
 struct jm_var_facts {
-    const jm_expr *value;  /* of a let */
-    const jm_linear *form; /* of a pure integer let */
+    const jm_expr *value;             /* of a let */
+    const jm_linear *forms[READINGS]; /* of a pure integer let */
     jm_range range;
     bool has_range;
     const jm_var *last_asked; /* the answer to the latest jm_depends_on, which keeps chains of lets linear */
@@ -47,34 +50,45 @@ bool jm_add_linear(jm_linear *sum, const jm_linear *term, int64_t factor)
     return add_scaled(&sum->constant, term->constant, factor);
 }
 
-static bool combine(const jm_facts *facts, const jm_expr *call, jm_linear *sum)
+static jm_linear form_of(const jm_facts *facts, const jm_expr *expr, reading how);
+static bool fits_dtype(const jm_facts *facts, const jm_linear *form, jm_dtype dtype);
+
+static bool combine(const jm_facts *facts, const jm_expr *call, reading how, jm_linear *sum)
 {
     jm_fn fn = call->fn;
     if (fn != JM_FN_ADD && fn != JM_FN_SUB && fn != JM_FN_MUL && fn != JM_FN_NEG)
         return false;
-    jm_linear a = jm_linear_of(facts, call->args[0]);
+    jm_linear a = form_of(facts, call->args[0], how);
     if (fn == JM_FN_NEG)
         return jm_add_linear(sum, &a, -1);
-    jm_linear b = jm_linear_of(facts, call->args[1]);
+    jm_linear b = form_of(facts, call->args[1], how);
     if (fn != JM_FN_MUL)
         return jm_add_linear(sum, &a, 1) && jm_add_linear(sum, &b, fn == JM_FN_ADD ? 1 : -1);
     return (!a.count && jm_add_linear(sum, &b, a.constant)) ||
            (a.count && !b.count && jm_add_linear(sum, &a, b.constant));
 }
 
-jm_linear jm_linear_of(const jm_facts *facts, const jm_expr *expr)
+static jm_linear form_of(const jm_facts *facts, const jm_expr *expr, reading how)
 {
     jm_linear sum = {0};
     const struct jm_var_facts *known = facts_of(facts, expr);
-    if (known && known->form)
-        return *known->form;
+    if (known && known->forms[how])
+        return *known->forms[how];
     if (expr->dtype != JM_U64 && jm_is_const(expr, &sum.constant))
         return sum;
-    if (expr->kind == JM_EXPR_CAST && expr->dtype == JM_I64 && expr->args[0]->dtype == JM_I32)
-        return jm_linear_of(facts, expr->args[0]);
-    if (expr->kind == JM_EXPR_CALL && is_index(expr->dtype) && combine(facts, expr, &sum))
+    if (expr->kind == JM_EXPR_CAST && expr->dtype == JM_I64 && expr->args[0]->dtype == JM_I32) {
+        sum = form_of(facts, expr->args[0], how);
+        if (how == AS_INDEX || fits_dtype(facts, &sum, JM_I32))
+            return sum;
+    } else if (expr->kind == JM_EXPR_CALL && is_index(expr->dtype) && combine(facts, expr, how, &sum)) {
         return sum;
+    }
     return (jm_linear){.count = 1, .terms = {{1, expr}}};
+}
+
+jm_linear jm_linear_of(const jm_facts *facts, const jm_expr *expr)
+{
+    return form_of(facts, expr, AS_INDEX);
 }
 
 static bool subtract(const jm_facts *facts, const jm_expr *a, const jm_expr *b, jm_linear *difference)
@@ -178,7 +192,8 @@ static jm_range product_range(jm_range a, jm_range b)
 
 static jm_range call_range(const jm_facts *facts, const jm_expr *call)
 {
-    if (call->arg_count != 2 || jm_fns[call->fn].is_test)
+    /* A sum that has no form would only be taken apart again at each of its terms. */
+    if (call->arg_count != 2 || jm_fns[call->fn].is_test || call->fn == JM_FN_ADD || call->fn == JM_FN_SUB)
         return EVERYTHING;
     jm_range a = jm_range_of(facts, call->args[0]), b = jm_range_of(facts, call->args[1]);
     switch (call->fn) {
@@ -246,12 +261,18 @@ jm_range jm_linear_range(const jm_facts *facts, const jm_linear *form)
     return sum;
 }
 
+static bool fits_dtype(const jm_facts *facts, const jm_linear *form, jm_dtype dtype)
+{
+    jm_range range = jm_linear_range(facts, form), whole = range_of_dtype(dtype);
+    return range.least >= whole.least && range.most <= whole.most;
+}
+
 jm_range jm_range_of(const jm_facts *facts, const jm_expr *expr)
 {
     const struct jm_var_facts *known = facts_of(facts, expr);
     if (known && known->has_range)
         return known->range;
-    jm_linear form = jm_linear_of(facts, expr);
+    jm_linear form = form_of(facts, expr, AS_VALUE);
     return fitted(jm_linear_range(facts, &form), expr->dtype);
 }
 
@@ -288,10 +309,12 @@ static bool learn(void *context, jm_stmt *stmt)
         return true;
     }
     known->value = stmt->value;
-    if (is_index(stmt->var->dtype) && jm_is_pure(stmt->value)) {
-        jm_linear *form = JM_NEW(facts->module->arena, jm_linear);
-        *form = jm_linear_of(facts, stmt->value);
-        known->form = has_shallow_atoms(form) ? form : NULL;
+    if (!is_index(stmt->var->dtype) || !jm_is_pure(stmt->value))
+        return true;
+    jm_linear *forms = JM_NEW_ARRAY(facts->module->arena, jm_linear, READINGS);
+    for (reading how = AS_INDEX; how < READINGS; how++) {
+        forms[how] = form_of(facts, stmt->value, how);
+        known->forms[how] = has_shallow_atoms(&forms[how]) ? &forms[how] : NULL;
     }
     return true;
 }
@@ -320,12 +343,15 @@ static int decide(jm_fn fn, jm_range difference)
     return may_hold && may_fail ? -1 : may_hold;
 }
 
-/* Whether the value is what its linear form says, with no wrapping on the way to a comparison. */
-static bool cannot_wrap(const jm_facts *facts, const jm_expr *expr)
+/* The range of a - b, where neither wraps on the way to a comparison. */
+static jm_range exact_difference(const jm_facts *facts, const jm_expr *a, const jm_expr *b)
 {
-    jm_linear form = jm_linear_of(facts, expr);
-    jm_range range = jm_linear_range(facts, &form), whole = range_of_dtype(expr->dtype);
-    return range.least >= whole.least && range.most <= whole.most;
+    if (jm_is_float(a->dtype) || a->dtype == JM_U64)
+        return EVERYTHING;
+    jm_linear left = form_of(facts, a, AS_VALUE), right = form_of(facts, b, AS_VALUE);
+    bool is_known = fits_dtype(facts, &left, a->dtype) && fits_dtype(facts, &right, b->dtype) &&
+                    jm_add_linear(&left, &right, -1);
+    return is_known ? jm_linear_range(facts, &left) : EVERYTHING;
 }
 
 static const jm_expr *simplify_node(void *context, const jm_expr *expr)
@@ -343,9 +369,9 @@ static const jm_expr *simplify_node(void *context, const jm_expr *expr)
         return expr;
     const jm_expr *a = expr->args[0], *b = expr->args[1];
     bool chooses = expr->fn == JM_FN_MIN || expr->fn == JM_FN_MAX;
-    if (!(chooses || jm_fns[expr->fn].is_test) || !cannot_wrap(facts, a) || !cannot_wrap(facts, b))
+    if (!chooses && !jm_fns[expr->fn].is_test)
         return expr;
-    jm_range difference = jm_difference_range(facts, a, b);
+    jm_range difference = exact_difference(facts, a, b);
     if (chooses && (difference.most <= 0 || difference.least >= 0))
         return (difference.most <= 0) == (expr->fn == JM_FN_MIN) ? a : b;
     int verdict = chooses ? -1 : decide(expr->fn, difference);

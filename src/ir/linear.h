@@ -1,5 +1,6 @@
 /* What can be proved about integer expressions: their linear forms and their ranges, through lets.
- * Index arithmetic is taken not to overflow when it is widened. */
+ * Forms and differences are for indices, and take an int32 that is widened not to have overflowed. The range
+ * of one expression, and simplifying, hold for any value. */
 #ifndef JM_IR_LINEAR_H
 #define JM_IR_LINEAR_H
 

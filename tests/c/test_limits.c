@@ -42,6 +42,8 @@ static void test_counts(void)
         {JM_MAX_DEPTH - 1, "nests more than 400", OPEN "%X[0] = ", "%X[", "0", "]", "\n}\n"},
         {JM_MAX_DEPTH, "nests more than 400", OPEN "let %y: f32 = f32(%X[0])\n%X[0] = %y", " + %y", "", "",
          "\n}\n"},
+        {JM_MAX_DEPTH / 2, "nests more than 400", OPEN "buffer %b: i32[8] ub\n%X[0] = ", "%b{", "block_id",
+         " + block_id}[0]", "\n}\n"},
         {JM_MAX_STATEMENTS, "more than 20000 statements", OPEN, "barrier v\n", "", "", "}\n"},
         {JM_MAX_BUFFERS - 1, "more than 20000 buffers", OPEN, "buffer %b#: i32[8] ub\n", "", "", "}\n"},
         {JM_MAX_PARAMS, "more than 1024 parameters", TILE, "scalar %s#: i32\n", "", "", ""},
