@@ -61,7 +61,8 @@ static const jm_ref *ub_side(const lowering *self, const jm_ref *region, const j
     jm_module *module = self->module;
     const jm_ref *window = jm_transfer_window(module, region);
     bool is_one_row =
-        jm_equals(window->rows, 1) && jm_difference_range(self->facts, window->cols, gm->cols).least > 0 &&
+        jm_equals(window->rows, 1) && jm_equals(window->step, 1) &&
+        jm_difference_range(self->facts, window->cols, gm->cols).least > 0 &&
         jm_difference_range(self->facts, jm_ref_size(module, window), jm_ref_size(module, gm)).least >= 0;
     if (is_one_row || (jm_is_contiguous(region) &&
                        jm_provably_equal(self->facts, jm_ref_size(module, region), jm_ref_size(module, gm))))

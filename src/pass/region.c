@@ -14,12 +14,20 @@ int jm_row_dimension(const jm_ref *region)
     return rank - 2;
 }
 
+/* Whose columns run along that dimension. */
+static jm_ref *stepping(jm_ref *window, int dimension)
+{
+    const jm_expr *stride = window->buffer->strides[dimension];
+    window->step = stride ? stride : window->step;
+    return window;
+}
+
 static jm_ref *window_of_rows(jm_module *module, const jm_ref *region, int row)
 {
-    const jm_expr *cols = region->extent[region->buffer->rank - 1];
-    if (row < 0)
-        return jm_window(module, region, jm_int(module, 1), cols, region->buffer->shape[0]);
-    return jm_window(module, region, region->extent[row], cols, jm_stride(module, region->buffer, row));
+    int last = region->buffer->rank - 1;
+    const jm_expr *rows = row < 0 ? jm_int(module, 1) : region->extent[row];
+    const jm_expr *pitch = row < 0 ? region->buffer->shape[0] : jm_stride(module, region->buffer, row);
+    return stepping(jm_window(module, region, rows, region->extent[last], pitch), last);
 }
 
 jm_ref *jm_transfer_window(jm_module *module, const jm_ref *region)
@@ -59,10 +67,25 @@ static int previous_axis(const jm_ref *region, int end)
     return end;
 }
 
+/* In a buffer that has strides of its own. */
+static bool has_no_gaps(const jm_ref *region)
+{
+    int64_t run = 1, extent;
+    for (int d = previous_axis(region, region->buffer->rank); d >= 0; d = previous_axis(region, d)) {
+        if (!jm_equals(region->buffer->strides[d], run))
+            return false;
+        if (!jm_is_const(region->extent[d], &extent) || __builtin_mul_overflow(run, extent, &run))
+            return previous_axis(region, d) < 0;
+    }
+    return true;
+}
+
 bool jm_is_contiguous(const jm_ref *ref)
 {
     if (ref->kind == JM_WINDOW)
         return jm_equals(ref->step, 1) && (jm_equals(ref->rows, 1) || jm_same_expr(ref->cols, ref->pitch));
+    if (ref->kind == JM_REGION && ref->buffer->strides[0])
+        return has_no_gaps(ref);
     return ref->kind == JM_ELEMENT || previous_axis(ref, run_start(ref, ref->buffer->rank - 1)) < 0;
 }
 
@@ -74,10 +97,26 @@ static const jm_expr *extent_product(jm_module *module, const jm_ref *region, in
     return product;
 }
 
+/* In a buffer that has strides of its own, each direction of the window is one dimension. */
+static jm_ref *window_by_strides(jm_module *module, const jm_ref *region)
+{
+    int col = previous_axis(region, region->buffer->rank), row = previous_axis(region, col);
+    const jm_expr *const *strides = region->buffer->strides;
+    if (row < 0 && col == region->buffer->rank - 1)
+        return window_of_rows(module, region, -1);
+    if (row < 0)
+        return jm_window(module, region, region->extent[col], jm_int(module, 1), strides[col]);
+    if (previous_axis(region, row) >= 0)
+        return NULL;
+    return stepping(jm_window(module, region, region->extent[row], region->extent[col], strides[row]), col);
+}
+
 jm_ref *jm_strided_window(jm_module *module, const jm_ref *region)
 {
     if (jm_is_contiguous(region))
         return jm_flat_window(module, region, jm_ref_size(module, region));
+    if (region->buffer->strides[0])
+        return window_by_strides(module, region);
     int last = region->buffer->rank - 1, inner = run_start(region, last);
     int row = previous_axis(region, inner), outer = run_start(region, row);
     if (previous_axis(region, outer) >= 0)

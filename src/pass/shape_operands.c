@@ -171,7 +171,9 @@ static void shape_transpose(const shaper *self, jm_stmt *stmt)
     const jm_ref *dst = jm_matrix_window(module, stmt->args[0].ref),
                  *src = jm_matrix_window(module, stmt->args[1].ref);
     bool fits = !provably_differ(self, dst->rows, src->cols) && !provably_differ(self, dst->cols, src->rows);
-    stmt->args[0].ref = jm_window(module, dst, src->cols, src->rows, fits ? dst->pitch : src->rows);
+    jm_ref *turned = jm_window(module, dst, src->cols, src->rows, fits ? dst->pitch : src->rows);
+    turned->step = fits ? dst->step : turned->step;
+    stmt->args[0].ref = turned;
     stmt->args[1].ref = src;
 }
 
