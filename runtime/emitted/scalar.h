@@ -101,6 +101,12 @@ template <typename T> __aicore__ inline T Truncate(float value)
     return value == value ? T(int64_t(value)) : T(0);
 }
 
+// FromUnsigned: the nearest float, by way of a signed integer. The bit that halving drops still breaks a tie.
+__aicore__ inline float FromUnsigned(uint64_t value)
+{
+    return value >> 63 ? 2 * float(int64_t(value >> 1 | (value & 1))) : float(int64_t(value));
+}
+
 // RoundIn: to a whole number, towards zero.
 template <typename T> __aicore__ inline T RoundIn(T a)
 {
@@ -148,15 +154,21 @@ template <typename T> __aicore__ inline T RealRem(T a, T b)
     return a == 0 ? a : a < 0 ? -rest : rest;
 }
 
-// RealFloorDiv: Python's // on floats.
-template <typename T> __aicore__ inline T RealFloorDiv(T a, T b)
-{
-    return tl::RoundDown(a / b);
-}
-
 // RealFloorMod: Python's % on floats.
 template <typename T> __aicore__ inline T RealFloorMod(T a, T b)
 {
     const T rest = tl::RealRem(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    if (rest == 0)
+        return b < 0 ? -T(0) : T(0);
+    return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// RealFloorDiv: Python's // on floats. A large remainder shows that the quotient was rounded up.
+template <typename T> __aicore__ inline T RealFloorDiv(T a, T b)
+{
+    const T quotient = a / b, whole = tl::RoundDown(quotient), rest = tl::RealFloorMod(a, b);
+    if (b != 0 && rest != rest)
+        return rest;
+    const bool roundedUp = whole == quotient && 2 * tl::Magnitude(rest) >= tl::Magnitude(b);
+    return roundedUp && tl::Magnitude(whole) <= 0x1p24f ? whole - 1 : whole;
 }

@@ -168,6 +168,10 @@ def test_parallel_loops_and_scalar_arithmetic():
         f"f32(i8({whole}) * i8(%j) - i8(3))",
         f"f32(u32({whole}) - u32(7))",
         f"f32(not(bitcast(i32, {a})))",
+        f"f32(u64(i64({whole})))",
+        f"floormod(floor({a}), f32(%j - 5))",
+        f"floordiv(floor({a}), f32(%j - 5) * 0.1)",
+        "f32(floormod(i64(%j * 1103515245), 1000))",
     ]
     assert_each_same("f32", [*map(parallel, values), parallel(f"{a} + {b}", "%i, %j + 1")])
 
@@ -183,6 +187,9 @@ def test_copies_change_nothing_beside_their_rows(dtype):
     ]
     operations = [copy(f"d[0, 0]{window}", "A[0, 3]" + re.sub(r"\d+}", "50}", window)) for window in windows]
     operations += [copy("d", "A[2, 40]", pad=pad) for pad in (0, 5)]
+    views = f"buffer %turned: {dtype}[4, 64] strides(1, 4) alias(%A)\n"
+    views += f"buffer %even: {dtype}[4, 32] strides(64, 2) alias(%d)\n"
+    operations += [views + copy("d", "turned"), "add %even, %even, 1"]
     operations += [
         copy("B[0, 1]" + re.sub(r"\d+}", "50}", w), f"a[0, 0]{w}") + "\n" + copy("d", "B") for w in windows
     ]
@@ -250,4 +257,6 @@ def test_vector_functions():
     )
     operations = [threads(parallel("exp(%a[%i, %j]) * sigmoid(%B[%i, %j])")), simd]
     operations += [threads(parallel("%a[%i, %j] + 1.0", "%i, %j + 16"), flipped)]
+    bound = "let %n: i32 = i32(%a[0, 0] * 99.0)\n"
+    operations += [bound + threads("for %j: i32 in 0, and(%n, 6) parallel {\n%d[0, %j] = 1.0\n}")]
     assert_each_same("f32", operations, setup=registers, dialect=MAINLINE)

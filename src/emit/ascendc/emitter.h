@@ -93,6 +93,8 @@ jm_ref *jm_cce_scratch(jm_cce *e, jm_dtype dtype, int64_t at, int64_t count);
 jm_ref *jm_cce_scalar_scratch(jm_cce *e);
 /* A row of the same bytes as a row that starts on a whole element of `dtype`. */
 const jm_ref *jm_cce_view(jm_cce *e, const jm_ref *row, jm_dtype dtype);
+/* Moves each window into a view whose last index counts single elements, as jm_cce_element needs. */
+void jm_cce_flatten_windows(jm_cce *e, jm_block *program);
 /* Element [row, col] of a window; NULL stands for 0. */
 jm_ref *jm_cce_element(const jm_cce *e, const jm_ref *window, const jm_expr *row, const jm_expr *col);
 jm_ref *jm_cce_row(const jm_cce *e, const jm_ref *start, const jm_expr *count);
@@ -173,6 +175,8 @@ bool jm_cce_lower_irregular(jm_cce *e, jm_builder out, const jm_stmt *stmt);
 const char *jm_cce_expr(jm_cce *e, const jm_expr *expr);
 /* For a place that takes any integer. */
 const char *jm_cce_int(jm_cce *e, const jm_expr *expr);
+/* Likewise, to stand after `<` or `+`. */
+const char *jm_cce_term(jm_cce *e, const jm_expr *expr);
 /* For a place in braces, which takes nothing wider. */
 const char *jm_cce_int32(jm_cce *e, const jm_expr *expr);
 /* The type of a buffer's elements. */

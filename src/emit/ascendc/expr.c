@@ -95,6 +95,8 @@ static phrase converted(jm_cce *e, jm_dtype to, const jm_expr *value)
     if (to == JM_BOOL)
         return (phrase){jm_cce_format(e, "%s != 0", bound(e, value, SUM)), COMPARISON};
     /* The scalar unit converts only signed integers. */
+    if (to == JM_F32 && from == JM_U64)
+        return primary(jm_cce_format(e, "tl::FromUnsigned(%s)", jm_cce_expr(e, value)));
     if (to == JM_F32 && !jm_is_float(from) && !jm_dtypes[from].is_signed)
         value = jm_cast(module, jm_size_of(from) < 4 ? JM_I32 : JM_I64, value);
     const char *text = jm_cce_expr(e, value);
@@ -313,8 +315,12 @@ static phrase called(jm_cce *e, const jm_expr *call)
     if (forms[fn].symbol &&
         (!forms[fn].helper || is_within(e, call->args[1], 0, 8 * jm_size_of(call->dtype) - 1)))
         return infix(e, call, forms[fn].symbol, forms[fn].binding);
-    if (forms[fn].helper || !jm_is_float(call->dtype))
-        return by_helper(e, forms[fn].helper ? forms[fn].helper : "IntegerPower", call);
+    if (forms[fn].helper)
+        return by_helper(e, forms[fn].helper, call);
+    if (!jm_is_float(call->dtype) && fn != JM_FN_POW)
+        jm_cce_refuse(e, "`%s` of a scalar", jm_fns[fn].text);
+    if (!jm_is_float(call->dtype))
+        return by_helper(e, "IntegerPower", call);
     return e->task ? in_threads(e, call) : on_vector_unit(e, call);
 }
 
@@ -372,11 +378,22 @@ const char *jm_cce_expr(jm_cce *e, const jm_expr *expr)
     return phrase_of(e, expr).text;
 }
 
+/* C++ widens by itself, but would compare and add unsigned words as unsigned. */
+static const jm_expr *in_own_width(const jm_cce *e, const jm_expr *expr)
+{
+    while (expr->kind == JM_EXPR_CAST && expr->dtype == JM_I64 && expr->args[0]->dtype <= JM_I32)
+        expr = expr->args[0];
+    return jm_is_const(expr, NULL) ? jm_int(e->module, expr->value.i) : expr;
+}
+
 const char *jm_cce_int(jm_cce *e, const jm_expr *expr)
 {
-    while (expr->kind == JM_EXPR_CAST && expr->dtype == JM_I64 && !jm_is_float(expr->args[0]->dtype))
-        expr = expr->args[0];
-    return jm_cce_expr(e, jm_is_const(expr, NULL) ? jm_int(e->module, expr->value.i) : expr);
+    return jm_cce_expr(e, in_own_width(e, expr));
+}
+
+const char *jm_cce_term(jm_cce *e, const jm_expr *expr)
+{
+    return bound(e, in_own_width(e, expr), SUM);
 }
 
 const char *jm_cce_int32(jm_cce *e, const jm_expr *expr)

@@ -273,6 +273,7 @@ static bool lower_stmt(void *context, jm_block *block, jm_stmt *stmt)
 
 void jm_cce_lower(jm_cce *e, jm_block *program)
 {
+    jm_cce_flatten_windows(e, program);
     jm_cce_note_padding(e, program);
     jm_edit_block(program, lower_stmt, e);
 }

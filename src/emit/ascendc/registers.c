@@ -6,11 +6,11 @@ static const char *operand(jm_cce *e, const jm_stmt *stmt, int index)
     const jm_arg *arg = &stmt->args[index];
     if (!arg->ref)
         return jm_cce_expr(e, arg->expr);
-    const char *position = jm_cce_int(e, jm_cce_position(e, arg->ref)),
+    const char *position = jm_cce_term(e, jm_cce_position(e, arg->ref)),
                *name = jm_cce_buffer(e, arg->ref->buffer);
     if (arg->ref->buffer->space == JM_REGISTERS)
         return name;
-    return jm_cce_format(e, strpbrk(position, "?&|^<>") ? "%s + (%s)" : "%s + %s", name, position);
+    return jm_cce_format(e, "%s + %s", name, position);
 }
 
 static void write_call(jm_cce *e, const char *name, const jm_stmt *stmt, int count)

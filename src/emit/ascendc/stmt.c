@@ -39,14 +39,12 @@ static void write_loop_body(jm_cce *e, const jm_stmt *loop)
 static void write_for(jm_cce *e, const jm_stmt *loop)
 {
     int scope = e->scope.count;
-    const char *start = jm_cce_int(e, loop->start), *stop = jm_cce_int(e, loop->value), *bound = "";
+    const char *start = jm_cce_int(e, loop->start), *stop = jm_cce_term(e, loop->value), *bound = "";
     const char *index = jm_cce_name_var(e, loop->var);
     if (!jm_is_pure(loop->value)) {
         const char *name = jm_cce_new_name(e, jm_cce_format(e, "%s_stop", index));
         bound = jm_cce_format(e, ", %s = %s", name, stop);
         stop = name;
-    } else if (strpbrk(stop, "?&|^")) {
-        stop = jm_cce_format(e, "(%s)", stop);
     }
     jm_cce_put(e, "for (%s %s = %s%s; %s < %s; ++%s) {", scalar_type(e, loop->var->dtype), index, start,
                bound, index, stop, index);

@@ -44,8 +44,9 @@ static jm_buffer *view_of(jm_cce *e, jm_buffer *buffer, jm_dtype dtype)
     JM_EACH (view, e->views)
         if ((*view)->storage == storage && (*view)->dtype == dtype)
             return *view;
+    int64_t bytes = storage->space == JM_GM ? JM_MAX_TENSOR_BYTES : jm_version_bytes(storage);
     jm_buffer *view = new_row_buffer(e, jm_cce_format(e, "%s_%s", storage->name, jm_dtypes[dtype].text),
-                                     dtype, jm_version_bytes(storage) / jm_size_of(dtype));
+                                     dtype, bytes / jm_size_of(dtype));
     view->storage = storage;
     view->space = storage->space;
     JM_PUSH(e->arena, e->views, view);
@@ -104,6 +105,21 @@ const jm_ref *jm_cce_view(jm_cce *e, const jm_ref *row, jm_dtype dtype)
                           rescaled(e, row->cols, from, to));
     view->slot = row->slot;
     return view;
+}
+
+static void flatten(void *context, jm_ref *ref)
+{
+    jm_cce *e = context;
+    const jm_expr *last_stride = ref->buffer->strides[ref->buffer->rank - 1];
+    if (ref->kind != JM_WINDOW || !last_stride || jm_equals(last_stride, 1))
+        return;
+    ref->start[0] = jm_offset(e->module, ref);
+    ref->buffer = view_of(e, ref->buffer, ref->buffer->dtype);
+}
+
+void jm_cce_flatten_windows(jm_cce *e, jm_block *program)
+{
+    jm_rewrite_block(&(jm_rewriter){e->module, e, .ref = flatten}, program);
 }
 
 jm_ref *jm_cce_element(const jm_cce *e, const jm_ref *window, const jm_expr *row, const jm_expr *col)

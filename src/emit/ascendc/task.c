@@ -52,6 +52,31 @@ static bool is_mask(const jm_buffer *buffer)
     return buffer->dtype == JM_U8 && jm_element_count(buffer) == JM_CCE_BLOCK;
 }
 
+typedef struct use_search {
+    const jm_buffer *storage;
+    bool found;
+} use_search;
+
+static bool skip_tasks(void *context, jm_stmt *stmt)
+{
+    (void)context;
+    return stmt->kind != JM_TASK;
+}
+
+static void find_use(void *context, const jm_ref *ref, jm_effect effect)
+{
+    (void)effect;
+    use_search *self = context;
+    self->found |= ref->buffer->storage == self->storage;
+}
+
+static bool is_used_outside_tasks(const jm_cce *e, const jm_buffer *storage)
+{
+    use_search search = {storage, false};
+    jm_visit_block(&(jm_visitor){&search, skip_tasks, .ref = find_use}, jm_core_program(e->kernel, e->core));
+    return search.found;
+}
+
 static void declare_private(jm_cce *e, jm_buffer *buffer)
 {
     int64_t count = jm_element_count(buffer);
@@ -62,6 +87,9 @@ static void declare_private(jm_cce *e, jm_buffer *buffer)
         (buffer->space == JM_REGISTERS && !is_mask(buffer) &&
          count * jm_size_of(buffer->dtype) != JM_CCE_REPEAT))
         jm_cce_refuse(e, "`%s`, which is a fragment, an array of registers or a view of one,", buffer->name);
+    if (buffer->space == JM_LOCAL && is_used_outside_tasks(e, buffer))
+        jm_cce_refuse(e, "`%s`, a local array that is used both inside and outside a vector function,",
+                      buffer->name);
     if (buffer->space == JM_LOCAL)
         jm_cce_put(e, "%s %s[%lld] = {};", type, name, (long long)count);
     else if (is_mask(buffer))
@@ -144,7 +172,7 @@ void jm_cce_write_thread_loop(jm_cce *e, const jm_stmt *loop)
         total = jm_binary(module, JM_FN_MUL, total, jm_with(module, JM_FN_MAX, jm_trips(&e->facts, last), 0));
     }
     int scope = e->scope.count;
-    const char *stop = jm_cce_int(e, jm_simplify(&e->facts, total));
+    const char *stop = jm_cce_term(e, jm_simplify(&e->facts, total));
     bool is_plain = last == loop && jm_equals(loop->start, 0);
     const char *index = is_plain ? jm_cce_name_var(e, loop->var) : jm_cce_new_name(e, "index");
     jm_cce_put(e, "for (%s %s = thread_id; %s < %s; %s += %d) {", jm_ascendc_type(total->dtype), index, index,
