@@ -4,8 +4,9 @@
 
 #include "ir/linear.h"
 
-/* Whether the statements from `first` to `last` may read a part of the storage that they have not written
- * before. A transfer whose length is known only at run time counts as writing its longest. */
+/* For a storage of constant shape: whether the statements from `first` to `last` may read a part of the
+ * storage that they have not written before. A transfer whose length is known only at run time counts as
+ * writing its longest. */
 bool jm_reads_before_writing(const jm_facts *facts, const jm_stmt *first, const jm_stmt *last,
                              const jm_buffer *storage);
 

@@ -88,6 +88,19 @@ static void check_buffer(verifier *self, const jm_buffer *buffer)
     self->buffer_visible[buffer->id] = true;
 }
 
+static void refuse_space(const verifier *self, const jm_operand_info *operand, const jm_buffer *buffer)
+{
+    const char *wanted = jm_space_name((jm_space)__builtin_ctz(operand->spaces));
+    jm_diag diag = jm_refusal(self->module, JM_INVALID, self->loc,
+                              "`%s` is in %s, where `%s` cannot have its operand `%s`", buffer->name,
+                              jm_space_name(buffer->space), jm_ops[self->stmt->op].text, operand->name);
+    if (operand->effect == JM_READS && (int)__builtin_ctz(operand->spaces) < JM_MEMORY_COUNT)
+        jm_fix(diag, "use a buffer in %s, and fill it with T.copy first", wanted);
+    else
+        jm_fix(diag, "use a buffer in %s", wanted);
+    jm_stop(self->module);
+}
+
 static void check_operand(verifier *self, int index)
 {
     const jm_stmt *stmt = self->stmt;
@@ -110,8 +123,8 @@ static void check_operand(verifier *self, int index)
     /* Until scopes are inferred, and in mainline until tasks are lowered, spaces are provisional. */
     if (self->module->stage == JM_TILE_IR)
         return;
-    REQUIRE(operand->spaces & JM_BIT(buffer->space), "`%s` is in %s, where `%s` cannot have its operand `%s`",
-            buffer->name, jm_space_name(buffer->space), op->text, operand->name);
+    if (!(operand->spaces & JM_BIT(buffer->space)))
+        refuse_space(self, operand, buffer);
     REQUIRE(ref->kind == JM_WINDOW, "the operand `%s` of `%s` must be a window", operand->name, op->text);
 }
 

@@ -91,7 +91,7 @@ static bool plan_versions(stager *self, const jm_buffer *storage)
     if (storage->space == JM_GM) {
         self->is_versioned[storage->id] = true;
         return strncmp(storage->name, "workspace", 9) == 0 && storage->rank < JUMAR_MAX_RANK &&
-               !has_alias(self->kernel, storage);
+               !storage->strides[0] && !has_alias(self->kernel, storage);
     }
     self->is_versioned[storage->id] = receives;
     return !receives || (storage->versions == 1 &&

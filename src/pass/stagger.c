@@ -59,11 +59,11 @@ static bool keeps_apart(const jm_facts *facts, jm_stmt *loop, const jm_stmt *cut
     bool may_be_aliased = storage->address != JM_NO_ADDRESS && (first | second) & JM_WRITES;
     if (!first || !second || !((first | second) & JM_WRITES))
         return !may_be_aliased;
+    if (!jm_is_on_chip(storage->space) || may_be_aliased)
+        return false;
     bool is_scratch = !jm_reads_before_writing(facts, loop->body.first, cut->prev, storage) &&
                       !jm_reads_before_writing(facts, cut, NULL, storage) &&
                       !jm_is_read_after(facts, &facts->kernel->body, loop, storage);
-    if (!jm_is_on_chip(storage->space) || may_be_aliased)
-        return false;
     return (is_scratch && !jm_is_shared(facts->kernel, storage)) || jm_version_in_loop(facts, loop, storage);
 }
 
