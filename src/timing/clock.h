@@ -15,7 +15,7 @@
 
 enum {
     JM_RECENT = 256,       /* the instructions of a pipe whose finishing times are kept */
-    JM_BUFFER_SLOTS = 128, /* for the latest uses of buffers */
+    JM_BUFFER_SLOTS = 256, /* for the latest uses of buffers */
     JM_CACHE_LINES = 512,  /* of the scalar unit's cache */
     JM_KNOWN_TASKS = 256,
     JM_PREFETCHED = 8, /* records: the cores take turns too often for the host to see that each goes on */
@@ -113,6 +113,7 @@ typedef struct jm_pipe_clock {
 } jm_pipe_clock;
 
 typedef struct jm_buffer_uses {
+    const jm_placement *buffer; /* NULL in a free slot */
     jm_ticket write, read, last;
 } jm_buffer_uses;
 
@@ -133,6 +134,7 @@ typedef struct jm_core_clock {
     const jm_loc *first_half; /* of what may be a dual copy */
     uint64_t task_key;        /* of the running task, if it may be recalled */
     int64_t task_bytes[2];    /* that the running task has read from GM, and written */
+    int buffer_count;
     jm_buffer_uses uses[JM_BUFFER_SLOTS];
     int64_t cached[JM_CACHE_LINES];
 

@@ -2,9 +2,24 @@
  * under TL_ASCEND_AUTO_SYNC. Both go by whole buffers. */
 #include "timing/clock.h"
 
+/* A table that fills up starts afresh. Buffers never share a slot, since which of them did would depend on
+ * where the host had put them. */
 static jm_buffer_uses *uses_of(jm_core_clock *core, const jm_placement *buffer)
 {
-    return &core->uses[(uintptr_t)buffer / sizeof *buffer % JM_BUFFER_SLOTS];
+    for (size_t slot = (uintptr_t)buffer / sizeof *buffer;; slot++) {
+        jm_buffer_uses *uses = &core->uses[slot % JM_BUFFER_SLOTS];
+        if (uses->buffer == buffer)
+            return uses;
+        if (uses->buffer)
+            continue;
+        if (core->buffer_count++ < JM_BUFFER_SLOTS * 3 / 4) {
+            uses->buffer = buffer;
+            return uses;
+        }
+        memset(core->uses, 0, sizeof core->uses);
+        core->buffer_count = 0;
+        return uses_of(core, buffer);
+    }
 }
 
 /* Whether the pipe's next instruction could start before that one is over. */

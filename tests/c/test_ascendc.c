@@ -63,6 +63,32 @@ static void test_a_kernel(float *data, jumar_report *report)
     CHECK(!jumar_ac_ask(JUMAR_AC_IN_KERNEL));
 }
 
+static void fill_buffers(const void *count)
+{
+    for (int64_t i = 0; i < *(const int *)count; i++) {
+        jumar_ac_operand operands[] = {
+            {as(jumar_ac_local(HERE, JUMAR_AC_VECIN, 32 * i, 32), JUMAR_AC_F32), 1, 8},
+            {{.dtype = JUMAR_AC_F32, .position = JUMAR_AC_SCALAR}, 1, 8}};
+        jumar_ac_map(HERE, operands, &(jumar_ac_lanes){.form = JUMAR_AC_COUNTED, .count = 8},
+                     JUMAR_AC_DUPLICATE);
+    }
+}
+
+static void test_the_clock_tells_all_buffers_apart(float *data, jumar_report *report)
+{
+    jumar_profile *profile = jumar_profile_new(NULL);
+    double times[3];
+    for (int i = 0, count = 1; i < 3; i++, count += 200) {
+        jumar_ac_call call = {
+            .version = JUMAR_AC_VERSION, .blocks = 1, .bodies = {fill_buffers}, .context = &count};
+        launch(call, data, &(jumar_launch_options){sizeof(jumar_launch_options), .profile = profile}, report);
+        times[i] = jumar_profile_timing(profile)->duration_us;
+    }
+    double ratio = (times[2] - times[1]) / (times[1] - times[0]);
+    CHECK_THAT(ratio > 0.99999 && ratio < 1.00001, "%g", ratio);
+    jumar_profile_free(profile);
+}
+
 static void test_the_host(void)
 {
     jumar_ac_host *host = jumar_ac_host_new("910b4");
@@ -271,6 +297,7 @@ int main(void)
     float *data = calloc(COUNT, sizeof *data);
     jumar_report *report = jumar_report_new();
     test_a_kernel(data, report);
+    test_the_clock_tells_all_buffers_apart(data, report);
     test_the_host();
     test_random_calls(data, report);
     jumar_report_free(report);
