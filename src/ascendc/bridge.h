@@ -123,8 +123,6 @@ const char *jm_ac_declared_name(jm_ac_source *source, const jm_loc *loc, int *le
 
 /* ---- core.c ---- */
 
-/* NULL outside a kernel. */
-jm_ac_core *jm_ac_running(void);
 /* Starts a call. Outside a kernel it says so and gives NULL. */
 jm_ac_core *jm_ac_enter(jumar_ac_site at);
 /* Whether this core does the call's work. As in the vendor's library, the other kind passes over it. */

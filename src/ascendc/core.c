@@ -10,7 +10,8 @@ static_assert((int)JUMAR_AC_OTHER == (int)JM_TEXT_OPERAND && (int)JUMAR_AC_F16 =
 /* A loop may be waiting for another core, which then needs a turn. */
 enum { CALLS_PER_POLL = 4096 };
 
-jm_ac_core *jm_ac_running(void)
+/* NULL outside a kernel. */
+static jm_ac_core *running_core(void)
 {
     jm_core *core = jm_running_core();
     return core ? jm_core_frame(core) : NULL;
@@ -25,7 +26,7 @@ static void fill_site(jm_ac_core *core, void *site, const void *context)
 
 jm_ac_core *jm_ac_enter(jumar_ac_site at)
 {
-    jm_ac_core *core = jm_ac_running();
+    jm_ac_core *core = running_core();
     if (!core) {
         fprintf(
             stderr,
@@ -164,7 +165,7 @@ static int64_t kind_of(jm_ac_core *core)
 
 int64_t jumar_ac_ask(jumar_ac_fact fact)
 {
-    jm_ac_core *core = jm_ac_running();
+    jm_ac_core *core = running_core();
     if (!core)
         return 0;
     switch (fact) {
@@ -191,13 +192,13 @@ int64_t jumar_ac_ask(jumar_ac_fact fact)
 
 uint64_t jumar_ac_get(jumar_ac_register which)
 {
-    const jm_ac_core *core = jm_ac_running();
+    const jm_ac_core *core = running_core();
     return core && which < JUMAR_AC_REGISTERS ? core->registers[which] : 0;
 }
 
 void jumar_ac_set(jumar_ac_register which, uint64_t value)
 {
-    jm_ac_core *core = jm_ac_running();
+    jm_ac_core *core = running_core();
     if (core && which < JUMAR_AC_REGISTERS)
         core->registers[which] = value;
 }

@@ -57,7 +57,8 @@ jm_ac_mask jm_ac_take_mask(jm_ac_core *core, const jumar_ac_lanes *lanes, int si
     return mask;
 }
 
-jm_ac_mask jm_ac_tail_of(const jm_ac_mask *mask)
+/* The mask of its last, partial repeat. */
+static jm_ac_mask tail_of(const jm_ac_mask *mask)
 {
     jm_ac_mask tail = {.lanes = mask->lanes, .repeats = mask->tail > 0};
     set_leading(tail.bits, mask->tail);
@@ -142,7 +143,7 @@ void jm_ac_run_sweep(jm_ac_core *core, const jm_ac_sweep *given, const jumar_ac_
     }
     jm_ac_sweep sweep = *given;
     sweep.operands = operands;
-    jm_ac_mask mask = jm_ac_take_mask(core, lanes, size), tail = jm_ac_tail_of(&mask);
+    jm_ac_mask mask = jm_ac_take_mask(core, lanes, size), tail = tail_of(&mask);
     if (lanes->form == JUMAR_AC_COUNTED && !sweep.goes_by_repeat) {
         jm_ac_piece piece;
         piece.count = sweep.count, piece.repeat = piece.lane = 0;

@@ -26,8 +26,6 @@ static inline bool jm_ac_is_on(const jm_ac_mask *mask, int64_t lane)
 
 /* Brings the core's mask up to date with a call whose widest elements have that size. */
 jm_ac_mask jm_ac_take_mask(jm_ac_core *core, const jumar_ac_lanes *lanes, int size);
-/* The mask of its last, partial repeat. */
-jm_ac_mask jm_ac_tail_of(const jm_ac_mask *mask);
 /* How many lanes are on, if they are the first ones; else -1. */
 int64_t jm_ac_leading_lanes(const jm_ac_mask *mask);
 /* Found in UB and aligned, with strides that fit their fields. */
