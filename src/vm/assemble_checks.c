@@ -153,5 +153,7 @@ bool jm_assemble_watch(jm_task_assembler *ta, const jm_place *place, int stored)
                               .width = ta->agent ? 1 : JM_WARP, .place = *place});
     jm_release(ta, agent);
     ta->is_round_watched = true;
+    if (!ta->task->watched_word)
+        ta->task->watched_word = jm_new_words(ta->as, 1);
     return true;
 }

@@ -207,12 +207,10 @@ static int address(jm_task_assembler *ta, const jm_expr *offset, int copies)
 jm_place jm_lane_place(jm_task_assembler *ta, const jm_ref *ref)
 {
     ref = jm_stored_element(ta->as, ref);
-    unsigned effects = effects_on(ta, ref->buffer);
     jm_place place = {.buffer = ref->buffer,
                       .dtype = ref->buffer->dtype,
                       .array = -1,
-                      .is_stable = !(effects & JM_WRITES),
-                      .is_watched = (effects & JM_MODIFIES) == JM_MODIFIES && ref->buffer->space == JM_UB};
+                      .is_stable = !(effects_on(ta, ref->buffer) & JM_WRITES)};
     if (ref->buffer->space == JM_REGISTERS && ta->task->kind == JM_TASK_SIMD)
         jm_place_registers(ta, &place);
     else if (jm_is_private(ref->buffer))

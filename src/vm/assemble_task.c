@@ -122,6 +122,8 @@ static void assemble_op(jm_task_assembler *ta, jm_stmt *stmt)
             operands[i].place = jm_lane_place(ta, arg->ref);
         else if (arg->expr)
             operands[i].value = jm_lasting_expr(ta, arg->expr);
+        if (arg->ref && is_simd)
+            jm_plan_watching(ta, stmt, i, &operands[i].place);
         if (arg->ref && !is_simd &&
             (operands[i].place.register_count || jm_ops[stmt->op].form == JM_FORM_DEBUG))
             jm_refuse(ta->module, stmt->loc, "`%s` cannot take `%s` in vector code", jm_ops[stmt->op].text,
@@ -429,7 +431,7 @@ static void reserve_tables(jm_task_assembler *ta)
     if (task->register_count) {
         task->register_table = jm_reserve_scratch(ta, (size_t)task->register_count * sizeof(jm_register));
         task->register_areas = jm_reserve_scratch(ta, (size_t)task->register_count * JM_REGISTER_AREA);
-        task->store_log = jm_reserve_scratch(ta, jm_store_log_bytes(ta->module->chip));
+        task->access_log = jm_reserve_scratch(ta, jm_access_log_bytes(ta->module->chip));
     }
     ta->as->kernel->task_bytes = (size_t)jm_max(ta->as->kernel->task_bytes, ta->scratch_bytes);
 }

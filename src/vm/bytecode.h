@@ -108,6 +108,7 @@ typedef struct jm_run {
     const jm_scalar *images[JM_CORE_KINDS];
     const jm_placement *placements;
     const jm_tile_library *tiles;
+    int64_t blocks;
     bool is_observed, is_checked, is_poisoned, is_timed;
 } jm_run;
 

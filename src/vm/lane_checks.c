@@ -1,8 +1,8 @@
 /* Finds threads of one task that race, and lanes that divide by zero.
  *
  * Threads run in step here, which would hide a race. So each element that a doubtful access touches is logged
- * with who touched it: a thread, or an iteration of a parallel loop. To keep that cheap, only the first block
- * is watched, and only so many elements between two barriers. */
+ * with who touched it: a thread, or an iteration of a parallel loop. To keep that cheap, only so many
+ * elements between two barriers are, and only the first block is watched all the way. */
 #include "vm/lanes.h"
 
 enum { LOGGED = 1 << 14, SLOTS = 4 * LOGGED };
@@ -84,13 +84,28 @@ static void report_race(const jm_batch *batch, const jm_step *step, visit earlie
                         : "between them, T.sync_threads()");
 }
 
+/* Some blocks, evenly spaced from the last one down, share an allowance of accesses for each task and core.
+ */
+static int lanes_to_watch(const jm_batch *batch)
+{
+    enum { MOST_BLOCKS = 64, ALLOWANCE = 1 << 18 };
+    int64_t block = jm_core_block(batch->core), blocks = batch->run->blocks;
+    if (block == 0)
+        return batch->lanes;
+    if ((blocks - 1 - block) % jm_ceil_div(blocks, MOST_BLOCKS))
+        return 0;
+    int64_t *watched = &((jm_scalar *)jm_core_frame(batch->core))[batch->task->watched_word].i;
+    int64_t lanes = jm_min(batch->lanes, ALLOWANCE / jm_min(blocks, MOST_BLOCKS) - *watched);
+    *watched += lanes;
+    return (int)lanes;
+}
+
 void jm_run_watch(const jm_batch *batch, const jm_step *step)
 {
-    if (!batch->run->is_checked || jm_core_block(batch->core) != 0)
-        return;
+    int lanes = batch->run->is_checked ? lanes_to_watch(batch) : 0;
     watch_log *log = log_of(batch);
     const jm_lanes *values = batch->values;
-    for (int lane = 0; lane < batch->lanes; lane++) {
+    for (int lane = 0; lane < lanes; lane++) {
         if (!jm_is_active(batch, lane))
             continue;
         element *at =

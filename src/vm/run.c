@@ -106,6 +106,7 @@ jumar_status jm_vm_run(const jm_bytecode *bytecode, int kernel, int64_t blocks, 
     const jm_kernel_code *code = &bytecode->kernels[kernel];
     jm_run run = {.code = code,
                   .tiles = call->tiles,
+                  .blocks = blocks,
                   .is_observed = call->observer_count > (call->options->profile != NULL),
                   .is_timed = call->options->profile != NULL,
                   .is_checked = !call->options->no_check,

@@ -36,7 +36,7 @@ void jm_reset_registers(jm_batch *batch)
     for (int i = 0; i < batch->task->register_count; i++)
         registers(batch)[i] = (jm_register){.data = zero_register};
     if (batch->task->register_count)
-        jm_reset_store_log(batch);
+        jm_reset_access_log(batch);
 }
 
 static jm_register one_iteration(jm_register all, int iteration)

@@ -116,7 +116,10 @@ uint8_t *jm_open_plain_store(jm_batch *batch, const jm_step *step);
 /* The bytes that an operation touches from its address on, or in each of 8 blocks `block_pitch` apart.
  * 0 when the data decide. */
 int jm_simd_footprint(const jm_stmt *stmt, int64_t *block_pitch);
-size_t jm_store_log_bytes(const jm_chip *chip);
-void jm_reset_store_log(const jm_batch *batch);
+
+/* ---- The order of loads and stores (simd_order.c) ---- */
+
+size_t jm_access_log_bytes(const jm_chip *chip);
+void jm_reset_access_log(const jm_batch *batch);
 
 #endif

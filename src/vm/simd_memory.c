@@ -341,8 +341,7 @@ uint8_t *jm_open_plain_store(jm_batch *batch, const jm_step *step)
 void jm_run_simd_access(jm_batch *batch, const jm_step *step)
 {
     if (step->op == JM_OP_MEM_BAR) {
-        if (jm_lane_value(batch, &batch->values[step->operands[0].value], 0).bits)
-            jm_order_stores(batch);
+        jm_pass_mem_bar(batch, jm_lane_value(batch, &batch->values[step->operands[0].value], 0).bits);
         return;
     }
     jm_register *registers[4] = {0};

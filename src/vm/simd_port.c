@@ -1,83 +1,5 @@
 #include "vm/simd_port.h"
 
-/* ---- The stores that no barrier has ordered yet ---- */
-
-typedef struct logged_block {
-    uint32_t bytes, epoch; /* a bit for each byte that was stored in that epoch */
-    const jm_loc *loc;
-} logged_block;
-
-/* Only blocks from `first` to `end` have been cleared, so that a task pays for what it touches. */
-typedef struct store_log {
-    uint32_t epoch;
-    int64_t first, end;
-    logged_block blocks[];
-} store_log;
-
-size_t jm_store_log_bytes(const jm_chip *chip)
-{
-    return sizeof(store_log) +
-           (size_t)(chip->architecture->capacity[JM_UB] / JM_BLOCK_BYTES) * sizeof(logged_block);
-}
-
-static store_log *log_of(const jm_batch *batch)
-{
-    return (store_log *)(batch->scratch + batch->task->store_log);
-}
-
-void jm_reset_store_log(const jm_batch *batch)
-{
-    *log_of(batch) = (store_log){.epoch = 1};
-}
-
-void jm_order_stores(const jm_batch *batch)
-{
-    if (batch->task->register_count)
-        log_of(batch)->epoch++;
-}
-
-static void cover(store_log *log, int64_t first, int64_t end)
-{
-    if (log->first == log->end)
-        log->first = log->end = first;
-    for (; log->first > first; log->first--)
-        log->blocks[log->first - 1].epoch = 0;
-    for (; log->end < end; log->end++)
-        log->blocks[log->end].epoch = 0;
-}
-
-static void report_race(const jm_port *port, const jm_loc *store)
-{
-    const char *name = port->place->buffer->name;
-    jm_diag diag =
-        jm_core_report(port->batch->core, JM_ERROR, JM_RACE, port->step->loc,
-                       "the load may read `%s` before a store in the same T.SimdVF has reached it", name);
-    jm_note(diag, *port->step->loc, "V reads %s", name);
-    jm_note(diag, *store, "V writes %s", name);
-    jm_fix(diag, "between them, T.simd.mem_bar(\"VST_VLD\")");
-}
-
-static void watch(const jm_port *port, int64_t address, int bytes)
-{
-    store_log *log = log_of(port->batch);
-    int64_t first = address / JM_BLOCK_BYTES, end = jm_ceil_div(address + bytes, JM_BLOCK_BYTES);
-    if (port->stores)
-        cover(log, first, end);
-    for (int64_t b = jm_max(first, log->first); b < jm_min(end, log->end); b++) {
-        int64_t low = jm_max(address - b * JM_BLOCK_BYTES, 0);
-        int64_t high = jm_min(address + bytes - b * JM_BLOCK_BYTES, JM_BLOCK_BYTES);
-        uint32_t touched = (uint32_t)((UINT64_C(1) << high) - (UINT64_C(1) << low));
-        logged_block *block = &log->blocks[b];
-        uint32_t stored = block->epoch == log->epoch ? block->bytes : 0;
-        if (port->stores) {
-            *block = (logged_block){stored | touched, log->epoch, port->step->loc};
-        } else if (stored & touched) {
-            report_race(port, block->loc);
-            return;
-        }
-    }
-}
-
 /* ---- Undefined bytes ---- */
 
 static uint8_t *open_shadow(jm_port *port)
@@ -186,7 +108,7 @@ static bool move_whole(jm_port *port, jm_transfer transfer)
         load_shadow(port, transfer, &view, skew);
     int64_t address = buffer->address + view.slot * buffer->version_bytes + transfer.address;
     for (int r = 0; run->is_checked && port->place->is_watched && r < transfer.rows; r++)
-        watch(port, address + r * transfer.pitch, transfer.bytes);
+        jm_watch_access(port, address + r * transfer.pitch, transfer.bytes);
     return true;
 }
 

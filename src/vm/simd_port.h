@@ -30,7 +30,11 @@ typedef struct jm_transfer {
 void jm_move_bytes(jm_port *port, jm_transfer transfer);
 /* The same, unless some of the bytes are outside the buffer or misaligned. */
 bool jm_move_inside(jm_port *port, jm_transfer transfer);
-/* Later loads see the stores so far. */
-void jm_order_stores(const jm_batch *batch);
+
+/* ---- simd_order.c ---- */
+
+/* `address` is in UB. */
+void jm_watch_access(const jm_port *port, int64_t address, int bytes);
+void jm_pass_mem_bar(const jm_batch *batch, bool stores_then_loads);
 
 #endif

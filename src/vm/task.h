@@ -50,8 +50,9 @@ typedef struct jm_place {
     int array;               /* else -1, or the private array */
     int offset, version;
     int first_register, register_count, register_bytes; /* of simd registers or masks */
-    bool is_stable;  /* the task does not write it, so a value may point into it */
-    bool is_watched; /* a simd task both loads and stores it */
+    bool is_stable;    /* the task does not write it, so a value may point into it */
+    bool is_watched;   /* a simd task both loads and stores it, or stores it from several registers */
+    bool is_contested; /* a store that waits for no load, or a load of a buffer that has one */
 } jm_place;
 
 typedef struct jm_step_operand {
@@ -141,8 +142,9 @@ typedef struct jm_task_code {
     JM_LIST(int) captures;
     JM_LIST(jm_array) arrays;
     int register_count;
+    int watched_word; /* in the core's frame: how many of its threads' accesses have been watched */
     /* Positions in the scratch, which starts with the spare areas. */
-    size_t value_table, array_taints, register_table, register_areas, store_log, watch_log;
+    size_t value_table, array_taints, register_table, register_areas, access_log, watch_log;
 } jm_task_code;
 
 size_t jm_watch_log_bytes(void);

@@ -11,6 +11,12 @@ typedef struct jm_register_file {
     const jm_stmt *last_use; /* after which its place is free again; NULL if it keeps it */
 } jm_register_file;
 
+/* How a simd task loads and stores one buffer in UB. */
+typedef struct jm_buffer_traffic {
+    const jm_buffer *storage;
+    bool is_watched, has_hasty_store; /* as in jm_place; one that waits for no load */
+} jm_buffer_traffic;
+
 typedef struct jm_task_assembler {
     jm_assembler *as;
     jm_module *module;
@@ -31,6 +37,8 @@ typedef struct jm_task_assembler {
     JM_LIST(int) held;                 /* values that last to the end of their block */
     JM_LIST(const jm_expr *) captured; /* what the core computes for each capture */
     JM_LIST(jm_register_file) registers;
+    const bool *is_loaded; /* by id: the registers whose values may come from a load */
+    JM_LIST(jm_buffer_traffic) traffic;
     JM_LIST(int) free_registers, constants;
 } jm_task_assembler;
 
@@ -69,6 +77,9 @@ void jm_place_registers(jm_task_assembler *ta, jm_place *place);
 void jm_claim_registers(jm_task_assembler *ta, jm_stmt *stmt);
 /* After any statement. */
 void jm_release_registers(jm_task_assembler *ta, const jm_stmt *stmt);
+
+/* assemble_order.c. For an operand of a simd operation, once it has its place. */
+void jm_plan_watching(jm_task_assembler *ta, const jm_stmt *stmt, int operand, jm_place *place);
 
 /* ---- Races between threads (assemble_checks.c) ---- */
 

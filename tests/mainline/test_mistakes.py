@@ -63,6 +63,23 @@ def test_threads_may_store_one_value_or_keep_to_their_own_elements():
     assert result[128] == 5
 
 
+@pytest.mark.parametrize(("blocks", "clashing"), [(40, 17), (1000, 999), (40, None)])
+def test_threads_that_meet_only_in_a_later_block(blocks, clashing):
+    @T.prim_func
+    def main(Places: T.Tensor((blocks, 64), "int32"), Y: T.Tensor((blocks, 64), "int32")):
+        with T.Kernel(blocks) as block, T.SimtVF(threads=64):
+            for i in T.Parallel(64):
+                Y[block, Places[block, i]] = i
+
+    places = torch.arange(64, dtype=torch.int32).repeat(blocks, 1)
+    if clashing:
+        places[clashing, 50] = 3
+    found, _ = findings_of(main, places, torch.zeros_like(places))
+    assert [(each.kind, f"block {clashing}" in each.render()) for each in found] == [("race", True)] * bool(
+        clashing
+    )
+
+
 def exchange(threads, waits):
     @T.prim_func
     def main(A: T.Tensor(threads, "int32"), B: T.Tensor(threads, "int32")):

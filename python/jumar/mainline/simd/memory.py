@@ -270,7 +270,7 @@ def pst(addr: object, src: Register, dist: str = "NORM") -> None:
 
 
 def mem_bar(mem_type: str) -> None:
-    """Orders accesses to UB. A load sees a store only after `VST_VLD` or `VV_ALL`."""
+    """Orders accesses to UB: `VST_VLD` earlier stores before later loads, and so on. `VV_ALL` orders all."""
     enclosing_task("T.simd", "simd")
     instruct(
         "mem_bar",
