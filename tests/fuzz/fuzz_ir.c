@@ -1,5 +1,5 @@
 /* Any bytes as IR text: through the parser, the verifier, the passes and whatever takes their result.
- * The seeds are the passes' own cases. */
+ * The seeds are the passes' own cases, and those of edges.ir. */
 #include "../c/files.h"
 #include "fuzz.h"
 
@@ -16,7 +16,7 @@ bool fuzz_one(const uint8_t *data, size_t size)
 void fuzz_seeds(void (*add)(const void *data, size_t size))
 {
     glob_t paths;
-    if (glob("passes/*.ir", 0, NULL, &paths) != 0)
+    if (glob("fuzz/*.ir", 0, NULL, &paths) != 0 || glob("passes/*.ir", GLOB_APPEND, NULL, &paths) != 0)
         return;
     for (size_t i = 0; i < paths.gl_pathc; i++) {
         jm_text cases = read_file(paths.gl_pathv[i]);

@@ -120,8 +120,9 @@ static void pass_places(passage *p, int index, jm_places places)
         return;
     const jm_view *operand = jm_view_of(p->job, index);
     int64_t run = places.run == places.stride ? places.count : places.run, runs = places.count / run;
-    jm_view view = {
-        operand->buffer, operand->slot, operand->offset + places.first, runs, run, places.stride, 1};
+    /* A start this far out is outside all the same, and the sums below cannot overflow. */
+    int64_t start = jm_max(INT64_MIN / 2, jm_min(operand->offset, INT64_MAX / 2));
+    jm_view view = {operand->buffer, operand->slot, start + places.first, runs, run, places.stride, 1};
     if (runs > 0)
         pass_view(p, &view, 0);
     view.offset += runs * places.stride;
