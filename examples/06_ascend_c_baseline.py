@@ -82,9 +82,8 @@ def add(length):
 if __name__ == "__main__":
     length = 2**20
     a, b, c = torch.randn(length).npu(), torch.randn(length).npu(), torch.empty(length).npu()
-    by_hand = ascendc.load(ASCEND_C, defines={"TILE": TILE})[
-        2 * BLOCKS
-    ]  # its blocks have one Vector core each
+    kernel = ascendc.load(ASCEND_C, defines={"TILE": TILE})
+    by_hand = kernel[2 * BLOCKS]  # its blocks have one Vector core each
     compiled = add(length)
 
     by_hand(a, b, c, length)

@@ -57,9 +57,8 @@ def report(function, x):
     # and a larger one that they overlap. The kernel is at its limit when the largest nears 100%.
     shares = {"V": profile.aiv_vec, "MTE2": profile.aiv_mte2, "MTE3": profile.aiv_mte3}
     print(f"{function.name}: {profile.dur_us:.1f} us, {profile.gbps(2 * x.nbytes):.0f} GB/s")
-    print(
-        " ", *(f"{pipe} {share:.0%}," for pipe, share in shares.items()), f"{sum(shares.values()):.0%} in all"
-    )
+    each = ", ".join(f"{pipe} {share:.0%}" for pipe, share in shares.items())
+    print(f"  {each}, {sum(shares.values()):.0%} in all")
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ static int scale(const char *options, float *x, double factor, float *y)
     const jumar_arg args[] = {
         {.data = x, .bytes = LENGTH * sizeof *x, .rank = 1, .shape = {LENGTH}},
         {.real = factor},
-        {.data = y, .bytes = LENGTH * sizeof *y, .rank = 1, .shape = {LENGTH}, .is_fresh = 1},
+        {.data = y, .bytes = LENGTH * sizeof *y, .rank = 1, .shape = {LENGTH}, .is_fresh = JUMAR_OUTPUT},
     };
     jumar_report *report = jumar_report_new();
     if (!report)
