@@ -2,6 +2,7 @@
  * variables, so every reference to such a view becomes one to a flat twin, with its offset written out. */
 #include "ir/build.h"
 #include "pass/pass.h"
+#include "pass/region.h"
 
 typedef struct flattener {
     jm_module *module;
@@ -23,6 +24,38 @@ static void flatten(void *context, jm_ref *ref)
     ref->start[0] = jm_offset(self->module, ref);
     ref->extent[0] = jm_ref_size(self->module, ref);
     ref->buffer = self->twin;
+}
+
+static bool is_one_run(const jm_ref *ref)
+{
+    if (ref->kind == JM_ELEMENT)
+        return ref->buffer->rank == 1 && !ref->buffer->strides[0];
+    for (int d = 0; ref->kind == JM_REGION && d < ref->buffer->rank - 1; d++)
+        if (!jm_equals(ref->extent[d], 1))
+            return false;
+    return ref->kind == JM_WINDOW || jm_is_contiguous(ref);
+}
+
+/* Mainline's copies are windows by now. The adapter's would lose their rows. */
+static bool copies_rows(const jm_stmt *stmt, const void *view)
+{
+    for (int i = 0; jm_is_copy(stmt) && i < 2; i++)
+        if (stmt->args[i].ref->buffer == view && !is_one_run(stmt->args[i].ref))
+            return true;
+    return false;
+}
+
+static void refuse_rows(jm_module *module, const jm_kernel *kernel, const jm_buffer *view)
+{
+    const jm_stmt *copy = jm_find_in_block(&kernel->body, copies_rows, view);
+    if (!copy)
+        return;
+    jm_fix(jm_refusal(module, JM_INVALID, copy->loc,
+                      "the shape or strides of `%s` depend on values inside the kernel, so a copy can take "
+                      "only consecutive elements of one row",
+                      view->name),
+           "copy a slice of one row at a time, or give the view a shape of constants and symbols");
+    jm_stop(module);
 }
 
 static jm_buffer *flat_twin(jm_module *module, const jm_buffer *view)
@@ -48,6 +81,7 @@ void jm_pass_flatten_views(jm_module *module, jm_kernel *kernel)
         }
         if (!varies)
             continue;
+        refuse_rows(module, kernel, *item);
         flattener self = {module, *item, flat_twin(module, *item)};
         jm_rewrite_block(&(jm_rewriter){module, &self, .ref = flatten}, &kernel->body);
         *item = self.twin;
