@@ -111,10 +111,27 @@ template <class To> struct Carry {
     }
 };
 
+// A transposition that reads 16 bytes at a time, if it can. Neighbouring threads write neighbouring elements.
+template <class Team, class F, class D, class S> JM_INLINE bool turn_packs(F fn, D dst, S src)
+{
+    constexpr int N = lanes_of<S>();
+    if (!src.template is_packed<N>() || dst.rows % N != 0 || dst.rows > src.cols || dst.cols > src.rows)
+        return false;
+    each<Team, 2>(dst.rows / N, dst.cols, [&](u32 piece, u32 col) {
+        auto values = src.template pack<N>(col, piece * N);
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            dst.put(piece * N + i, col, fn(values.lane[i]));
+    });
+    return true;
+}
+
 template <class Team, class Combine, class D, class S>
 JM_INLINE void transfer(D dst, S src, bool transpose, bool relu)
 {
     Carry<typename D::Element> carry{relu};
+    if (transpose && same<Combine, fn_copy> && turn_packs<Team>(carry, dst, src))
+        return;
     if (transpose)
         src = src.transposed();
     if constexpr (same<Combine, fn_copy>)
@@ -150,6 +167,8 @@ template <class W> JM_INLINE W of_vector(W window, i64 vector, u32 bytes_between
 template <class Team, class D, class S> JM_INLINE void start_copy(D dst, S src, bool transpose)
 {
     constexpr int N = lanes_of<D>();
+    if (transpose && turn_packs<Team>(fn_copy(), dst, src))
+        return;
     if (transpose)
         src = src.transposed();
     if (dst.template is_packed<N>() && src.template is_packed<N>() && src.rows >= dst.rows &&
