@@ -54,9 +54,12 @@ CASES["cube and vectors take turns"] = Case(
 CASES["cores whose flags are computed stay apart"] = Case(
     CASES["cube and vectors take turns"]
     .text.replace("fix, 0, 2", "fix, 2 + %i, 2")
-    .replace("s, 0", "s, 2 + %j"),
+    .replace("s, 0", "s, 2 + %j")
+    .replace("%c: f32[64, 64]", "%c: f32[2, 64, 64]")
+    .replace("%c,", "%c[floormod(%i, 2), 0 +: 64, 0 +: 64],"),
     5e-3,
     shows=(APART,),
+    lacks=("multiply_in_memory",),
 )
 
 

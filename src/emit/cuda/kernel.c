@@ -192,7 +192,7 @@ static void plan_core(jm_plan *plan, bool is_alone)
     jm_cu_unrotate(plan);
     if (plan->holds_tiles)
         jm_cu_widen(plan);
-    if (plan->holds_tiles || (is_alone && plan->kind == JM_CUBE))
+    if (plan->holds_tiles || plan->kind == JM_CUBE)
         jm_cu_rename(plan);
     jm_cu_forward(plan);
     if (is_alone)

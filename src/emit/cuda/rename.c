@@ -19,8 +19,9 @@ typedef struct value {
 typedef struct renamer {
     jm_plan *plan;
     jm_module *module;
-    int count;     /* of the old buffers */
-    bool *is_kept; /* by id */
+    int count;          /* of the old buffers */
+    bool *is_kept;      /* by id */
+    jm_uses by_vectors; /* where those run apart from this core */
     JM_LIST(value *) live;
     bool applies; /* else the walk only finds out what holds */
 } renamer;
@@ -294,6 +295,7 @@ static int keep_together(renamer *r, const jm_uses *uses)
                     jm_cu_has_form(use->stmt, JM_FORM_DEBUG) ||
                     (buffer->space == JM_GM ? buffer->rank < 2 || !jm_cu_is_workspace(r->plan, buffer)
                                             : !jm_is_on_chip(buffer->space));
+        *is_kept |= jm_cu_effects_on(&r->by_vectors, buffer) != JM_NO_EFFECT;
         JM_EACH (other, *uses)
             if (buffer->address != JM_NO_ADDRESS && r->is_kept[other->ref->buffer->storage->id])
                 *is_kept |= jm_cu_share_bytes(buffer, other->ref->buffer);
@@ -339,6 +341,9 @@ void jm_cu_rename(jm_plan *plan)
     jm_module *module = plan->module;
     renamer r = {plan, module, module->buffers.count,
                  .is_kept = JM_NEW_ARRAY(module->arena, bool, module->buffers.count)};
+    const jm_block *vectors = jm_core_program(plan->kernel, JM_VECTOR);
+    if (vectors && vectors != plan->body)
+        r.by_vectors = jm_cu_block_uses(module, vectors);
     jm_uses uses = jm_cu_block_uses(module, plan->body);
     for (int before = -1, kept = keep_together(&r, &uses); kept != before; kept = keep_together(&r, &uses)) {
         before = kept;
