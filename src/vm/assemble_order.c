@@ -52,12 +52,61 @@ static const bool *find_loaded(const jm_task_assembler *ta)
     return self.is_loaded;
 }
 
+/* ---- Stores that never meet, such as those to the two halves of each row ---- */
+
+/* It stores `width` bytes from `start` plus some multiple of `period`. A width of 0 is unknown. */
+typedef struct store {
+    const jm_buffer *buffer, *source;
+    int64_t start, period, width;
+} store;
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : jm_max(a, -a);
+}
+
+static bool is_modest(int64_t value)
+{
+    return value > -INT32_MAX && value < INT32_MAX;
+}
+
+static store store_of(const jm_task_assembler *ta, const jm_stmt *stmt)
+{
+    const jm_ref *ref = stmt->args[0].ref;
+    store unknown = {ref->buffer, stmt->args[1].ref->buffer->storage, 0, 0, 0}, found = unknown;
+    int64_t block_pitch, size = jm_size_of(ref->buffer->dtype);
+    found.width = jm_simd_footprint(stmt, &block_pitch);
+    if (block_pitch || ref->buffer->layout != JM_ROW_MAJOR)
+        return unknown;
+    jm_linear offset = jm_linear_of(&ta->as->facts, jm_offset(ta->module, ref));
+    if (!is_modest(offset.constant))
+        return unknown;
+    found.start = offset.constant * size;
+    for (const struct jm_term *term = offset.terms; term < offset.terms + offset.count; term++) {
+        if (!is_modest(term->factor))
+            return unknown;
+        found.period = common_divisor(found.period, term->factor * size);
+    }
+    return found;
+}
+
+static bool may_meet(const store *a, const store *b)
+{
+    int64_t period = common_divisor(a->period, b->period), gap = b->start - a->start;
+    if (a->buffer != b->buffer || !a->width || !b->width)
+        return true;
+    if (!period)
+        return gap < a->width && -gap < b->width;
+    gap = (gap % period + period) % period;
+    return gap < a->width || gap + b->width > period;
+}
+
 /* ---- One buffer's loads and stores ---- */
 
 typedef struct surveying {
-    const bool *is_loaded;
+    const jm_task_assembler *ta;
     jm_buffer_traffic found;
-    const jm_buffer *source; /* the register of the first store */
+    JM_LIST(store) stores;
 } surveying;
 
 static bool accesses(const jm_stmt *stmt, int operand, const jm_buffer *storage)
@@ -74,10 +123,13 @@ static bool note_access(void *context, jm_stmt *stmt)
     self->found.is_watched |= accesses(stmt, 1, self->found.storage);
     if (!accesses(stmt, 0, self->found.storage))
         return true;
-    const jm_buffer *source = stmt->args[1].ref->buffer->storage;
-    self->source = self->source ? self->source : source;
-    self->found.is_watched |= source != self->source;
-    self->found.has_hasty_store |= !waits_for_a_load(self->is_loaded, stmt);
+    self->found.has_hasty_store |= !waits_for_a_load(self->ta->is_loaded, stmt);
+    if (self->found.is_watched)
+        return true;
+    store next = store_of(self->ta, stmt);
+    JM_EACH (earlier, self->stores)
+        self->found.is_watched |= earlier->source != next.source && may_meet(earlier, &next);
+    JM_PUSH(self->ta->arena, self->stores, next);
     return true;
 }
 
@@ -86,7 +138,7 @@ static jm_buffer_traffic traffic_of(jm_task_assembler *ta, const jm_buffer *stor
     JM_EACH (known, ta->traffic)
         if (known->storage == storage)
             return *known;
-    surveying self = {ta->is_loaded, {.storage = storage}, NULL};
+    surveying self = {ta, .found.storage = storage};
     jm_visit_block(&(jm_visitor){&self, .stmt = note_access}, &ta->stmt->body);
     JM_PUSH(ta->arena, ta->traffic, self.found);
     return self.found;

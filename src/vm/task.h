@@ -51,7 +51,7 @@ typedef struct jm_place {
     int offset, version;
     int first_register, register_count, register_bytes; /* of simd registers or masks */
     bool is_stable;    /* the task does not write it, so a value may point into it */
-    bool is_watched;   /* a simd task both loads and stores it, or stores it from several registers */
+    bool is_watched;   /* a simd task both loads and stores it, or its stores from two registers may meet */
     bool is_contested; /* a store that waits for no load, or a load of a buffer that has one */
 } jm_place;
 

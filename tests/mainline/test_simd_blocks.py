@@ -219,6 +219,18 @@ def test_stores_from_two_registers_need_a_barrier(barrier):
     assert findings(body, X) == ([] if barrier else [("race", 'S.vsts(y[0, 95], second, dist="ONEPT_B32")')])
 
 
+@pytest.mark.parametrize(("second", "races"), [(56, True), (64, False), (72, True)])
+def test_stores_meet_within_a_row_or_in_the_next(second, races):
+    @T.macro
+    def body(x, y):
+        with T.SimdVF():
+            for row in range(39):
+                S.vsts(y[row, 0], S.vld(x[row, 0]))
+                S.vsts(y[row, second], S.vld(x[row, 64]))
+
+    assert [kind for kind, _ in findings(body, X)] == ["race"] * races
+
+
 @pytest.mark.parametrize("lanes", [24, 25])
 def test_undefined_lanes_matter_only_if_they_reach_the_output(lanes):
     @T.macro
