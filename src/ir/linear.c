@@ -149,6 +149,11 @@ bool jm_is_nonlinear_in(const jm_facts *facts, const jm_linear *form, const jm_v
     return false;
 }
 
+int64_t jm_common_divisor(int64_t a, int64_t b)
+{
+    return b ? jm_common_divisor(b, a % b) : jm_max(a, -a);
+}
+
 int64_t jm_factor_of(const jm_linear *form, const jm_var *var)
 {
     for (int i = 0; i < form->count; i++)

@@ -43,6 +43,8 @@ bool jm_provably_equal(const jm_facts *facts, const jm_expr *a, const jm_expr *b
 /* Whether the value changes with `var` other than through an atom that is `var` itself. */
 bool jm_is_nonlinear_in(const jm_facts *facts, const jm_linear *form, const jm_var *var);
 int64_t jm_factor_of(const jm_linear *form, const jm_var *var);
+/* The greatest, whatever their signs; 0 when both are. */
+int64_t jm_common_divisor(int64_t a, int64_t b);
 /* Whether it uses `var`, or with NULL the Vector core's id, directly or through lets. */
 bool jm_depends_on(const jm_facts *facts, const jm_expr *expr, const jm_var *var);
 

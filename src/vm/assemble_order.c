@@ -60,11 +60,6 @@ typedef struct store {
     int64_t start, period, width;
 } store;
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : jm_max(a, -a);
-}
-
 static bool is_modest(int64_t value)
 {
     return value > -INT32_MAX && value < INT32_MAX;
@@ -85,14 +80,14 @@ static store store_of(const jm_task_assembler *ta, const jm_stmt *stmt)
     for (const struct jm_term *term = offset.terms; term < offset.terms + offset.count; term++) {
         if (!is_modest(term->factor))
             return unknown;
-        found.period = common_divisor(found.period, term->factor * size);
+        found.period = jm_common_divisor(found.period, term->factor * size);
     }
     return found;
 }
 
 static bool may_meet(const store *a, const store *b)
 {
-    int64_t period = common_divisor(a->period, b->period), gap = b->start - a->start;
+    int64_t period = jm_common_divisor(a->period, b->period), gap = b->start - a->start;
     if (a->buffer != b->buffer || !a->width || !b->width)
         return true;
     if (!period)

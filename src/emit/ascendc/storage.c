@@ -144,16 +144,6 @@ jm_ref *jm_cce_row(const jm_cce *e, const jm_ref *start, const jm_expr *count)
 
 /* ---- Proofs ---- */
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a < 0 ? -a : a;
-}
-
 static bool is_atom_multiple(const jm_cce *e, const jm_expr *atom, int64_t unit)
 {
     int64_t divisor;
@@ -180,7 +170,7 @@ bool jm_cce_is_multiple(const jm_cce *e, const jm_expr *value, int64_t unit)
 {
     jm_linear form = jm_linear_of(&e->facts, value);
     for (int i = 0; i < form.count; i++) {
-        int64_t rest = unit / common_divisor(unit, form.terms[i].factor % unit);
+        int64_t rest = unit / jm_common_divisor(unit, form.terms[i].factor % unit);
         if (rest > 1 && !is_atom_multiple(e, form.terms[i].atom, rest))
             return false;
     }
