@@ -11,7 +11,7 @@ import jumar
 import pytest
 import torch
 from jumar import ascendc, cli, report
-from jumar.ascendc import toolchain
+from jumar.ascendc import toolchain, translate
 from jumar.errors import JumarError
 
 PROGRAM = Path(__file__).with_name("program.asc")
@@ -110,6 +110,11 @@ def test_wrong_arguments_are_refused_by_name(source):
         ascendc.load(source.with_name("absent.cpp"))
 
 
+def test_parameters_without_names_or_with_defaults():
+    _, [kernel], _ = translate._rewrite('# 1 "k"\n__jumar_global__ void k(int *a, float *, int n = N) {}', [])
+    assert kernel.params == ("a", "", "n")
+
+
 def test_code_for_one_kind_of_core_is_compiled_for_each_and_findings_name_this_file():
     text = """#include "kernel_operator.h"
     __global__ __mix__(1, 1) void both(int32_t *out) {
@@ -203,7 +208,7 @@ def test_the_printed_flags_serve_a_build_of_ones_own(tmp_path, capsys):
         '#include "tikicpulib.h"\n'
         "__global__ __aicore__ void k(int *out) { out[AscendC::GetBlockIdx()] = 7; }\n"
         "int main() { int *out = (int *)AscendC::GmAlloc(32); AscendC::SetKernelMode(KernelMode::MIX_MODE);\n"
-        "    ICPU_RUN_KF(k, 1, out); return out[1]; }\n"
+        "    ICPU_RUN_KF(k, 1, out); return out[1] * jumar::ac::packed(1.5f).integer; }\n"
     )
     assert cli.main(["cc", "--cflags", "--libs"]) == 0
     subprocess.run(
