@@ -76,6 +76,8 @@ def test_a_full_ub_is_refused_only_where_scratch_is_needed():
 
 def test_users_text_stays_text(capsys):
     names = [
+        "M_LOG2E",
+        "BUFSIZ",
         "int",
         "half",
         "block_id.2",
@@ -99,4 +101,4 @@ def test_users_text_stays_text(capsys):
     for engine in (CpuEngine, AscendcEngine):
         engine(program).launch(args)
         printed.append(capsys.readouterr().out)
-    assert " 0 1 2 3 4 5 6 7 8 9 10 11 ffffffffffffffff" in printed[0] and printed[1] == printed[0]
+    assert " 0 1 2 3 4 5 6 7 8 9 10 11 12 13 ffffffffffffffff" in printed[0] and printed[1] == printed[0]

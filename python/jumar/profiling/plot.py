@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import io
+import logging
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.patches import Patch
 
 from jumar.native.profile import Span
@@ -23,6 +25,7 @@ from jumar.tabular import duration, printable
 MOST_PANELS = 4
 MOST_BARS = 100  # in a row: more would blur into one
 _COLOURS = ("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#ee7733")
+_CJK_FONTS = "Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Zen Hei", "Hiragino Sans GB", "PingFang SC"
 _OTHER, _STALL = "#777777", "#e4e4e4"
 _FLOW = ("MTE2", "MTE1", "M", "V", "FIX", "MTE3", "S")  # the order in which data passes through
 
@@ -96,13 +99,21 @@ def _draw(axes: Axes, kernel: Kernel, rows: dict[Row, list[Span]], end: float) -
     axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
 
 
+def _fonts() -> list[str]:
+    """The default font has no Chinese, which names and comments often are."""
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # some of them have no bold
+    installed = {font.name for font in fontManager.ttflist}
+    return [*matplotlib.rcParams["font.family"], *(name for name in _CJK_FONTS if name in installed)]
+
+
 def render(recorder: Recorder, picture_format: str) -> bytes:
     """A panel for each of the costliest kernels, with a row for each pipe of the chip's first cores."""
     kernels = sorted(recorder.costliest()[:MOST_PANELS], key=lambda kernel: kernel.start_us)
     rows = list(map(_rows, kernels))
     heights = [1.0 + 0.24 * max(len(each), 5) for each in rows]
     picture = io.BytesIO()
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "font.size": 9}):
+    style = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "font.family": _fonts()}
+    with matplotlib.rc_context(style):
         figure = Figure((11, sum(heights) or 1), dpi=100, layout="constrained")
         if kernels:
             panels = figure.subplots(len(kernels), squeeze=False, height_ratios=heights)[:, 0]

@@ -72,9 +72,11 @@ static const char reserved_words[] =
     " switch template this thread_local throw true try typedef typeid typename typeof union unsigned using"
     " virtual void volatile wchar_t while xor xor_eq"
     " AIC AIV AscendC ASSERT EOF GM_ADDR INFINITY NAN NULL PRINTF QuantMode_t asc_vf_call assert block_idx"
-    " block_num dim3 errno g_coreType half linux main offsetof printf stderr stdin stdout threadIdx tl unix ";
-static const char *const reserved_prefixes[] = {"ASCEND", "EVENT_ID", "GET_TILING",
-                                                "JUMAR",  "KERNEL_",  "PIPE_"};
+    " block_num dim3 errno g_coreType half linux main offsetof printf stderr stdin stdout threadIdx tl unix"
+    " BUFSIZ EDOM EINVAL EIO ERANGE MAXFLOAT M_1_PI M_2_PI M_2_SQRTPI M_E SNAN ";
+static const char *const reserved_prefixes[] = {"ASCEND", "EVENT_ID", "GET_TILING", "JUMAR",    "KERNEL_",
+                                                "PIPE_",  "EXIT_",    "FP_",        "HUGE_VAL", "M_LN",
+                                                "M_LOG",  "M_PI",     "M_SQRT",     "SEEK_"};
 
 static bool is_letter(char c)
 {
