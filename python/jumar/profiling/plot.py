@@ -112,7 +112,12 @@ def render(recorder: Recorder, picture_format: str) -> bytes:
     rows = list(map(_rows, kernels))
     heights = [1.0 + 0.24 * max(len(each), 5) for each in rows]
     picture = io.BytesIO()
-    style = {"text.parse_math": False, "text.usetex": False, "font.size": 9, "font.family": _fonts()}
+    style: dict[Any, Any] = {
+        "text.parse_math": False,
+        "text.usetex": False,
+        "font.size": 9,
+        "font.family": _fonts(),
+    }
     with matplotlib.rc_context(style):
         figure = Figure((11, sum(heights) or 1), dpi=100, layout="constrained")
         if kernels:
