@@ -164,51 +164,44 @@ class _Slot:
 
 
 class _Reducer(Buffer):
-    def __init__(self, shape: Shape, dtype: object, op: str) -> None:
-        super().__init__(shape, dtype, "fragment")
-        self.op = op
+    """The older form is filled, takes `r[i] += v` or `r[i] = T.max(r[i], v)`, and is finalized in place.
 
-    def __getitem__(self, key: Any) -> Any:
-        return _Slot(super().__getitem__(key), self.op)
-
-    def __setitem__(self, key: Any, value: Scalar) -> None:
-        raise JumarTypeError("a reducer cannot be assigned to", "use T.reducer_update(reducer[i], value)")
-
-
-class _OlderReducer(_Reducer):
-    """Takes `r[i] += v` and `r[i] = T.max(r[i], v)` from when it is filled until it is finalized.
-
-    Meanwhile `r[i]` reads as the identity, which leaves just `v` to be combined into the element.
+    Until then `r[i]` reads as the identity, which leaves just `v` to be combined into the element.
     """
 
-    is_open = True
+    def __init__(self, shape: Shape, dtype: object, op: str, *, is_older: bool) -> None:
+        super().__init__(shape, dtype, "fragment")
+        self.op = op
+        self.is_older = is_older
+        self.is_open = True
 
     def __getitem__(self, key: Any) -> Any:
-        return (
-            convert(_identity(self.op, self.kind), self.kind)
-            if self.is_open
-            else Buffer.__getitem__(self, key)
-        )
+        element = super().__getitem__(key)
+        if not self.is_older:
+            return _Slot(element, self.op)
+        return convert(_identity(self.op, self.kind), self.kind) if self.is_open else element
 
     def __setitem__(self, key: Any, value: Scalar) -> None:
-        element = Buffer.__getitem__(self, key)
+        if not self.is_older:
+            raise JumarTypeError("a reducer cannot be assigned to", "use T.reducer_update(reducer[i], value)")
+        element = super().__getitem__(key)
         if self.is_open:
             accumulate(element, value, self.op)
         else:
             element.assign(value)
 
     def on_fill(self) -> None:
-        self.is_open = True
+        self.is_older = self.is_open = True
 
 
 def alloc_reducer(shape: Shape, dtype: object, op: str = "sum", replication: str | None = None) -> Buffer:
     """Totals that the iterations of `T.Parallel` loops add to, or take the `max` or the `min` into.
 
-    `replication` selects the older form, which is filled, updated by assignment and finalized in place.
+    `replication`, or a fill, selects the older form, which is updated by assignment and finalized in place.
     """
     if op not in ("sum", "max", "min"):
         raise JumarValueError(f"a reducer on Ascend cannot take {op!r}", 'use "sum", "max" or "min"')
-    return declare((_Reducer if replication is None else _OlderReducer)(shape, dtype, op))
+    return declare(_Reducer(shape, dtype, op, is_older=replication is not None))
 
 
 def _as_reducer(value: object) -> _Reducer:
@@ -224,6 +217,7 @@ def reducer_init(reducer: Buffer, init: Scalar | None = None) -> None:
     """Starts the totals at `init`, or at the value that changes nothing."""
     totals = _as_reducer(reducer)
     set_each(totals, _identity(totals.op, totals.kind) if init is None else init)
+    totals.is_older = False
 
 
 def reducer_update(target: object, value: Scalar) -> None:
@@ -241,7 +235,7 @@ def finalize_reducer(
     """Puts the totals in the fragment `dst`."""
     totals = _as_reducer(reducer)
     sync_threads()
-    if isinstance(totals, _OlderReducer):
+    if totals.is_older:
         totals.is_open = False
     elif dst is None:
         raise JumarTypeError(
