@@ -36,6 +36,12 @@ class Environment:
     enable_cache, disable_cache = CacheState.enable, CacheState.disable
     is_cache_enabled = CacheState.is_enabled
 
+    def get_default_target(self) -> str:
+        return self.TILELANG_DEFAULT_TARGET
+
+    def get_default_execution_backend(self) -> str:
+        return self.TILELANG_DEFAULT_EXECUTION_BACKEND
+
     def __getattr__(self, name: str) -> str:
         if not name.startswith(("TILELANG_", "TL_")):
             raise AttributeError(f"Jumar's tilelang.env has no `{name}`")

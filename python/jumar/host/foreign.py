@@ -10,7 +10,7 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 from jumar.errors import NotBuiltError
@@ -19,14 +19,27 @@ _IN_TILELANG = (
     "tvm analysis backend contrib cpu cuda instrumentation ir metal rocm tileop tools webgpu "
     "ascend.analysis ascend.backend ascend.callback ascend.codegen ascend.kernel_cache ascend.op "
     "ascend.pipeline ascend.target ascend.torch_exchange ascend.transform "
-    "cache.ascend_binary_cache jit.adapter jit.kernel layout.fragment layout.layout"
+    "autotuner.capture autotuner.param autotuner.tuner cache.ascend_binary_cache carver.arch.driver "
+    "carver.roller engine.callback jit.adapter jit.kernel layout.ascend layout.fragment layout.layout "
+    "layout.swizzle transform.pass_config transform.simplify utils.device utils.language"
 )
 # These hold the mainline dialect's names, in upstream's files.
 _IN_DIALECT = (
     "dtypes cuda.language rocm.language language.common language.dtypes language.eager language.meta "
-    "language.utils ascend.language.kernel ascend.language.tile_schedule"
+    "language.utils language.tile_schedule ascend.debug"
 )
-_DIALECTS = ("tvm.tir", "tvm.tirx", *(f"tilelang.{name}" for name in _IN_DIALECT.split()))
+_IN_ASCEND_DIALECT = (
+    "allocate annotations copy_op dma frame gemm_op kernel loop math mode random reduce_op schedule_hint "
+    "sync tile_schedule"
+)
+# Upstream spreads what these hold over several files.
+_PACKAGES = ("tilelang.autotuner", "tilelang.jit", "tilelang.layout", "tilelang.transform")
+_DIALECTS = (
+    "tvm.tir",
+    "tvm.tirx",
+    *(f"tilelang.{name}" for name in _IN_DIALECT.split()),
+    *(f"tilelang.ascend.language.{name}" for name in _IN_ASCEND_DIALECT.split()),
+)
 _ROOTS = ("tvm", *_DIALECTS, *(f"tilelang.{name}" for name in _IN_TILELANG.split()))
 _FIX = "Jumar has neither TVM nor upstream's passes and GPU back ends: use tilelang.ascend.language alone"
 
@@ -36,6 +49,14 @@ class Target(str):
 
     def __new__(cls, target: Any = "auto", host: object = None) -> Target:
         return super().__new__(cls, target["kind"] if isinstance(target, dict) else str(target).split()[0])
+
+    @property
+    def kind(self) -> SimpleNamespace:
+        return SimpleNamespace(name=self.keys[-1])
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return {"pto": ("pto", "ascend"), "asc": ("ascend",)}.get(self, (str(self),))
 
     def __enter__(self) -> Target:
         return self
@@ -50,8 +71,10 @@ def determine_target(target: object = "auto", return_object: bool = False) -> Ta
 
 def _working(module: str) -> dict[str, Any]:
     from jumar import mainline
+    from jumar.host import driver
     from jumar.host.helpers import DataType
     from jumar.host.options import PassContext
+    from jumar.host.platform import check_npu_availability
     from jumar.trace.buffer import Buffer, Region
 
     if module in _DIALECTS:
@@ -59,13 +82,22 @@ def _working(module: str) -> dict[str, Any]:
         if not module.startswith("tilelang.ascend"):
             del names["Kernel"]
         return names | ({"Buffer": Buffer, "BufferRegion": Region} if module.startswith("tvm") else {})
-    if module.startswith(("tilelang.layout.", "tilelang.jit.")):
-        return vars(sys.modules[".".join(module.split(".")[:2])])
+    if (package := ".".join(module.split(".")[:2])) in _PACKAGES:
+        return vars(sys.modules[package])
+    if module.startswith(("tilelang.carver.arch.driver", "tilelang.utils.device")):
+        return vars(driver)
     plain: dict[str, dict[str, Any]] = {
         "tvm": {"DataType": DataType},
         "tvm.transform": {"PassContext": PassContext},
         "tvm.target": {"Target": Target},
+        "tvm.ir.Op": {"get": str},  # T.call_intrin takes an operation's name
+        "tvm.tirx.op.Op": {"get": str},
         "tilelang.backend.target": {"determine_target": determine_target},
+        "tilelang.ascend.target": {
+            "check_ascend_availability": check_npu_availability,
+            "target_is_ascend": lambda target: "ascend" in Target(target).keys,
+            "target_is_pto": lambda target: "pto" in Target(target).keys,
+        },
     }
     return plain.get(module, {})
 

@@ -32,6 +32,7 @@ class PassConfigKey(str, enum.Enum):
 
     # The rest steer upstream's own passes or its GPU back ends, and change nothing here.
     TL_SIMPLIFY = "tl.Simplify"
+    ARITH_Z3_RLIMIT = "arith.z3_rlimit"
     TL_DYNAMIC_ALIGNMENT = "tl.dynamic_alignment"
     TL_DISABLE_DYNAMIC_TAIL_SPLIT = "tl.disable_dynamic_tail_split"
     TL_DISABLE_WARP_SPECIALIZED = "tl.disable_warp_specialized"

@@ -5,6 +5,7 @@ from jumar.mainline.atomics import *
 from jumar.mainline.copies import *
 from jumar.mainline.cube import *
 from jumar.mainline.debug import *
+from jumar.mainline.externs import *
 from jumar.mainline.formulas import *
 from jumar.mainline.gpu import *
 from jumar.mainline.hints import *
@@ -55,8 +56,7 @@ __getattr__ = _explain_missing(
     "T",
     globals(),
     unbuilt={
-        "import_source call_extern call_pure_extern call_intrin call_llvm_intrin call_llvm_pure_intrin "
-        "isnullptr handle_add_byte_offset": _RAW_C,
+        "import_source call_llvm_intrin call_llvm_pure_intrin isnullptr handle_add_byte_offset": _RAW_C,
         "im2col c2d_im2col gemm_sp dp4a atomic_or q_multiply_shift q_multiply_shift_per_axis": (
             _NOR_UPSTREAM + "write it as a loop in T.SimtVF"
         ),

@@ -96,6 +96,7 @@ def nextafter(x1: Scalar, x2: Scalar) -> Expr:
 
 
 exp10 = _in_float64(lambda x: maths.exp(x * convert(math.log(10), _F64)))
+expm1 = _in_float64(lambda x: choose(abs(x) < 1e-7, x + x * x / 2, maths.exp(x) - 1))
 log1p = _in_float64(lambda x: choose(abs(x) < 1e-7, x - x * x / 2, maths.log(1 + x)))
 cosh = _in_float64(lambda x: (maths.exp(x) + maths.exp(-x)) / 2)
 sinh = _in_float64(lambda x: _odd(x, lambda a: (maths.exp(a) - maths.exp(-a)) / 2))

@@ -28,12 +28,28 @@ class Fragment:
     ) -> None:
         self.shape = as_shape(shape)
 
+    def repeat(self, *args: object, **keywords: object) -> Fragment:
+        """Another spread, which changes no value either."""
+        return self
+
+    replicate = condense_rep_var = repeat
+
+
+def make_fully_replicated_layout_fragment(buffer: Buffer, threads: int) -> Fragment:
+    """Every thread holds every element."""
+    return Fragment(as_buffer(buffer, "`buffer`").shape)
+
 
 class Layout(NamedTuple):
     """An order of a buffer's elements in memory, for `T.annotate_layout`."""
 
     shape: object
     forward_fn: object
+
+
+def make_linear_layout(buffer: Buffer) -> Layout:
+    """Row by row, as UB has by default."""
+    return Layout(as_buffer(buffer, "`buffer`").shape, "")
 
 
 def make_ascend_nz_layout(buffer: Buffer) -> Layout:
@@ -70,7 +86,7 @@ def annotate_layout(layout_map: Mapping[Buffer, Any]) -> None:
         if isinstance(layout, Fragment) or callable(layout.forward_fn):
             buffer.data.has_own_layout = isinstance(layout, Layout)
             continue
-        if len(buffer.shape) < 2:
+        if layout.forward_fn and len(buffer.shape) < 2:
             raise JumarValueError(f"`{buffer}` has one dimension", "only a matrix can lie in fractals")
         buffer.layout = str(layout.forward_fn)
 

@@ -42,8 +42,13 @@ def SimtVF(threads: int | Sequence[int] = 128, latency: int = 0) -> Frame:
     return _task("simt", f"task simt({math.prod(extents)})", threads=[*extents, 1, 1][:3])
 
 
-def SimdVF(latency: int = 0) -> Frame:
-    """One task of the Vector pipe, written with the 256-byte registers of `T.simd`."""
+def SimdVF(latency: int = 0, lanes: int = 128) -> Frame:
+    """One task of the Vector pipe, written with the 256-byte registers of `T.simd`.
+
+    `lanes` is how many iterations of a `T.Parallel` upstream's PTO back end takes at once. No value changes.
+    """
+    if lanes not in (64, 128, 256):
+        raise JumarValueError(f"`lanes` cannot be {lanes!r}", "use 64, 128 or 256")
     return _task("simd", "task simd")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 
 from jumar.errors import JumarTypeError, JumarValueError
@@ -46,6 +47,7 @@ __all__ = [
 
 _WARP = 32
 _WHOLE_WARP = 0xFFFFFFFF
+_MOVES = {"xor": operator.xor, "down": operator.add, "up": operator.sub}
 _WARP_DTYPES = ("float16", "float32", "int32", "uint32")
 
 
@@ -168,31 +170,36 @@ def all_sync(predicate: Scalar, mask: Index = _WHOLE_WARP) -> Expr:
     return (ballot_sync(~truth(predicate), mask) == 0).astype("int32")
 
 
-def _shuffle(name: str, value: Scalar, width: Index, source: Callable[[Expr], Index]) -> Expr:
-    """`source` maps a position in a group of `width` threads to another. One outside it counts as its own."""
-    note_gpu_only(name)
-    lane, operand = atom("thread_id") % _WARP, as_expr(value)
+def shuffled(how: str, value: Scalar, operand: Index, width: Index = _WARP) -> Expr:
+    """The value in another thread of this group of `width`, or its own if that one is outside the group."""
+    enclosing_task("a shuffle", "simt")
+    lane, sent = atom("thread_id") % _WARP, as_expr(value)
     own = lane % width
-    other = as_expr(source(own))
+    other = as_expr(operand % width if how == "sync" else _MOVES[how](own, operand))
     chosen = maths.if_then_else((other >= 0) & (other < width), other, own)
-    return computed("shuffle", operand.kind, operand, lane - own + chosen)
+    return computed("shuffle", sent.kind, sent, lane - own + chosen)
+
+
+def _shuffle(how: str, value: Scalar, operand: Index, width: Index) -> Expr:
+    note_gpu_only(f"shfl_{how}", 'use T.call_extern(dtype, "asc_shfl", ...), or its _xor, _up or _down')
+    return shuffled(how, value, operand, width)
 
 
 def shfl_sync(value: Scalar, srcLane: Index, width: Index = _WARP, mask: Index = _WHOLE_WARP) -> Expr:
     """The value in thread `srcLane` of this group of `width` threads."""
-    return _shuffle("shfl_sync", value, width, lambda own: srcLane % width)
+    return _shuffle("sync", value, srcLane, width)
 
 
 def shfl_xor(value: Scalar, delta: Index, width: Index = _WARP, mask: Index = _WHOLE_WARP) -> Expr:
     """The value in the thread whose position differs in the bits of `delta`."""
-    return _shuffle("shfl_xor", value, width, lambda own: own ^ delta)
+    return _shuffle("xor", value, delta, width)
 
 
 def shfl_down(value: Scalar, delta: Index, width: Index = _WARP, mask: Index = _WHOLE_WARP) -> Expr:
     """The value in the thread `delta` later."""
-    return _shuffle("shfl_down", value, width, lambda own: own + delta)
+    return _shuffle("down", value, delta, width)
 
 
 def shfl_up(value: Scalar, delta: Index, width: Index = _WARP, mask: Index = _WHOLE_WARP) -> Expr:
     """The value in the thread `delta` earlier."""
-    return _shuffle("shfl_up", value, width, lambda own: own - delta)
+    return _shuffle("up", value, delta, width)

@@ -10,7 +10,10 @@ from jumar.mainline.layouts import (
     make_ascend_major_mn_layout,
     make_ascend_nz_layout,
     make_ascend_sf_layout,
+    make_fully_replicated_layout_fragment,
+    make_linear_layout,
 )
+from jumar.trace.missing import explain_missing
 
 __all__ = [
     "Fragment",
@@ -22,5 +25,10 @@ __all__ = [
     "make_ascend_major_mn_layout",
     "make_ascend_nz_layout",
     "make_ascend_sf_layout",
+    "make_fully_replicated_layout_fragment",
+    "make_linear_layout",
 ]
 __path__: list[str] = []  # upstream has a package here
+__getattr__ = explain_missing(
+    __name__, globals(), {"make_*swizzled_layout make_gemm_* PartialFragment": "it is for GPUs: leave it out"}
+)
