@@ -63,11 +63,12 @@ def test_a_sweep_survives_a_crash_and_resumes_after_ctrl_c():
 
 def test_a_hang_that_ignores_signals_is_killed_and_a_sweep_needs_no_cache():
     Path("jumar").touch()
-    command = start(DOUBLE, "how=deaf,fine", "--jobs", "1", "--timeout", "3")
+    # The second shows that the sweep goes on, and does no work that a busy machine could make late.
+    command = start(DOUBLE, "how=deaf,raise", "--jobs", "1", "--timeout", "2")
     output, errors = command.communicate(timeout=300)
     assert "cannot resume" in errors
-    assert output.startswith("1 of 2 configurations are sound")
-    assert "timeout: 1\n  how=deaf  it had not stopped after 5 s" in output
+    assert "refused: 1\n  how=raise  ValueError" in output
+    assert "timeout: 1\n  how=deaf  it had not stopped after 4 s" in output
 
 
 def test_a_dask_cluster_does_the_work(capsys):
