@@ -4,13 +4,6 @@
 
 enum { PRIVATE_LIMIT = 1 << 20 };
 
-int jm_register_bytes(const jm_buffer *storage)
-{
-    bool is_mask = storage->dtype == JM_U8 && storage->rank > 0 &&
-                   jm_equals(storage->shape[storage->rank - 1], JM_MASK_BYTES);
-    return is_mask ? JM_MASK_BYTES : JM_REGISTER_BYTES;
-}
-
 bool jm_may_overlap(const jm_buffer *a, const jm_buffer *b)
 {
     a = a->storage;

@@ -85,8 +85,6 @@ static inline bool jm_is_private(const jm_buffer *buffer)
     return buffer->space == JM_LOCAL || buffer->space == JM_REGISTERS;
 }
 
-/* Of each of a simd task's registers or masks in `storage`. */
-int jm_register_bytes(const jm_buffer *storage);
 /* Whether the two may share bytes. */
 bool jm_may_overlap(const jm_buffer *a, const jm_buffer *b);
 int jm_placement_of(jm_assembler *as, const jm_buffer *buffer);

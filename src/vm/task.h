@@ -5,6 +5,7 @@
 #ifndef JM_VM_TASK_H
 #define JM_VM_TASK_H
 
+#include "ir/registers.h"
 #include "vm/bytecode.h"
 
 enum {
@@ -16,8 +17,6 @@ enum {
     JM_WARP = 32,
     JM_MAX_PRINTED = 64, /* operands */
 
-    JM_REGISTER_BYTES = 256,
-    JM_MASK_BYTES = JM_REGISTER_BYTES / 8,
     JM_MAX_REGISTER_LANES = 32, /* iterations of a simd task's loop in one batch */
     JM_REGISTER_SIDE = JM_MAX_REGISTER_LANES * JM_REGISTER_BYTES + 320,
     JM_REGISTER_AREA = 4 * JM_REGISTER_SIDE /* data and shadow, each for the old value and the new */

@@ -60,11 +60,11 @@ static int64_t span_of(const proof *p, const jm_use_of *use)
 {
     const jm_ref *ref = use->ref;
     int64_t down, across;
-    if (jm_cu_has_form(use->stmt, JM_FORM_IRREGULAR))
+    if (jm_has_form(use->stmt, JM_FORM_IRREGULAR))
         return FAR;
     if (p->period)
         return JM_SIMD_BLOCK_BYTES / jm_size_of(ref->buffer->dtype);
-    if (jm_cu_has_form(use->stmt, JM_FORM_SIMD))
+    if (jm_has_form(use->stmt, JM_FORM_SIMD))
         return jm_cu_simd_bytes(use->stmt)
                    ? jm_ceil_div(jm_cu_simd_bytes(use->stmt), jm_size_of(ref->buffer->dtype))
                    : FAR;
@@ -167,7 +167,7 @@ static int64_t period_of(const jm_uses *uses)
 {
     int64_t blocks = 0, stride;
     JM_EACH (use, *uses) {
-        if (use->stmt->kind != JM_OP || use->stmt->op != JM_OP_VST_BLOCKS ||
+        if (!jm_is_op(use->stmt, JM_OP_VST_BLOCKS) ||
             !jm_is_const(jm_cu_arg_named(use->stmt, "stride")->expr, &stride) || stride < 1 ||
             stride > INT16_MAX || (blocks && stride != blocks))
             return 0;

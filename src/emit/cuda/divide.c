@@ -25,7 +25,7 @@ typedef struct divider {
 /* How the partial results of `total = f(total, ...)` combine, or JM_FN_COPY if they do not. */
 static jm_fn combination_of(const jm_plan *plan, const jm_stmt *stmt)
 {
-    if (!jm_cu_has_form(stmt, JM_FORM_LANEWISE))
+    if (!jm_has_form(stmt, JM_FORM_LANEWISE))
         return JM_FN_COPY;
     const jm_ref *total = stmt->args[0].ref;
     jm_dtype dtype = total->buffer->dtype;
@@ -85,7 +85,7 @@ static bool needs_whole_block(const jm_stmt *stmt, const void *unused)
 {
     return stmt->kind == JM_TASK || stmt->kind == JM_WHILE || jm_cu_is_fetch(stmt) ||
            jm_cu_is_product(stmt, unused) || jm_cu_is_sync_or_debug(stmt, unused) ||
-           (stmt->loop == JM_PARALLEL && !jm_cu_find_in_stmt(stmt, jm_cu_uses_registers, unused));
+           (stmt->loop == JM_PARALLEL && !jm_find_in_stmt(stmt, jm_cu_uses_registers, unused));
 }
 
 static bool fits_a_warp(const jm_plan *plan, const jm_stmt *loop, const jm_uses *uses)
@@ -98,8 +98,8 @@ static bool fits_a_warp(const jm_plan *plan, const jm_stmt *loop, const jm_uses 
             (is_fragment && use->effect & JM_WRITES))
             return false;
     }
-    return loop != plan->split && jm_cu_find_in_stmt(loop, jm_cu_is_op, NULL) &&
-           !jm_cu_find_in_stmt(loop, needs_whole_block, NULL);
+    return loop != plan->split && jm_holds_kind(&loop->body, JM_OP) &&
+           !jm_find_in_stmt(loop, needs_whole_block, NULL);
 }
 
 static bool is_long(const jm_stmt *loop)
@@ -145,7 +145,7 @@ static bool may_fall_out_of_step(const jm_stmt *stmt, const void *unused)
 /* Beside a Cube core there are too few warps to hide each other's waits, so each overlaps its own. */
 static int iterations_abreast(const divider *d, const jm_stmt *loop, const jm_uses *uses)
 {
-    if (!jm_core_program(d->plan->kernel, JM_CUBE) || jm_cu_find_in_stmt(loop, may_fall_out_of_step, NULL))
+    if (!jm_core_program(d->plan->kernel, JM_CUBE) || jm_find_in_stmt(loop, may_fall_out_of_step, NULL))
         return 1;
     int abreast = MOST_ABREAST;
     while (abreast > 1 && (jm_cu_constant_trips(loop) % (abreast * d->warps) != 0 ||
@@ -161,7 +161,7 @@ static bool divide_loop(divider *d, const jm_stmt *loop)
 {
     jm_plan *plan = d->plan;
     jm_uses uses = jm_cu_all_uses(plan->module, loop);
-    bool is_simd = jm_cu_find_in_stmt(loop, jm_cu_uses_registers, NULL);
+    bool is_simd = jm_find_in_stmt(loop, jm_cu_uses_registers, NULL);
     if (!(is_simd || is_long(loop)) || !fits_a_warp(plan, loop, &uses))
         return divide_block(d, &loop->body);
     jm_warp_loop choice = {loop, .outcomes = outcomes_of(d, &uses)};

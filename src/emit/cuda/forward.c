@@ -18,7 +18,7 @@ typedef struct search {
 
 static bool is_copy_into(const jm_stmt *stmt, const jm_buffer *buffer)
 {
-    return stmt->kind == JM_OP && stmt->op == JM_OP_LOAD_L0 && stmt->args[0].ref->buffer->storage == buffer;
+    return jm_is_op(stmt, JM_OP_LOAD_L0) && stmt->args[0].ref->buffer->storage == buffer;
 }
 
 /* The copy before `stmt` that filled exactly this window, from a source that still holds the same. */
@@ -36,7 +36,7 @@ static const jm_stmt *find_copy(const search *s, const jm_stmt *stmt, const jm_s
     const jm_buffer *source = stmt->args[1].ref->buffer;
     for (const jm_stmt *later = stmt->next; is_pure && later != reader; later = later->next) {
         jm_uses uses = jm_cu_all_uses(s->module, later);
-        is_pure = !(jm_cu_effects_on(&uses, source) & JM_WRITES) && !jm_cu_has_form(later, JM_FORM_SYNC);
+        is_pure = !(jm_cu_effects_on(&uses, source) & JM_WRITES) && !jm_has_form(later, JM_FORM_SYNC);
     }
     /* When L1 spills, the copies are what brings the factors into shared memory. */
     if (s->spills && !jm_cu_is_mirror(s->plan, source))

@@ -6,16 +6,15 @@ enum { PIECE_BYTES = 16, LONGEST_RUN = 24 };
 
 static bool is_plain_store(const jm_stmt *stmt)
 {
-    return stmt->kind == JM_OP && stmt->op == JM_OP_STORE &&
-           jm_equals(jm_cu_arg_named(stmt, "combine")->expr, JM_REPLACE);
+    return jm_is_op(stmt, JM_OP_STORE) && jm_equals(jm_cu_arg_named(stmt, "combine")->expr, JM_REPLACE);
 }
 
 /* How many elements it makes, or 0 if it cannot be part of a run. */
 static int64_t count_of(const jm_stmt *stmt)
 {
     int64_t rows, cols;
-    if (!jm_cu_has_form(stmt, JM_FORM_MAP) && !jm_cu_has_form(stmt, JM_FORM_CONVERT) &&
-        !jm_cu_has_form(stmt, JM_FORM_BROADCAST) && !is_plain_store(stmt))
+    if (!jm_has_form(stmt, JM_FORM_MAP) && !jm_has_form(stmt, JM_FORM_CONVERT) &&
+        !jm_has_form(stmt, JM_FORM_BROADCAST) && !is_plain_store(stmt))
         return 0;
     const jm_ref *dst = stmt->args[0].ref;
     bool is_known = jm_is_const(dst->rows, &rows) && jm_is_const(dst->cols, &cols) && rows > 0 && cols > 0 &&
@@ -27,7 +26,7 @@ static int64_t count_of(const jm_stmt *stmt)
 static bool is_dense(const jm_use_of *use)
 {
     const jm_ref *ref = use->ref, *dst = use->stmt->args[0].ref;
-    return ref->kind == JM_WINDOW && (ref == dst || !jm_cu_has_form(use->stmt, JM_FORM_BROADCAST)) &&
+    return ref->kind == JM_WINDOW && (ref == dst || !jm_has_form(use->stmt, JM_FORM_BROADCAST)) &&
            jm_equals(ref->step, 1) && (jm_equals(dst->rows, 1) || jm_same_expr(ref->pitch, dst->cols));
 }
 

@@ -41,13 +41,13 @@ static jm_grid shape_of(const jm_ref *window)
 static bool reduces_rows(const jm_stmt *stmt, const void *unused)
 {
     (void)unused;
-    return jm_cu_has_form(stmt, JM_FORM_REDUCE) && checked(shape_of(stmt->args[1].ref)).cols > 1 &&
+    return jm_has_form(stmt, JM_FORM_REDUCE) && checked(shape_of(stmt->args[1].ref)).cols > 1 &&
            jm_equals(jm_cu_arg_named(stmt, "axis")->expr, 1);
 }
 
 bool jm_cu_gains_by_holding(const jm_plan *plan)
 {
-    return jm_cu_find_in_block(plan->body, reduces_rows, NULL);
+    return jm_find_in_block(plan->body, reduces_rows, NULL);
 }
 
 static bool are_same(jm_grid a, jm_grid b)
@@ -68,7 +68,7 @@ static jm_grid grid_for_op(const jm_plan *plan, const jm_stmt *stmt, const jm_re
     jm_grid own = jm_cu_grid_of(ref->buffer), none = {0};
     if (ref->kind != JM_WINDOW || jm_cu_may_overlap(stmt))
         return none;
-    if (jm_cu_has_form(stmt, JM_FORM_REDUCE)) {
+    if (jm_has_form(stmt, JM_FORM_REDUCE)) {
         jm_grid source = checked(shape_of(stmt->args[1].ref));
         bool fits =
             ref == stmt->args[0].ref ? own.cols == 1 && own.rows == source.rows : are_same(own, source);
@@ -77,7 +77,7 @@ static jm_grid grid_for_op(const jm_plan *plan, const jm_stmt *stmt, const jm_re
                    ? source
                    : none;
     }
-    if (!jm_cu_has_form(stmt, JM_FORM_MAP) && !jm_cu_has_form(stmt, JM_FORM_CONVERT) && !is_plain_copy(stmt))
+    if (!jm_has_form(stmt, JM_FORM_MAP) && !jm_has_form(stmt, JM_FORM_CONVERT) && !is_plain_copy(stmt))
         return none;
     jm_grid result = shape_of(stmt->args[0].ref);
     if (own.cols == 1 && result.rows == own.rows && jm_equals(ref->step, 0) && jm_equals(ref->pitch, 1) &&
@@ -93,23 +93,23 @@ static bool is_counted(const jm_stmt *loop)
            jm_cu_constant_trips(loop) > 0;
 }
 
-jm_sweep jm_cu_sweep_of(const jm_stmt *task)
+jm_grid_loops jm_cu_sweep_of(const jm_stmt *task)
 {
-    jm_sweep sweep = {.down = task->body.first};
+    jm_grid_loops sweep = {.down = task->body.first};
     if (task->task != JM_TASK_LANES || !is_counted(sweep.down))
-        return (jm_sweep){0};
+        return (jm_grid_loops){0};
     sweep.across = is_counted(sweep.down->body.first) ? sweep.down->body.first : NULL;
     sweep.body = sweep.across ? &sweep.across->body : &sweep.down->body;
     for (const jm_stmt *stmt = sweep.body->first; stmt; stmt = stmt->next)
         if (stmt->kind != JM_LET && stmt->kind != JM_STORE)
-            return (jm_sweep){0};
+            return (jm_grid_loops){0};
     sweep.grid = checked(
         (jm_grid){jm_cu_constant_trips(sweep.down), sweep.across ? jm_cu_constant_trips(sweep.across) : 1});
     return sweep;
 }
 
 /* Whether an element is the iteration's own in a buffer with so many columns. */
-static bool is_own_element(const jm_plan *plan, const jm_sweep *sweep, const jm_ref *ref, int64_t cols)
+static bool is_own_element(const jm_plan *plan, const jm_grid_loops *sweep, const jm_ref *ref, int64_t cols)
 {
     jm_module *module = plan->module;
     const jm_expr *place = jm_with(
@@ -123,7 +123,7 @@ static bool is_own_element(const jm_plan *plan, const jm_sweep *sweep, const jm_
 
 static jm_grid grid_for_task(const jm_plan *plan, const jm_stmt *task, const jm_ref *ref)
 {
-    jm_sweep sweep = jm_cu_sweep_of(task);
+    jm_grid_loops sweep = jm_cu_sweep_of(task);
     jm_grid own = jm_cu_grid_of(ref->buffer);
     if (!sweep.grid.rows || own.rows != sweep.grid.rows || (own.cols != 1 && own.cols != sweep.grid.cols) ||
         !is_own_element(plan, &sweep, ref, own.cols))

@@ -47,7 +47,7 @@ static bool has_independent_control(const jm_plan *plan, const jm_stmt *loop)
     while (rest.first && (rest.first->kind == JM_LET || is_lasting_exit(plan, loop, rest.first)))
         rest.first = rest.first->next;
     return !jm_block_may_jump(&rest) && !jm_cu_carries_cell(loop) &&
-           !jm_cu_find_in_stmt(loop, jm_cu_is_sync_or_debug, NULL);
+           !jm_find_in_stmt(loop, jm_cu_is_sync_or_debug, NULL);
 }
 
 bool jm_cu_is_independent(const jm_plan *plan, const jm_stmt *loop, unsigned own_spaces, jm_outcomes totals)
@@ -67,15 +67,15 @@ void jm_cu_split(jm_plan *plan)
 {
     const jm_stmt *loop = plan->body->last;
     if (!loop || loop->kind != JM_FOR || jm_cu_constant_trips(loop) == 0 || jm_cu_constant_trips(loop) == 1 ||
-        jm_cu_find_in_block(plan->body, jm_cu_is_sync_or_debug, NULL))
+        jm_find_in_block(plan->body, jm_cu_is_sync_or_debug, NULL))
         return;
     jm_uses inside = jm_cu_all_uses(plan->module, loop);
     jm_repetition repeats = JM_REPEATS_NOTHING;
     for (const jm_stmt *stmt = plan->body->first; stmt != loop; stmt = stmt->next) {
         jm_uses uses = jm_cu_all_uses(plan->module, stmt);
         if (uses.count > 0 && repeats != JM_REPEATS_LOOP)
-            repeats = stmt->kind == JM_FOR && jm_cu_find_in_stmt(stmt, fetches, NULL) ? JM_REPEATS_LOOP
-                                                                                      : JM_REPEATS_WORK;
+            repeats = stmt->kind == JM_FOR && jm_find_in_stmt(stmt, fetches, NULL) ? JM_REPEATS_LOOP
+                                                                                   : JM_REPEATS_WORK;
         JM_EACH (use, uses)
             if (use->ref->buffer->space == JM_GM &&
                 (use->effect | jm_cu_effects_on(&inside, use->ref->buffer)) & JM_WRITES)

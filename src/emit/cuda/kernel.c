@@ -126,7 +126,7 @@ static void emit_function(jm_emitter *e, const jm_plan *plans, int count)
     jm_module *module = e->module;
     jm_cuda_kernel *kernel = e->kernel;
     int cubes = count && plans[0].kind == JM_CUBE, vectors = kernel->cores - cubes;
-    kernel->waits = jm_cu_find_in_block(&kernel->source->body, jm_cu_is_sync, NULL);
+    kernel->waits = jm_find_in_block(&kernel->source->body, jm_cu_is_sync, NULL);
     jm_cu_line(e, "extern \"C\" __global__ void __launch_bounds__(%d%s)", kernel->threads,
                count == 1 && suits_a_pair(plans) ? ", 2" : "");
     jm_cu_line(e, "%s(const __grid_constant__ Arguments<%d> arguments, u8 *workspace) {", kernel->name,
@@ -159,7 +159,7 @@ static void emit_function(jm_emitter *e, const jm_plan *plans, int count)
     jm_cu_line(e, "__builtin_assume(block_id >= 0);");
     jm_cu_line(e, "u8 *common = workspace + header.common_offset + block_id * %" PRId64 "ull;",
                kernel->common_bytes);
-    if (jm_cu_find_in_block(&kernel->source->body, jm_cu_is_sync_or_debug, NULL))
+    if (jm_find_in_block(&kernel->source->body, jm_cu_is_sync_or_debug, NULL))
         jm_cu_line(e, "Core<%d, %d, %d> core(header, workspace, block_id, role);", cubes, vectors,
                    module->chip->architecture->links_cube_to_vector);
     jm_cu_line(e, "Copies copies;");

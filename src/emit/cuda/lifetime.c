@@ -27,7 +27,7 @@ static bool suits_registers(const jm_use_of *use)
 {
     const jm_ref *ref = use->ref;
     jm_tiling tile = jm_cu_tile_of(ref->buffer);
-    bool is_drained = jm_cu_has_form(use->stmt, JM_FORM_TRANSFER) && use->effect == JM_READS &&
+    bool is_drained = jm_has_form(use->stmt, JM_FORM_TRANSFER) && use->effect == JM_READS &&
                       !jm_cu_arg_named(use->stmt, "transpose");
     return (is_drained || jm_cu_is_product(use->stmt, NULL)) && ref->kind == JM_WINDOW &&
            (is_drained ? !ref->slot : starts_at_origin(ref)) &&
@@ -57,8 +57,8 @@ static void note_use(survey *s, const jm_use_of *use, int64_t weight)
     storage->is_written |= use->effect & JM_WRITES;
     storage->has_slots |= use->ref->slot != NULL;
     storage->is_exact |=
-        jm_cu_is_matrix_space(buffer->space) && (buffer != buffer->storage || buffer->layout == JM_SCALES ||
-                                                 jm_cu_has_form(use->stmt, JM_FORM_DEBUG));
+        jm_cu_is_matrix_space(buffer->space) &&
+        (buffer != buffer->storage || buffer->layout == JM_SCALES || jm_has_form(use->stmt, JM_FORM_DEBUG));
     storage->is_tracked |= jm_cu_is_fetch(use->stmt) && use->effect == JM_WRITES &&
                            (s->plan->is_merged || !starts_at_origin(use->ref));
     if (s->task && s->task->task == JM_TASK_SIMT && use->effect & JM_WRITES)
@@ -75,7 +75,7 @@ static void survey_block(survey *s, const jm_block *block, int64_t weight)
         jm_uses uses = jm_cu_own_uses(s->plan->module, stmt);
         JM_EACH (use, uses)
             note_use(s, use, weight);
-        bool is_loop = stmt->kind == JM_FOR || stmt->kind == JM_WHILE, is_task = stmt->kind == JM_TASK;
+        bool is_loop = jm_is_loop(stmt), is_task = stmt->kind == JM_TASK;
         if (is_task)
             s->task = stmt;
         survey_block(s, &stmt->body,

@@ -69,8 +69,8 @@ static const jm_expr *fix_vector_id(void *context, const jm_expr *expr)
 static bool inspect(void *context, jm_stmt *stmt)
 {
     weaver *w = context;
-    w->has_failed |= stmt->kind == JM_WHILE || jm_cu_has_form(stmt, JM_FORM_DEBUG);
-    if (stmt->kind == JM_OP && stmt->op == JM_OP_L0C_TO_UB) {
+    w->has_failed |= stmt->kind == JM_WHILE || jm_has_form(stmt, JM_FORM_DEBUG);
+    if (jm_is_op(stmt, JM_OP_L0C_TO_UB)) {
         const jm_expr *vector = jm_cu_arg_named(stmt, "vector")->expr;
         jm_ref *dst = jm_copy_ref(w->module, stmt->args[0].ref);
         w->has_failed |= !jm_equals(vector, 0) && !jm_equals(vector, 1);
@@ -212,13 +212,13 @@ static bool advance(weaver *w, int core, jm_block *rest, jm_block *out)
     int64_t trips = stmt->kind == JM_FOR ? jm_cu_constant_trips(stmt) : -1;
     if (stmt->kind == JM_IF && jm_is_const(stmt->value, NULL)) {
         jm_replace(rest, stmt, jm_equals(stmt->value, 0) ? &stmt->otherwise : &stmt->body);
-    } else if (trips >= 0 && trips <= MOST_UNROLLED && !jm_cu_find_in_block(&stmt->body, does_work, NULL)) {
+    } else if (trips >= 0 && trips <= MOST_UNROLLED && !jm_find_in_block(&stmt->body, does_work, NULL)) {
         unroll(w, rest, stmt);
     } else if (jm_cu_is_sync(stmt, NULL)) {
         if (!play_flag(w, core, stmt))
             return false;
         jm_remove(rest, stmt);
-    } else if (jm_may_jump(stmt) || jm_cu_find_in_stmt(stmt, jm_cu_is_sync, NULL)) {
+    } else if (jm_may_jump(stmt) || jm_find_in_stmt(stmt, jm_cu_is_sync, NULL)) {
         return false;
     } else {
         jm_remove(rest, stmt);

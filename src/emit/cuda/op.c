@@ -21,7 +21,7 @@ static const char *register_text(jm_emitter *e, const jm_ref *ref)
     return jm_cu_format(e, "register_at<%s>(%s%s, %s / %d)", jm_dtypes[buffer->dtype].text,
                         jm_cu_buffer_name(e, buffer->storage),
                         e->has_slots[buffer->storage->id] ? "[slot]" : "", jm_cu_offset_text(e, ref),
-                        jm_cu_register_bytes(buffer->storage) / jm_size_of(buffer->dtype));
+                        jm_register_bytes(buffer->storage) / jm_size_of(buffer->dtype));
 }
 
 /* A check would cost a SIMD load or store several times its own instructions. */
@@ -44,7 +44,7 @@ static const char *operand_text(jm_emitter *e, const jm_stmt *stmt, int index)
         return jm_cu_buffer_name(e, arg->ref->buffer);
     if (!arg->ref && !arg->expr)
         jm_cu_refuse_op(e, stmt, "");
-    bool counts_bytes = jm_cu_has_form(stmt, JM_FORM_IRREGULAR) || jm_cu_has_form(stmt, JM_FORM_SIMD);
+    bool counts_bytes = jm_has_form(stmt, JM_FORM_IRREGULAR) || jm_has_form(stmt, JM_FORM_SIMD);
     if (arg->ref && counts_bytes && arg->ref->buffer->layout != JM_ROW_MAJOR)
         return jm_cu_format(e, "as_stored(%s)", jm_cu_window_text(e, arg->ref));
     if (arg->ref && stays_inside(e, stmt, arg->ref))
@@ -338,7 +338,7 @@ static void emit_form(jm_emitter *e, const jm_stmt *stmt)
 
 void jm_cu_emit_op(jm_emitter *e, const jm_stmt *stmt)
 {
-    if (jm_cu_has_form(stmt, JM_FORM_SYNC) || jm_cu_has_form(stmt, JM_FORM_DEBUG)) {
+    if (jm_has_form(stmt, JM_FORM_SYNC) || jm_has_form(stmt, JM_FORM_DEBUG)) {
         jm_cu_emit_signal(e, stmt);
     } else if (stmt->op == JM_OP_ACCUMULATE && e->level != JM_BY_THREAD &&
                stmt->args[0].ref->buffer->space != JM_LOCAL) {
@@ -347,7 +347,7 @@ void jm_cu_emit_op(jm_emitter *e, const jm_stmt *stmt)
         jm_cu_line(e, "if (Team::rank() == 0) {");
         emit_form(e, stmt);
         jm_cu_line(e, "}");
-    } else if ((e->level == JM_BY_THREAD) != jm_cu_has_form(stmt, JM_FORM_SIMT)) {
+    } else if ((e->level == JM_BY_THREAD) != jm_has_form(stmt, JM_FORM_SIMT)) {
         jm_cu_refuse_op(e, stmt, " in this kind of task");
     } else if (jm_cu_clears(stmt) && jm_cu_storage_of(e->plan, stmt->args[0].ref->buffer)->has_map) {
         return; /* the copy in bulk does that */

@@ -5,11 +5,11 @@
 #include "emit/cuda/cuda.h"
 #include "ir/build.h"
 #include "ir/flow.h"
+#include "ir/registers.h"
 
 enum {
     JM_WARP_THREADS = 32,
     JM_CUBE_THREADS = 256,
-    JM_REGISTER_BYTES = 256,
     JM_SIMD_BLOCK_BYTES = 32,
     JM_LONGEST_SUM = 4096, /* steps of k that the tensor cores add up in one go, for a float32 result */
     JM_MOST_WEIGHT = 1 << 24,
@@ -126,22 +126,17 @@ jm_uses jm_cu_all_uses(jm_module *module, const jm_stmt *stmt);
 jm_uses jm_cu_block_uses(jm_module *module, const jm_block *block);
 /* The effects among `uses` on the bytes of a buffer, under any name. */
 jm_effect jm_cu_effects_on(const jm_uses *uses, const jm_buffer *buffer);
+int jm_cu_count_uses(const jm_uses *uses, const jm_buffer *buffer);
 /* Whether two buffers have bytes in common on the chip. */
 bool jm_cu_share_bytes(const jm_buffer *a, const jm_buffer *b);
 
-typedef bool jm_stmt_test(const jm_stmt *stmt, const void *context);
-/* The first statement that passes: of a block at any depth, or a statement itself and those in it. */
-const jm_stmt *jm_cu_find_in_block(const jm_block *block, jm_stmt_test *test, const void *context);
-const jm_stmt *jm_cu_find_in_stmt(const jm_stmt *stmt, jm_stmt_test *test, const void *context);
+/* Tests for jm_find_in_block and jm_find_in_stmt. */
 bool jm_cu_declares(const jm_stmt *stmt, const void *var);
-bool jm_cu_has_form(const jm_stmt *stmt, jm_form form);
-bool jm_cu_is_op(const jm_stmt *stmt, const void *unused);
 bool jm_cu_is_product(const jm_stmt *stmt, const void *unused);
 bool jm_cu_is_sync(const jm_stmt *stmt, const void *unused);
 bool jm_cu_is_sync_or_debug(const jm_stmt *stmt, const void *unused);
 bool jm_cu_uses_registers(const jm_stmt *stmt, const void *unused);
-/* How many of `uses` touch the bytes of a buffer. */
-int jm_cu_count_uses(const jm_uses *uses, const jm_buffer *buffer);
+
 /* Whether the loop assigns a cell that was declared outside it. */
 bool jm_cu_carries_cell(const jm_stmt *loop);
 /* The operand of that name, or NULL. */
@@ -159,8 +154,6 @@ bool jm_cu_covers_buffer(const jm_ref *window);
 int64_t jm_cu_simd_bytes(const jm_stmt *stmt);
 /* Whether an operation's mask is only ever set to all the lanes of that dtype. */
 bool jm_cu_enables_every_lane(const jm_plan *plan, const jm_stmt *stmt, jm_dtype dtype);
-/* Of one register among those of a SIMD buffer. */
-int jm_cu_register_bytes(const jm_buffer *storage);
 int64_t jm_cu_register_count(const jm_buffer *storage);
 /* Whether an operation's result may land on an element that another thread has yet to read. */
 bool jm_cu_may_overlap(const jm_stmt *stmt);
@@ -269,17 +262,17 @@ typedef struct jm_grid {
 } jm_grid;
 
 /* A task that is one or two parallel loops around plain statements. */
-typedef struct jm_sweep {
+typedef struct jm_grid_loops {
     const jm_stmt *down, *across;
     const jm_block *body;
     jm_grid grid;
-} jm_sweep;
+} jm_grid_loops;
 
 /* Whether the program reduces the rows of a tile that could be held. */
 bool jm_cu_gains_by_holding(const jm_plan *plan);
 jm_grid jm_cu_grid_of(const jm_buffer *buffer);
 int64_t jm_cu_grid_registers(jm_grid grid);
-jm_sweep jm_cu_sweep_of(const jm_stmt *task);
+jm_grid_loops jm_cu_sweep_of(const jm_stmt *task);
 /* Whether all its uses agree with those of the buffers that are held already. */
 bool jm_cu_can_hold(const jm_plan *plan, const jm_buffer *buffer);
 /* That of an operation or a task, if it touches a held tile. */

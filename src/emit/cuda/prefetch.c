@@ -22,7 +22,7 @@ static void check_ahead(void *context, const jm_expr *expr)
     candidate *c = context;
     c->is_known_ahead &= jm_is_pure(expr);
     const jm_stmt *let =
-        expr->kind == JM_EXPR_VAR ? jm_cu_find_in_stmt(c->loop, jm_cu_declares, expr->var) : NULL;
+        expr->kind == JM_EXPR_VAR ? jm_find_in_stmt(c->loop, jm_cu_declares, expr->var) : NULL;
     if (let && c->is_known_ahead)
         jm_visit_expr(&(jm_visitor){.context = c, .expr = check_ahead}, let->value);
 }
@@ -36,8 +36,7 @@ static bool is_known_ahead(candidate *c, jm_stmt *stmt)
 
 static bool does_more_than_fill(const jm_stmt *stmt, const void *buffer)
 {
-    return stmt->kind != JM_IF &&
-           !(stmt->kind == JM_OP && stmt->op == JM_OP_FILL_L1 && stmt->args[0].ref->buffer == buffer);
+    return stmt->kind != JM_IF && !(jm_is_op(stmt, JM_OP_FILL_L1) && stmt->args[0].ref->buffer == buffer);
 }
 
 /* Whether the fetch is the buffer's only writer, but for fills before it and before any reader. */
@@ -56,7 +55,7 @@ static bool can_move(candidate *c, jm_stmt *fetch)
         jm_effect effects = jm_cu_effects_on(&uses, buffer);
         if (stmt == fetch)
             is_before = false;
-        else if (is_before ? effects && (jm_cu_find_in_stmt(stmt, does_more_than_fill, buffer) ||
+        else if (is_before ? effects && (jm_find_in_stmt(stmt, does_more_than_fill, buffer) ||
                                          !is_known_ahead(c, stmt))
                            : effects & JM_WRITES)
             return false;
@@ -121,7 +120,7 @@ static void refill_early(candidate *c, jm_block *around, const jm_buffer *buffer
     while (last && !jm_effect_within(last, buffer))
         last = last->prev;
     /* The product's result is awaited anyway. */
-    while (last && last->next && jm_cu_has_form(last->next, JM_FORM_TRANSFER) &&
+    while (last && last->next && jm_has_form(last->next, JM_FORM_TRANSFER) &&
            last->next->args[1].ref->buffer->space == JM_L0C)
         last = last->next;
     const jm_expr *done = jm_sub(module, jm_cast(module, JM_I64, jm_use(module, loop->var)), loop->start);
@@ -138,7 +137,7 @@ static void pipeline(candidate *c, int stages)
                         jm_cast(module, JM_U32, jm_int(module, stages)));
     jm_rewrite_block(&(jm_rewriter){.module = module, .context = c, .ref = choose_slot}, &loop->body);
     jm_stmt *copies = take_copies(c), *product = loop->body.first;
-    while (product && !jm_cu_find_in_stmt(product, jm_cu_is_product, NULL))
+    while (product && !jm_find_in_stmt(product, jm_cu_is_product, NULL))
         product = product->next;
 
     jm_stmt *prologue = jm_new_stmt(module, JM_FOR, loop->loc);

@@ -28,8 +28,8 @@ static const jm_expr *hoist_load(void *context, const jm_expr *expr)
 /* The element-by-element forms order their own reads and writes. */
 static bool reads_anywhere(const jm_stmt *stmt)
 {
-    return jm_cu_has_form(stmt, JM_FORM_TRANSPOSE) || jm_cu_has_form(stmt, JM_FORM_BROADCAST) ||
-           jm_cu_has_form(stmt, JM_FORM_REDUCE) || jm_cu_has_form(stmt, JM_FORM_IRREGULAR);
+    return jm_has_form(stmt, JM_FORM_TRANSPOSE) || jm_has_form(stmt, JM_FORM_BROADCAST) ||
+           jm_has_form(stmt, JM_FORM_REDUCE) || jm_has_form(stmt, JM_FORM_IRREGULAR);
 }
 
 static jm_ref *flat(jm_module *module, jm_buffer *buffer)
@@ -88,7 +88,7 @@ static void fold_merge(const jm_plan *plan, jm_block *block, jm_stmt *choice)
 {
     jm_stmt *maker = choice->prev;
     const jm_ref *dst = choice->args[0].ref, *made = choice->args[1].ref;
-    if (!maker || !jm_cu_has_form(maker, JM_FORM_LANEWISE) || !jm_same_ref(maker->args[0].ref, made) ||
+    if (!maker || !jm_has_form(maker, JM_FORM_LANEWISE) || !jm_same_ref(maker->args[0].ref, made) ||
         !jm_same_ref(choice->args[2].ref, dst) ||
         !jm_same_ref(jm_cu_arg_named(maker, "mask")->ref, jm_cu_arg_named(choice, "mask")->ref))
         return;
@@ -111,7 +111,7 @@ static void look_into_cell(jm_module *module, jm_stmt *let)
 {
     const jm_var *cell = let->value->var;
     const jm_stmt *setter = let->prev;
-    while (setter && !jm_cu_find_in_stmt(setter, sets, cell))
+    while (setter && !jm_find_in_stmt(setter, sets, cell))
         setter = setter->prev;
     if (setter && sets(setter, cell) && jm_is_pure(setter->value))
         let->value = jm_cast(module, cell->dtype, setter->value);
@@ -128,11 +128,11 @@ static void prepare(jm_plan *plan, jm_block *block)
             (stmt->op == JM_OP_SET_FLAG || stmt->op == JM_OP_WAIT_FLAG || stmt->op == JM_OP_BARRIER ||
              stmt->op == JM_OP_MEM_BAR || stmt->op == JM_OP_SYNC_THREADS || stmt->op == JM_OP_LOCK ||
              stmt->op == JM_OP_UNLOCK);
-        if (is_inner_sync || jm_cu_has_form(stmt, JM_FORM_CACHE))
+        if (is_inner_sync || jm_has_form(stmt, JM_FORM_CACHE))
             jm_remove(block, stmt);
-        else if (stmt->kind == JM_OP && stmt->op == JM_OP_VSEL)
+        else if (jm_is_op(stmt, JM_OP_VSEL))
             fold_merge(plan, block, stmt);
-        else if (stmt->kind == JM_OP && !jm_cu_has_form(stmt, JM_FORM_SIMT))
+        else if (stmt->kind == JM_OP && !jm_has_form(stmt, JM_FORM_SIMT))
             prepare_op(plan, block, stmt);
         else if (stmt->kind == JM_LET && stmt->value->kind == JM_EXPR_VAR &&
                  stmt->value->var->kind == JM_VAR_CELL)

@@ -77,7 +77,7 @@ static bool starts_with_init(const question *q, const jm_stmt *product, const ne
 static bool is_padded_copy(const question *q, const jm_stmt *guard)
 {
     const jm_stmt *fill = guard->body.first, *fetch = next_user(q, guard->next);
-    return fill && !fill->next && !guard->otherwise.first && jm_cu_has_form(fill, JM_FORM_MAP) &&
+    return fill && !fill->next && !guard->otherwise.first && jm_has_form(fill, JM_FORM_MAP) &&
            names_all(q, fill->args[0].ref) && fetch && jm_cu_is_fetch(fetch) && fetch->loc.file &&
            jm_same_loc(fetch->loc, fill->loc);
 }
@@ -91,10 +91,10 @@ static bool overwrites(const question *q, const jm_stmt *stmt, const nest *loops
         if (stmt->op == JM_OP_VST && q->buffer->space == JM_UB && q->buffer->layout == JM_ROW_MAJOR)
             return jm_cu_enables_every_lane(q->plan, stmt, stmt->args[1].ref->buffer->dtype) &&
                    sweeps(q, stmt->args[0].ref, JM_REGISTER_BYTES / jm_size_of(q->buffer->dtype), loops);
-        if (jm_cu_has_form(stmt, JM_FORM_SIMD) || jm_cu_has_form(stmt, JM_FORM_LANEWISE))
+        if (jm_has_form(stmt, JM_FORM_SIMD) || jm_has_form(stmt, JM_FORM_LANEWISE))
             return effects_of(q, stmt) == JM_WRITES && q->buffer->space == JM_REGISTERS &&
-                   jm_version_bytes(q->buffer) == jm_cu_register_bytes(q->buffer);
-        return !jm_cu_has_form(stmt, JM_FORM_IRREGULAR) && effects_of(q, stmt) == JM_WRITES &&
+                   jm_version_bytes(q->buffer) == jm_register_bytes(q->buffer);
+        return !jm_has_form(stmt, JM_FORM_IRREGULAR) && effects_of(q, stmt) == JM_WRITES &&
                names_all(q, stmt->args[0].ref);
     case JM_STORE:
         return effects_of(q, stmt) == JM_WRITES && sweeps(q, stmt->ref, 1, loops);
@@ -127,7 +127,7 @@ static void check_steady(void *context, const jm_expr *expr)
     for (const question *level = q; level; level = level->outer)
         q->is_steady &= jm_is_pure(expr) && !jm_depends_on(&q->plan->facts, expr, level->loop->var);
     const jm_stmt *let =
-        expr->kind == JM_EXPR_VAR ? jm_cu_find_in_stmt(outermost_loop(q), jm_cu_declares, expr->var) : NULL;
+        expr->kind == JM_EXPR_VAR ? jm_find_in_stmt(outermost_loop(q), jm_cu_declares, expr->var) : NULL;
     if (let && q->is_steady)
         jm_visit_expr(&(jm_visitor){.context = q, .expr = check_steady}, let->value);
 }
@@ -137,7 +137,7 @@ static void check_mask(question *q, const jm_buffer *mask)
     jm_uses uses = jm_cu_all_uses(q->plan->module, outermost_loop(q));
     JM_EACH (use, uses)
         if (use->ref->buffer->storage == mask->storage && use->effect & JM_WRITES) {
-            q->is_steady &= use->stmt->kind == JM_OP && use->stmt->op == JM_OP_PSET;
+            q->is_steady &= jm_is_op(use->stmt, JM_OP_PSET);
             jm_visit_parts(&(jm_visitor){.context = q, .expr = check_steady}, use->stmt);
         }
 }
@@ -146,14 +146,14 @@ static bool check_footprint(void *context, jm_stmt *stmt)
 {
     question *q = context;
     jm_visitor steady = {.context = q, .expr = check_steady};
-    if (stmt->kind == JM_IF || stmt->kind == JM_FOR || stmt->kind == JM_WHILE)
+    if (stmt->kind == JM_IF || jm_is_loop(stmt))
         jm_visit_parts(&steady, stmt);
     jm_uses uses = jm_cu_own_uses(q->plan->module, stmt);
     JM_EACH (use, uses) {
         if (!(use->effect & JM_WRITES) || !jm_cu_share_bytes(use->ref->buffer, q->buffer))
             continue;
-        q->is_steady &= !jm_cu_has_form(stmt, JM_FORM_IRREGULAR) &&
-                        (!jm_cu_has_form(stmt, JM_FORM_SIMD) || jm_cu_simd_bytes(stmt));
+        q->is_steady &= !jm_has_form(stmt, JM_FORM_IRREGULAR) &&
+                        (!jm_has_form(stmt, JM_FORM_SIMD) || jm_cu_simd_bytes(stmt));
         jm_visit_ref(&steady, use->ref, use->effect);
         if (stmt->kind == JM_OP && jm_cu_arg_named(stmt, "mask") && stmt->op != JM_OP_PSET)
             check_mask(q, jm_cu_arg_named(stmt, "mask")->ref->buffer);

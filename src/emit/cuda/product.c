@@ -133,7 +133,7 @@ static bool resists_bulk(const jm_stmt *stmt, const void *context)
 void jm_cu_plan_bulk(jm_plan *plan, jm_prefetch *prefetch)
 {
     prefetch->is_in_bulk =
-        jm_cu_sole_product(plan, prefetch) && !jm_cu_find_in_stmt(prefetch->ahead, resists_bulk, plan);
+        jm_cu_sole_product(plan, prefetch) && !jm_find_in_stmt(prefetch->ahead, resists_bulk, plan);
     for (const jm_stmt *stmt = prefetch->ahead->body.first; prefetch->is_in_bulk && stmt; stmt = stmt->next)
         if (jm_cu_is_fetch(stmt)) {
             jm_cuda_buffer *storage = jm_cu_storage_of(plan, stmt->args[0].ref->buffer);
@@ -145,7 +145,7 @@ void jm_cu_plan_bulk(jm_plan *plan, jm_prefetch *prefetch)
 
 static bool drains_in_full(const jm_stmt *stmt, const void *accumulator)
 {
-    return jm_cu_has_form(stmt, JM_FORM_TRANSFER) && stmt->args[1].ref->buffer == accumulator &&
+    return jm_has_form(stmt, JM_FORM_TRANSFER) && stmt->args[1].ref->buffer == accumulator &&
            stmt->args[0].ref->buffer->dtype == JM_F32;
 }
 
@@ -154,7 +154,7 @@ bool jm_cu_needs_subtotal(const jm_plan *plan, const jm_prefetch *prefetch)
     const jm_stmt *product = jm_cu_sole_product(plan, prefetch);
     int64_t trips = jm_cu_constant_trips(prefetch->loop);
     return product && (trips < 0 || trips > JM_LONGEST_SUM / jm_cu_depth_of(product)->value.i) &&
-           jm_cu_find_in_block(plan->body, drains_in_full, product->args[0].ref->buffer);
+           jm_find_in_block(plan->body, drains_in_full, product->args[0].ref->buffer);
 }
 
 const jm_expr *jm_cu_depth_of(const jm_stmt *product)

@@ -42,15 +42,7 @@ jm_uses jm_cu_block_uses(jm_module *module, const jm_block *block)
 
 bool jm_cu_share_bytes(const jm_buffer *a, const jm_buffer *b)
 {
-    a = a->storage;
-    b = b->storage;
-    if (a == b)
-        return true;
-    if (a->space != b->space || !jm_is_on_chip(a->space) || a->address == JM_NO_ADDRESS ||
-        b->address == JM_NO_ADDRESS)
-        return false;
-    return a->address < b->address + b->versions * jm_version_bytes(b) &&
-           b->address < a->address + a->versions * jm_version_bytes(a);
+    return a->storage == b->storage || (jm_is_on_chip(a->space) && jm_addresses_meet(a->storage, b->storage));
 }
 
 jm_effect jm_cu_effects_on(const jm_uses *uses, const jm_buffer *buffer)
@@ -70,53 +62,28 @@ int jm_cu_count_uses(const jm_uses *uses, const jm_buffer *buffer)
     return count;
 }
 
-const jm_stmt *jm_cu_find_in_block(const jm_block *block, jm_stmt_test *test, const void *context)
-{
-    const jm_stmt *found = NULL;
-    for (const jm_stmt *stmt = block->first; stmt && !found; stmt = stmt->next)
-        found = jm_cu_find_in_stmt(stmt, test, context);
-    return found;
-}
-
-const jm_stmt *jm_cu_find_in_stmt(const jm_stmt *stmt, jm_stmt_test *test, const void *context)
-{
-    const jm_stmt *found = test(stmt, context) ? stmt : jm_cu_find_in_block(&stmt->body, test, context);
-    return found ? found : jm_cu_find_in_block(&stmt->otherwise, test, context);
-}
-
-bool jm_cu_has_form(const jm_stmt *stmt, jm_form form)
-{
-    return stmt->kind == JM_OP && jm_ops[stmt->op].form == form;
-}
-
-bool jm_cu_is_op(const jm_stmt *stmt, const void *unused)
-{
-    (void)unused;
-    return stmt->kind == JM_OP;
-}
-
 bool jm_cu_is_product(const jm_stmt *stmt, const void *unused)
 {
     (void)unused;
-    return jm_cu_has_form(stmt, JM_FORM_MATMUL);
+    return jm_has_form(stmt, JM_FORM_MATMUL);
 }
 
 bool jm_cu_is_sync(const jm_stmt *stmt, const void *unused)
 {
     (void)unused;
-    return jm_cu_has_form(stmt, JM_FORM_SYNC);
+    return jm_has_form(stmt, JM_FORM_SYNC);
 }
 
 bool jm_cu_is_sync_or_debug(const jm_stmt *stmt, const void *unused)
 {
     (void)unused;
-    return jm_cu_has_form(stmt, JM_FORM_SYNC) || jm_cu_has_form(stmt, JM_FORM_DEBUG);
+    return jm_has_form(stmt, JM_FORM_SYNC) || jm_has_form(stmt, JM_FORM_DEBUG);
 }
 
 bool jm_cu_uses_registers(const jm_stmt *stmt, const void *unused)
 {
     (void)unused;
-    return jm_cu_has_form(stmt, JM_FORM_SIMD) || jm_cu_has_form(stmt, JM_FORM_LANEWISE);
+    return jm_has_form(stmt, JM_FORM_SIMD) || jm_has_form(stmt, JM_FORM_LANEWISE);
 }
 
 bool jm_cu_declares(const jm_stmt *stmt, const void *var)
@@ -126,12 +93,12 @@ bool jm_cu_declares(const jm_stmt *stmt, const void *var)
 
 static bool assigns_outside(const jm_stmt *stmt, const void *loop)
 {
-    return stmt->kind == JM_ASSIGN && !jm_cu_find_in_stmt(loop, jm_cu_declares, stmt->var);
+    return stmt->kind == JM_ASSIGN && !jm_find_in_stmt(loop, jm_cu_declares, stmt->var);
 }
 
 bool jm_cu_carries_cell(const jm_stmt *loop)
 {
-    return jm_cu_find_in_stmt(loop, assigns_outside, loop);
+    return jm_find_in_stmt(loop, assigns_outside, loop);
 }
 
 jm_arg *jm_cu_arg_named(const jm_stmt *stmt, const char *name)
@@ -142,8 +109,7 @@ jm_arg *jm_cu_arg_named(const jm_stmt *stmt, const char *name)
 
 const jm_expr *jm_cu_definition(const jm_plan *plan, const jm_var *var)
 {
-    const jm_stmt *let =
-        var->kind == JM_VAR_LET ? jm_cu_find_in_block(plan->body, jm_cu_declares, var) : NULL;
+    const jm_stmt *let = var->kind == JM_VAR_LET ? jm_find_in_block(plan->body, jm_cu_declares, var) : NULL;
     return let ? let->value : NULL;
 }
 
@@ -194,24 +160,17 @@ bool jm_cu_enables_every_lane(const jm_plan *plan, const jm_stmt *stmt, jm_dtype
     JM_EACH (use, uses) {
         int64_t bytes, count;
         if (use->ref->buffer->storage == mask && use->effect & JM_WRITES &&
-            !(use->stmt->kind == JM_OP && use->stmt->op == JM_OP_PSET &&
-              jm_is_const(use->stmt->args[1].expr, &bytes) && jm_is_const(use->stmt->args[2].expr, &count) &&
-              bytes > 0 && bytes <= jm_size_of(dtype) && count >= JM_REGISTER_BYTES / bytes))
+            !(jm_is_op(use->stmt, JM_OP_PSET) && jm_is_const(use->stmt->args[1].expr, &bytes) &&
+              jm_is_const(use->stmt->args[2].expr, &count) && bytes > 0 && bytes <= jm_size_of(dtype) &&
+              count >= JM_REGISTER_BYTES / bytes))
             return false;
     }
     return true;
 }
 
-int jm_cu_register_bytes(const jm_buffer *storage)
-{
-    enum { MASK_BYTES = JM_REGISTER_BYTES / 8 };
-    bool is_mask = storage->dtype == JM_U8 && jm_buffer_tiling(storage).cols == MASK_BYTES;
-    return is_mask ? MASK_BYTES : JM_REGISTER_BYTES;
-}
-
 int64_t jm_cu_register_count(const jm_buffer *storage)
 {
-    return jm_ceil_div(jm_element_count(storage) * jm_size_of(storage->dtype), jm_cu_register_bytes(storage));
+    return jm_ceil_div(jm_element_count(storage) * jm_size_of(storage->dtype), jm_register_bytes(storage));
 }
 
 bool jm_cu_may_overlap(const jm_stmt *stmt)
@@ -220,7 +179,7 @@ bool jm_cu_may_overlap(const jm_stmt *stmt)
     for (int i = 1; i < stmt->arg_count; i++) {
         const jm_ref *src = stmt->args[i].ref;
         if (src && jm_cu_share_bytes(dst->buffer, src->buffer) &&
-            !(jm_same_ref(dst, src) && !jm_cu_has_form(stmt, JM_FORM_COMPARE)))
+            !(jm_same_ref(dst, src) && !jm_has_form(stmt, JM_FORM_COMPARE)))
             return true;
     }
     return false;
@@ -282,7 +241,7 @@ bool jm_cu_has_pure_parts(const jm_stmt *stmt)
 
 bool jm_cu_clears(const jm_stmt *stmt)
 {
-    return stmt->kind == JM_OP && stmt->op == JM_OP_FILL_L1 && stmt->args[1].expr->kind == JM_EXPR_CONST &&
+    return jm_is_op(stmt, JM_OP_FILL_L1) && stmt->args[1].expr->kind == JM_EXPR_CONST &&
            stmt->args[1].expr->value.bits == 0;
 }
 
@@ -313,7 +272,7 @@ bool jm_cu_is_invariant(const jm_plan *plan, const jm_stmt *loop, const jm_expr 
     if (expr->kind == JM_EXPR_LOAD || (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID))
         return false;
     if (expr->kind == JM_EXPR_VAR) {
-        const jm_stmt *binding = jm_cu_find_in_stmt(loop, binds, expr->var);
+        const jm_stmt *binding = jm_find_in_stmt(loop, binds, expr->var);
         return expr->var->kind != JM_VAR_CELL &&
                (!binding || (binding->kind == JM_LET && jm_cu_is_invariant(plan, loop, binding->value)));
     }
@@ -326,7 +285,7 @@ bool jm_cu_is_invariant(const jm_plan *plan, const jm_stmt *loop, const jm_expr 
 bool jm_cu_is_fixed_before(const jm_stmt *loop, const jm_expr *expr)
 {
     bool is_fixed =
-        jm_is_pure(expr) && !(expr->kind == JM_EXPR_VAR && jm_cu_find_in_stmt(loop, binds, expr->var));
+        jm_is_pure(expr) && !(expr->kind == JM_EXPR_VAR && jm_find_in_stmt(loop, binds, expr->var));
     for (int i = 0; i < expr->arg_count; i++)
         is_fixed = is_fixed && jm_cu_is_fixed_before(loop, expr->args[i]);
     return is_fixed;

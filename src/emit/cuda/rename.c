@@ -137,7 +137,7 @@ static void start_value(renamer *r, value start, const jm_stmt *stmt)
         v->buffer->rank = 2;
         v->buffer->is_generated = stmt->kind != JM_FOR;
     }
-    set_shape(r, v, stmt->kind == JM_OP && stmt->op == JM_OP_FIXPIPE ? DRAIN_PADDING : 0);
+    set_shape(r, v, jm_is_op(stmt, JM_OP_FIXPIPE) ? DRAIN_PADDING : 0);
     JM_PUSH(r->module->arena, r->live, v);
 }
 
@@ -151,7 +151,7 @@ static value rows_written(const renamer *r, const jm_stmt *stmt, const jm_block 
         if (d < 0 ? dst->slot && !jm_is_pure(dst->slot) : !jm_is_pure(dst->start[d]))
             return (value){0};
     if (jm_effect_on(stmt, 0) != JM_WRITES || jm_ops[stmt->op].form >= JM_FORM_IRREGULAR ||
-        jm_cu_has_form(stmt, JM_FORM_COMPARE) || !jm_is_const(dst->rows, &rows) ||
+        jm_has_form(stmt, JM_FORM_COMPARE) || !jm_is_const(dst->rows, &rows) ||
         !jm_is_const(dst->cols, &cols) || !jm_equals(dst->step, 1) || rows <= 0 || cols <= 0 ||
         rows > (1 << 16) / cols || !jm_is_const(buffer->shape[buffer->rank - 1], &width) || width <= 0)
         return (value){0};
@@ -271,7 +271,7 @@ static void walk(renamer *r, const jm_block *block)
         if (stmt->body.first)
             start_at_compound(r, stmt, block);
         /* A first trip finds the values that a loop destroys. */
-        if (stmt->kind == JM_FOR || stmt->kind == JM_WHILE) {
+        if (jm_is_loop(stmt)) {
             bool applies = r->applies;
             r->applies = false;
             walk(r, &stmt->body);
@@ -292,7 +292,7 @@ static int keep_together(renamer *r, const jm_uses *uses)
         const jm_buffer *buffer = use->ref->buffer;
         bool *is_kept = &r->is_kept[buffer->storage->id];
         *is_kept |= buffer != buffer->storage || buffer->layout != JM_ROW_MAJOR || buffer->rank < 1 ||
-                    jm_cu_has_form(use->stmt, JM_FORM_DEBUG) ||
+                    jm_has_form(use->stmt, JM_FORM_DEBUG) ||
                     (buffer->space == JM_GM ? buffer->rank < 2 || !jm_cu_is_workspace(r->plan, buffer)
                                             : !jm_is_on_chip(buffer->space));
         *is_kept |= jm_cu_effects_on(&r->by_vectors, buffer) != JM_NO_EFFECT;
@@ -316,7 +316,7 @@ static void rebind(void *context, jm_ref *ref)
 static bool skip_last_copy(void *context, jm_block *block, jm_stmt *stmt)
 {
     const jm_plan *plan = context;
-    if (stmt->kind != JM_OP || stmt->op != JM_OP_LOAD_L1 || !jm_equals(stmt->args[2].expr, 0))
+    if (!jm_is_op(stmt, JM_OP_LOAD_L1) || !jm_equals(stmt->args[2].expr, 0))
         return true;
     const jm_ref *dst = stmt->args[0].ref, *src = stmt->args[1].ref;
     if (!dst->buffer->is_generated || !src->buffer->is_generated || !jm_cu_covers_buffer(dst) ||

@@ -79,9 +79,9 @@ void jm_cu_emit_signal(jm_emitter *e, const jm_stmt *stmt)
         jm_cu_line(e, "if (!%s) return core.fail(%d);", operand(e, stmt, "condition"), site_of(e, stmt));
     else if (stmt->op == JM_OP_ASSERT)
         jm_cu_line(e, "if (!%s) core.fail(%d);", operand(e, stmt, "condition"), site_of(e, stmt));
-    else if (e->task && jm_cu_has_form(stmt, JM_FORM_SYNC))
+    else if (e->task && jm_has_form(stmt, JM_FORM_SYNC))
         jm_cu_refuse_op(e, stmt, " inside a vector task");
-    else if (jm_cu_has_form(stmt, JM_FORM_SYNC))
+    else if (jm_has_form(stmt, JM_FORM_SYNC))
         emit_sync(e, stmt);
     else if (stmt->op == JM_OP_PRINTF || stmt->op == JM_OP_DUMP)
         emit_record(e, stmt);

@@ -15,7 +15,7 @@ typedef struct slicer {
 
 static bool is_drain(const slicer *s, const jm_stmt *stmt)
 {
-    return jm_cu_has_form(stmt, JM_FORM_TRANSFER) && stmt->args[1].ref->buffer == s->whole;
+    return jm_has_form(stmt, JM_FORM_TRANSFER) && stmt->args[1].ref->buffer == s->whole;
 }
 
 /* Whether running it once for each slice would do harm, or it cannot be cut. */
@@ -39,7 +39,7 @@ static bool resists(const jm_stmt *stmt, const void *context)
 static bool can_repeat(const slicer *s, const jm_stmt *first, const jm_stmt *last)
 {
     for (const jm_stmt *stmt = first; stmt != last->next; stmt = stmt->next) {
-        if (jm_cu_find_in_stmt(stmt, resists, s) || (stmt->kind == JM_LET && jm_reads_memory(stmt->value)))
+        if (jm_find_in_stmt(stmt, resists, s) || (stmt->kind == JM_LET && jm_reads_memory(stmt->value)))
             return false;
         jm_uses uses = jm_cu_all_uses(s->module, stmt);
         JM_EACH (use, uses) {

@@ -317,7 +317,7 @@ void jm_cu_place(jm_plan *plan)
             plan->shared_bytes = jm_max(plan->shared_bytes, g->offset + g->bytes);
         settle(plan, g);
     }
-    plan->has_group_products = jm_cu_find_in_block(plan->body, uses_groups, plan);
+    plan->has_group_products = jm_find_in_block(plan->body, uses_groups, plan);
     JM_EACH (prefetch, plan->prefetches)
         jm_cu_plan_bulk(plan, prefetch);
 }

@@ -84,7 +84,7 @@ static bool is_crowded(const streamer *s, const jm_stmt *loop)
 {
     int64_t room = s->plan->target->shared_bytes;
     return loop && (s->bytes > room ||
-                    (FEWEST_STAGES * s->bytes > room && !jm_cu_find_in_stmt(loop, is_other_work, NULL)));
+                    (FEWEST_STAGES * s->bytes > room && !jm_find_in_stmt(loop, is_other_work, NULL)));
 }
 
 static bool is_plain_factor(const jm_ref *factor)
@@ -218,8 +218,8 @@ static void flatten(const streamer *s, jm_stmt *outer)
         inner = inner->next;
     if (!inner || inner->next || inner->kind != JM_FOR || jm_cu_constant_trips(inner) < 1 ||
         outer == s->plan->split || !jm_is_pure(outer->start) || jm_block_may_jump(&inner->body) ||
-        !jm_cu_find_in_block(&inner->body, jm_cu_is_product, NULL) ||
-        jm_cu_find_in_block(&inner->body, is_other_work, NULL))
+        !jm_find_in_block(&inner->body, jm_cu_is_product, NULL) ||
+        jm_find_in_block(&inner->body, is_other_work, NULL))
         return;
     int64_t trips = jm_cu_constant_trips(inner);
     jm_var *both = jm_new_var(module, outer->var->name, JM_VAR_LOOP, outer->var->dtype, outer->loc);

@@ -10,18 +10,11 @@ typedef struct nest {
     bool is_constant;
 } nest;
 
-static bool is_parallel(const jm_stmt *stmt, const void *unused)
-{
-    (void)unused;
-    return stmt->kind == JM_FOR && stmt->loop == JM_PARALLEL;
-}
-
 static bool may_follow(const jm_stmt *loop, const jm_expr *expr)
 {
     if (!jm_is_pure(expr) || jm_mentions(expr, loop->var))
         return true;
-    const jm_stmt *let =
-        expr->kind == JM_EXPR_VAR ? jm_cu_find_in_stmt(loop, jm_cu_declares, expr->var) : NULL;
+    const jm_stmt *let = expr->kind == JM_EXPR_VAR ? jm_find_in_stmt(loop, jm_cu_declares, expr->var) : NULL;
     bool follows = let && may_follow(loop, let->value);
     for (int i = 0; i < expr->arg_count; i++)
         follows = follows || may_follow(loop, expr->args[i]);
@@ -32,8 +25,8 @@ static bool may_follow(const jm_stmt *loop, const jm_expr *expr)
  * and the scalar unit's loops always have that meaning. */
 static bool can_share(const jm_emitter *e, const jm_stmt *loop)
 {
-    if (!is_parallel(loop, NULL) || e->slots)
-        return is_parallel(loop, NULL);
+    if (!jm_is_parallel(loop) || e->slots)
+        return jm_is_parallel(loop);
     jm_uses uses = jm_cu_all_uses(e->module, loop);
     JM_EACH (use, uses)
         if (e->task->task == JM_TASK_SCALAR && use->effect & JM_WRITES &&
@@ -41,7 +34,7 @@ static bool can_share(const jm_emitter *e, const jm_stmt *loop)
             return false;
     JM_EACH (use, uses)
         if (use->effect & JM_WRITES && use->ref->buffer->space != JM_LOCAL &&
-            !jm_cu_has_form(use->stmt, JM_FORM_SIMT) && !may_follow(loop, jm_offset(e->module, use->ref)))
+            !jm_has_form(use->stmt, JM_FORM_SIMT) && !may_follow(loop, jm_offset(e->module, use->ref)))
             return false;
     return !jm_cu_carries_cell(loop);
 }
@@ -65,11 +58,6 @@ static nest find_nest(const jm_emitter *e, const jm_stmt *loop)
     }
 }
 
-static bool draws(const jm_stmt *stmt, const void *unused)
-{
-    return jm_cu_is_op(stmt, unused) && stmt->op == JM_OP_PHILOX;
-}
-
 static void bind_index(jm_emitter *e, const jm_stmt *loop, const char *trip)
 {
     jm_cu_line(e, "const %s %s = %s + %s;", jm_dtypes[loop->var->dtype].text, jm_cu_var_name(e, loop->var),
@@ -80,7 +68,7 @@ static void bind_index(jm_emitter *e, const jm_stmt *loop, const char *trip)
 static const jm_stmt *sole_update(jm_emitter *e, const nest *loops)
 {
     const jm_stmt *stmt = loops->loops[loops->depth - 1]->body.first;
-    if (!stmt || stmt->next || stmt->kind != JM_OP || stmt->op != JM_OP_ACCUMULATE)
+    if (!jm_is_op(stmt, JM_OP_ACCUMULATE) || stmt->next)
         return NULL;
     const jm_ref *dst = stmt->args[0].ref;
     jm_uses uses = jm_cu_all_uses(e->module, loops->loops[0]);
@@ -108,7 +96,7 @@ static void emit_nest(jm_emitter *e, const jm_stmt *loop, const char *first, con
                    jm_cu_expr_text(e, update->args[2].expr));
     jm_cu_line(e, "#pragma unroll 4");
     jm_cu_line(e, "for (%s round = 0; round < %s; round += %s) {", type, total, stride);
-    if (e->slots && jm_cu_find_in_stmt(loop, draws, NULL)) /* the chip gives a thread pairs of iterations */
+    if (e->slots && jm_holds_op(&loop->body, JM_OP_PHILOX)) /* the chip gives a thread pairs of iterations */
         first = jm_cu_format(e, "(%s %% (2 * %s) ? %s : 2 * %s - round / %s %% 2 * (%s - 1))", total, stride,
                              first, first, stride, stride);
     jm_cu_line(e, "const %s item = round + %s;", type, first);
@@ -168,22 +156,22 @@ static bool differs(const jm_emitter *e, const jm_stmt *stmt)
 
 static bool has_own_state(const jm_stmt *stmt, const void *emitter)
 {
-    return differs(emitter, stmt) || (is_parallel(stmt, NULL) && jm_cu_carries_cell(stmt)) ||
+    return differs(emitter, stmt) || (jm_is_parallel(stmt) && jm_cu_carries_cell(stmt)) ||
            (stmt->kind == JM_STORE && stmt->ref->buffer->space == JM_LOCAL) ||
-           (jm_cu_has_form(stmt, JM_FORM_SIMT) && stmt->op != JM_OP_ACCUMULATE);
+           (jm_has_form(stmt, JM_FORM_SIMT) && stmt->op != JM_OP_ACCUMULATE);
 }
 
 static bool prints(const jm_stmt *stmt, const void *unused)
 {
-    return jm_cu_is_op(stmt, unused) && (stmt->op == JM_OP_PRINTF || stmt->op == JM_OP_DUMP);
+    (void)unused;
+    return jm_is_op(stmt, JM_OP_PRINTF) || jm_is_op(stmt, JM_OP_DUMP);
 }
 
 static bool each_thread_acts(const jm_block *block)
 {
     for (const jm_stmt *stmt = block->first; stmt; stmt = stmt->next)
-        if (jm_cu_has_form(stmt, JM_FORM_SIMT) || prints(stmt, NULL) ||
-            (!is_parallel(stmt, NULL) &&
-             (each_thread_acts(&stmt->body) || each_thread_acts(&stmt->otherwise))))
+        if (jm_has_form(stmt, JM_FORM_SIMT) || prints(stmt, NULL) ||
+            (!jm_is_parallel(stmt) && (each_thread_acts(&stmt->body) || each_thread_acts(&stmt->otherwise))))
             return true;
     return false;
 }
@@ -195,11 +183,11 @@ static bool is_collective(const jm_emitter *e, const jm_stmt *stmt)
     case JM_LET:
         return stmt->var->kind == JM_VAR_LET && !differs(e, stmt);
     case JM_OP:
-        return !e->mask && !jm_cu_has_form(stmt, JM_FORM_SIMT) && !jm_cu_has_form(stmt, JM_FORM_DEBUG) &&
+        return !e->mask && !jm_has_form(stmt, JM_FORM_SIMT) && !jm_has_form(stmt, JM_FORM_DEBUG) &&
                !differs(e, stmt);
     case JM_FOR:
     case JM_WHILE:
-        return !e->mask && !is_parallel(stmt, NULL) && !differs(e, stmt) && !jm_block_may_jump(&stmt->body);
+        return !e->mask && !jm_is_parallel(stmt) && !differs(e, stmt) && !jm_block_may_jump(&stmt->body);
     case JM_IF:
         return !differs(e, stmt);
     default:
@@ -244,7 +232,7 @@ static bool jumps(const jm_stmt *stmt, const void *unused)
 /* Whether a thread may read, in this loop or branch, what another writes there. */
 static bool exchanges(const jm_emitter *e, const jm_stmt *stmt)
 {
-    if (!stmt->body.first || is_parallel(stmt, NULL) || jm_cu_find_in_stmt(stmt, jumps, NULL))
+    if (!stmt->body.first || jm_is_parallel(stmt) || jm_find_in_stmt(stmt, jumps, NULL))
         return false;
     jm_uses uses = jm_cu_all_uses(e->module, stmt);
     JM_EACH (write, uses)
@@ -326,7 +314,7 @@ static void emit_in_step(jm_emitter *e, const jm_stmt *stmt)
 
 bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt)
 {
-    if (jm_cu_find_in_stmt(stmt, jm_cu_uses_registers, NULL))
+    if (jm_find_in_stmt(stmt, jm_cu_uses_registers, NULL))
         return false;
     if (e->slots ? is_collective(e, stmt) : !can_share(e, stmt))
         return false;
@@ -336,7 +324,7 @@ bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt)
     }
     jm_uses uses = jm_cu_all_uses(e->module, stmt);
     jm_cu_order(e, &uses, false);
-    if (jm_cu_find_in_stmt(stmt, prints, NULL))
+    if (jm_find_in_stmt(stmt, prints, NULL))
         jm_cu_line(e, "core.turn++;");
     e->level = JM_BY_THREAD;
     if (e->slots)
@@ -350,7 +338,7 @@ bool jm_cu_emit_in_task(jm_emitter *e, const jm_stmt *stmt)
 /* Each thread runs the iterations whose elements it holds. */
 static void emit_sweep(jm_emitter *e, const jm_stmt *task)
 {
-    jm_sweep sweep = jm_cu_sweep_of(task);
+    jm_grid_loops sweep = jm_cu_sweep_of(task);
     jm_uses uses = jm_cu_all_uses(e->module, task);
     jm_cu_order(e, &uses, false);
     e->level = JM_BY_THREAD;
@@ -372,7 +360,7 @@ void jm_cu_emit_task(jm_emitter *e, const jm_stmt *task)
     }
     e->task = task;
     if (task->task == JM_TASK_SIMT &&
-        (jm_cu_find_in_block(&task->body, has_own_state, e) || each_thread_acts(&task->body)))
+        (jm_find_in_block(&task->body, has_own_state, e) || each_thread_acts(&task->body)))
         e->slots = (int)jm_ceil_div(task->threads, e->kernel->threads);
     jm_cu_line(e, "{");
     jm_cu_emit_block(e, &task->body);

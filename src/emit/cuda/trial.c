@@ -45,7 +45,7 @@ static step *outline(const trial *t, const jm_stmt *stmt)
     step *first = NULL, **link = &first;
     for (; stmt; stmt = stmt->next) {
         jm_uses all = jm_cu_all_uses(module, stmt), own = jm_cu_own_uses(module, stmt);
-        if (!jm_may_jump(stmt) && !jm_cu_find_in_stmt(stmt, assigns, NULL) && stmt->kind != JM_LET &&
+        if (!jm_may_jump(stmt) && !jm_find_in_stmt(stmt, assigns, NULL) && stmt->kind != JM_LET &&
             !jm_cu_effects_on(&all, t->buffer))
             continue;
         step *s = *link = JM_NEW(module->arena, step);

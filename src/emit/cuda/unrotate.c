@@ -21,7 +21,7 @@ static const jm_expr *at_trip(void *context, const jm_expr *expr)
     if (expr->kind != JM_EXPR_VAR)
         return expr;
     const jm_stmt *let =
-        expr->var->kind == JM_VAR_LET ? jm_cu_find_in_stmt(r->loop, jm_cu_declares, expr->var) : NULL;
+        expr->var->kind == JM_VAR_LET ? jm_find_in_stmt(r->loop, jm_cu_declares, expr->var) : NULL;
     if (let)
         return jm_rewrite_expr(&(jm_rewriter){r->module, context, .expr = at_trip}, let->value);
     return expr->var == r->loop->var ? r->trip : expr;

@@ -50,7 +50,7 @@ static const jm_ref *operand_of(const jm_stmt *stmt, int index)
 static bool works_on_a_row(const row_loop *l, const jm_stmt *stmt)
 {
     int64_t cols;
-    if (!jm_cu_has_form(stmt, JM_FORM_MAP) && !jm_cu_has_form(stmt, JM_FORM_CONVERT))
+    if (!jm_has_form(stmt, JM_FORM_MAP) && !jm_has_form(stmt, JM_FORM_CONVERT))
         return false;
     const jm_ref *dst = stmt->args[0].ref;
     if (!jm_equals(dst->rows, 1) || !jm_equals(dst->step, 1) || !jm_is_const(dst->cols, &cols) ||
@@ -90,7 +90,7 @@ static void widen_op(row_loop *l, jm_stmt *stmt)
 static bool widen(void *context, jm_block *block, jm_stmt *stmt)
 {
     row_loop l = {context, stmt};
-    if (jm_cu_has_form(stmt, JM_FORM_BROADCAST))
+    if (jm_has_form(stmt, JM_FORM_BROADCAST))
         rewrite_broadcast(l.plan->module, stmt);
     if (stmt->kind != JM_FOR || jm_cu_constant_trips(stmt) < 1)
         return stmt->kind != JM_TASK;
