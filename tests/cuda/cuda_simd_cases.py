@@ -201,3 +201,29 @@ for name, place, marks in [
         ),
         **marks,
     )
+CASES["warps share the columns of a tile"] = Case(
+    module(
+        "A: f32[4, 1024]",
+        f"""
+        buffer %a: f32[4, 1024] ub
+        {copy("a", "A")}
+        task simd {{
+          buffer %all: u8[32] registers
+          buffer %x: f32[64] registers
+          buffer %t: f32[64] registers
+          pset %all, 4, 64
+          for %c: i32 in 0, 16 {{
+            vmov %t, 0, %all, false
+            for %r: i32 in 0, 4 {{
+              vld %x, %a[%r, %c * 64]
+              vadd %t, %t, %x, %all, false
+              vst %a[%r, %c * 64], %t, %all
+            }}
+          }}
+        }}
+        {copy("A", "a")}""",
+        dialect=MAINLINE,
+    ),
+    shows=(WARPS,),
+    lacks=(ALONE,),
+)

@@ -319,12 +319,17 @@ CASES["bytes of a buffer in fractals"] = Case(
           pset %all, 4, 64
           vld %x, %packed[4, 48]
           vst %b[0, 0], %x, %all
+          for %i: i32 in 0, 16 {{
+            buffer %y: f32[64] registers
+            vld %y, %a[%i, 0]
+            vst %packed[%i, 0], %y, %all
+          }}
         }}
         pick %b[1, 0 +: 64], %packed, 1, 4
         {copy("B", "b")}""",
         dialect=MAINLINE,
     ),
-    shows=("as_stored",),
+    shows=("as_stored", "is_first_warp"),
 )
 
 

@@ -1,9 +1,13 @@
 /* Proves that different iterations of a loop touch different elements of a buffer.
  *
+ * SIMD loads and stores first get the CPU engine's proof (ir/iterations.h), which knows constant strides. The
+ * one here also follows quotients, and tensors whose strides are symbols.
+ *
  * It asks what an element's position reveals. Along an axis, a term whose factor exceeds the spread of all
  * the unknown rest can be read off the position; a quotient and its remainder together reveal their
  * dividend, which is one more axis. Iterations are disjoint if the loop's variable is revealed. */
 #include "emit/cuda/plan.h"
+#include "ir/iterations.h"
 
 enum { MOST_AXES = 24 };
 #define FAR (INT64_C(1) << 60)
@@ -19,7 +23,6 @@ typedef struct proof {
     const jm_stmt *loop;
     axis axes[MOST_AXES];
     int count;
-    int64_t period; /* if every access is to blocks that lie so many elements apart */
     JM_LIST(const jm_expr *) revealed;
 } proof;
 
@@ -62,8 +65,6 @@ static int64_t span_of(const proof *p, const jm_use_of *use)
     int64_t down, across;
     if (jm_has_form(use->stmt, JM_FORM_IRREGULAR))
         return FAR;
-    if (p->period)
-        return JM_SIMD_BLOCK_BYTES / jm_size_of(ref->buffer->dtype);
     if (jm_has_form(use->stmt, JM_FORM_SIMD))
         return jm_cu_simd_bytes(use->stmt)
                    ? jm_ceil_div(jm_cu_simd_bytes(use->stmt), jm_size_of(ref->buffer->dtype))
@@ -84,13 +85,11 @@ static int64_t extent_along(const proof *p, const jm_use_of *use, int dimension)
 {
     const jm_ref *ref = use->ref;
     int last = ref->buffer->rank - 1, rows_along = -1;
-    int64_t gap;
     if (ref->buffer->space != JM_GM || ref->kind != JM_WINDOW || !jm_equals(ref->step, 1))
         return FAR;
     for (int d = 0; d < last; d++)
-        if (jm_constant_difference(&p->plan->facts, ref->pitch, jm_stride(p->plan->module, ref->buffer, d),
-                                   &gap) &&
-            gap == 0 && (rows_along < 0 || !jm_equals(ref->buffer->shape[d], 1)))
+        if (jm_provably_equal(&p->plan->facts, ref->pitch, jm_stride(p->plan->module, ref->buffer, d)) &&
+            (rows_along < 0 || !jm_equals(ref->buffer->shape[d], 1)))
             rows_along = d;
     if (rows_along < 0 && most_of(p, ref->rows) > 1)
         return FAR;
@@ -163,47 +162,55 @@ static bool reveals_more(proof *p, const axis *a)
     return false;
 }
 
-static int64_t period_of(const jm_uses *uses)
+static jm_reach reach_of(const jm_iterations *iterations, const jm_use_of *use)
 {
-    int64_t blocks = 0, stride;
-    JM_EACH (use, *uses) {
-        if (!jm_is_op(use->stmt, JM_OP_VST_BLOCKS) ||
-            !jm_is_const(jm_cu_arg_named(use->stmt, "stride")->expr, &stride) || stride < 1 ||
-            stride > INT16_MAX || (blocks && stride != blocks))
-            return 0;
-        blocks = stride;
+    enum { BLOCKS = JM_REGISTER_BYTES / JM_SIMD_BLOCK_BYTES };
+    jm_reach reach = jm_reach_of(iterations, use->ref);
+    reach.width = jm_cu_simd_bytes(use->stmt);
+    reach.is_known &= reach.width > 0;
+    if (jm_is_op(use->stmt, JM_OP_VST_BLOCKS)) {
+        jm_repeat_reach(&reach, (reach.width - JM_SIMD_BLOCK_BYTES) / (BLOCKS - 1), BLOCKS);
+        reach.width = JM_SIMD_BLOCK_BYTES;
     }
-    return blocks ? blocks * JM_SIMD_BLOCK_BYTES / jm_size_of(uses->items->ref->buffer->dtype) : 0;
+    return reach;
 }
 
-/* The first blocks of all iterations must end before the second ones begin. */
-static bool stays_in_period(const proof *p, const axis *a)
+static bool registers_stay_apart(const jm_plan *plan, const jm_stmt *loop, const jm_uses *uses)
 {
-    jm_range all = a->noise;
-    for (int i = 0; i < a->form.count; i++)
-        if (!is_known(p, a->form.terms[i].atom))
-            all = widen(&p->plan->facts, all, a->form.terms[i]);
-    return all.most - all.least < p->period;
+    JM_EACH (use, *uses)
+        if (!jm_has_form(use->stmt, JM_FORM_SIMD) || use->ref->kind != JM_WINDOW)
+            return false;
+    jm_iterations iterations = jm_iterations_of(&plan->facts, loop);
+    jm_reach *reaches = JM_NEW_ARRAY(plan->module->arena, jm_reach, uses->count);
+    for (int i = 0; i < uses->count; i++) {
+        reaches[i] = reach_of(&iterations, &uses->items[i]);
+        for (int j = 0; j <= i; j++)
+            if (!jm_iterations_stay_apart(&iterations, &reaches[i], &reaches[j]))
+                return false;
+    }
+    return !jm_cu_carries_cell(loop);
 }
 
 bool jm_cu_is_disjoint(const jm_plan *plan, const jm_stmt *loop, const jm_buffer *buffer)
 {
     jm_uses all = jm_cu_all_uses(plan->module, loop), uses = {0};
-    JM_EACH (use, all) {
-        if (!jm_cu_share_bytes(use->ref->buffer, buffer))
-            continue;
+    JM_EACH (use, all)
+        if (jm_cu_share_bytes(use->ref->buffer, buffer))
+            JM_PUSH(plan->module->arena, uses, *use);
+    /* SIMD operations run on through the bytes as they are stored, which indices describe only in rows. */
+    JM_EACH (use, uses)
+        if (jm_has_form(use->stmt, JM_FORM_SIMD) && use->ref->buffer->layout != JM_ROW_MAJOR)
+            return false;
+    if (uses.count && registers_stay_apart(plan, loop, &uses))
+        return true;
+    JM_EACH (use, uses)
         if (use->ref->buffer != buffer || (use->ref->slot && !jm_cu_is_invariant(plan, loop, use->ref->slot)))
             return false;
-        JM_PUSH(plan->module->arena, uses, *use);
-    }
     proof *p = JM_NEW(plan->module->arena, proof);
     p->plan = plan;
     p->loop = loop;
-    p->period = period_of(&uses);
-    for (int dimension = -1; dimension < (p->period ? 0 : buffer->rank); dimension++)
+    for (int dimension = -1; dimension < buffer->rank; dimension++)
         add_axis(p, &uses, dimension);
-    if (p->period && p->count && !stays_in_period(p, p->axes))
-        return false;
     for (int i = 0; i < p->count; i++)
         if (reveals_more(p, &p->axes[i]))
             i = -1;

@@ -117,8 +117,7 @@ static bool is_own_element(const jm_plan *plan, const jm_grid_loops *sweep, cons
     if (cols > 1)
         place =
             jm_add(module, place, jm_sub(module, jm_use(module, sweep->across->var), sweep->across->start));
-    int64_t gap;
-    return jm_constant_difference(&plan->facts, jm_offset(module, ref), place, &gap) && gap == 0;
+    return jm_provably_equal(&plan->facts, jm_offset(module, ref), place);
 }
 
 static jm_grid grid_for_task(const jm_plan *plan, const jm_stmt *task, const jm_ref *ref)
