@@ -80,7 +80,7 @@ SEVERAL_TOTALS = """vcopy %u, %t
     vxor %t, %t, %u, %all, false
     vxor %t, %t, %x, %all, false"""
 CASES["warps share several totals"] = along_rows(
-    SEVERAL_TOTALS, "i32", registers=11, shows=("fn_min>", "start_sums"), lacks=(ALONE,)
+    SEVERAL_TOTALS, "i32", registers=27, shows=("fn_min>", "start_sums"), lacks=(ALONE,)
 )
 for trips in (0, 3):
     CASES[f"warps share {trips} trips"] = along_rows(

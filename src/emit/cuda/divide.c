@@ -113,8 +113,9 @@ static bool can_exchange(const divider *d, const jm_warp_loop *choice)
     int64_t registers = 0;
     JM_EACH (outcome, choice->outcomes)
         registers += jm_cu_register_count(outcome->registers->storage);
-    return registers == 0 || (registers <= MOST_OUTCOME_REGISTERS && is_long(choice->loop) &&
-                              d->exchange_end <= d->plan->target->shared_bytes);
+    int64_t trips = jm_cu_constant_trips(choice->loop);
+    bool pays = registers <= MOST_OUTCOME_REGISTERS && (trips < 0 || trips >= registers * FEWEST_TRIPS);
+    return registers == 0 || (pays && d->exchange_end <= d->plan->target->shared_bytes);
 }
 
 static bool can_share(const jm_plan *plan, const jm_warp_loop *choice)
