@@ -421,7 +421,7 @@ template <class W> struct Port {
     W start;
     template <class T> JM_INLINE auto from(i64 byte, u32 count = 1) const
     {
-        constexpr i64 size = sizeof(typename W::Element), shift = sizeof(T) / 2 - sizeof(T) / 8;
+        constexpr i64 size = sizeof(typename W::Element), shift = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
         auto elements = view_as<T>(start);
         elements.offset = size >= sizeof(T) ? start.offset * (size >> shift) + (byte >> shift)
                                             : (start.offset * size + byte) >> shift;
