@@ -7,7 +7,7 @@ ALONE, COMBINED = "is_first_warp", "combine_warps"
 
 
 def along_rows(row, dtype="f32", rows=2, registers=40, trips=None, tolerance=0, **options):
-    """Runs `row` for each row %r of %a, with LOOP going along it. It starts %t from %b, and leaves it there."""
+    """Runs `row` for each row %r of %a, with LOOP going along it. %t comes from %b and returns there."""
     lanes = 256 // int(dtype[1:]) * 8
     shape = f"{rows}, {registers * lanes}"
     declared = "\n".join(f"buffer %{name}: {dtype}[{lanes}] registers" for name in "tuxyz")
