@@ -121,11 +121,15 @@ bool jm_cu_overwrites(const jm_plan *plan, const jm_stmt *stmt, const jm_buffer 
 
 /* ---- Writing the same elements ---- */
 
+static bool follows_a_loop(const question *q, const jm_expr *expr)
+{
+    return jm_depends_on(&q->plan->facts, expr, q->loop->var) || (q->outer && follows_a_loop(q->outer, expr));
+}
+
 static void check_steady(void *context, const jm_expr *expr)
 {
     question *q = context;
-    for (const question *level = q; level; level = level->outer)
-        q->is_steady &= jm_is_pure(expr) && !jm_depends_on(&q->plan->facts, expr, level->loop->var);
+    q->is_steady &= jm_is_pure(expr) && !follows_a_loop(q, expr);
     const jm_stmt *let =
         expr->kind == JM_EXPR_VAR ? jm_find_in_stmt(outermost_loop(q), jm_cu_declares, expr->var) : NULL;
     if (let && q->is_steady)
