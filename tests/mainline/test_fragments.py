@@ -3,12 +3,12 @@
 import pytest
 import tilelang.ascend.language as T
 import torch
-from mainline_harness import eighths, like, run
+from mainline_harness import eighths, findings_of, like, lines_of, run
 
 X = eighths(64, 8, dtype=torch.float32)
 
 
-def on_threads(body, outputs, threads=64):
+def on_threads(body, outputs, threads=64, run=run):
     y, statements = torch.zeros(outputs), T.macro(body)
 
     @T.prim_func
@@ -117,3 +117,15 @@ def test_one_thread_takes_the_iterations_in_order():
             Y[i] = X[i, 0] + (Y[i - 1] if i > 0 else 0.0)
 
     assert torch.equal(on_threads(body, 64, threads=1), X[:, 0].cumsum(0))
+
+
+def test_a_sum_that_is_never_cleared_is_an_error():
+    def body(X, Y):
+        sums = T.alloc_fragment(64, "float32")
+        for i, j in T.Parallel(64, 8):
+            sums[i] += X[i, j]
+        T.copy(sums, Y)
+
+    (finding,), _ = on_threads(body, 64, run=findings_of)
+    assert (finding.kind, finding.severity) == ("uninitialized", "error")
+    assert lines_of(finding) == "sums[i] += X[i, j]"
