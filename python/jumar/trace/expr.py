@@ -46,6 +46,7 @@ _INFIX = {
     "div": ("/", 4),
 }
 _BITWISE = ("and", "or", "xor", "not", "shl", "shr")
+_OVERFLOWING = ("add", "sub", "mul", "neg")
 _ON_BOOLS = (*TESTS, "and", "or", "xor", "not", "min", "max")
 # A plain function can square an expression's size at every step. Text longer than this gets a name.
 _LONGEST_TEXT = 2000
@@ -74,6 +75,7 @@ class Expr(Traced):
     precedence = _TIGHT
     constant: int | float | None = None
     terms: Terms | None = None
+    promoted: Expr | None = None  # for arithmetic on narrow integers, the int32 that C computes
     is_atom = False  # no shorter for being given a name
     same_sides: bool | None = None  # for == and !=, the answer that comparing the two texts gives
     __array_ufunc__ = None  # NumPy's scalars leave the operation to this class
@@ -102,7 +104,7 @@ class Expr(Traced):
         return self.constant
 
     def astype(self, dtype: object) -> Expr:
-        return convert(self, as_dtype(dtype))
+        return cast_to(self, as_dtype(dtype))
 
     def __repr__(self) -> str:
         return re.sub(r"%([\w]+)[.0-9]*", r"\1", SYMBOL_MARK.sub(r"\1", self.text))
@@ -266,7 +268,9 @@ def as_index(value: object, role: str = "an index") -> Index:
             f"{role} must be an integer, but `{expr}` is {expr.dtype}",
             'divide with // rather than /, or convert with T.cast(x, "int32")',
         )
-    return expr if expr.constant is None else int(expr.constant)
+    if expr.constant is not None:
+        return int(expr.constant)
+    return expr if expr.promoted is None else expr.promoted
 
 
 def as_constant(value: object, role: str) -> int:
@@ -318,6 +322,8 @@ def convert(value: object, kind: DType) -> Expr:
         )
     if expr.kind is kind:
         return expr
+    if expr.promoted is not None:
+        return convert(expr.promoted, kind)
     if E8M0 in (expr.kind, kind):
         raise _scale_refusal()
     if expr.constant is not None:
@@ -332,6 +338,12 @@ def convert(value: object, kind: DType) -> Expr:
     if kind is I64 and expr.kind is I32:
         result.terms = _terms(expr)
     return result
+
+
+def cast_to(value: object, kind: DType) -> Expr:
+    """A conversion that the script wrote, which wraps even where the dtype is the same."""
+    result = convert(value, kind)
+    return result if result.promoted is None else wrapped(result)
 
 
 def truth(value: object) -> Expr:
@@ -352,6 +364,47 @@ def promote(values: tuple[object, ...]) -> DType:
 def apply(function: str, *values: object) -> Expr:
     """One of the IR's functions, on arguments brought to one dtype."""
     kind = promote(values)
+    if active.builder is None or active.builder.dialect.is_interpreted:
+        return _apply_in(kind, function, values)
+    if function in _BITWISE and kind is I32:
+        kind = _masked_dtype(values)
+    if kind.is_float or kind.bits >= 32 or kind is BOOL:
+        return _apply_in(kind, function, values)
+    return _apply_narrow(kind, function, values)
+
+
+def _masked_dtype(values: tuple[object, ...]) -> DType:
+    """A Python int takes the other operand's dtype if it fits, so that `bits & 0x7FFF` is still uint16."""
+    kind = promote(tuple(value for value in values if not isinstance(value, int)))
+    fits = all(kind.wrap(value) == value for value in values if isinstance(value, int))
+    return kind if fits and kind is not BOOL else I32
+
+
+def _apply_narrow(kind: DType, function: str, values: tuple[object, ...]) -> Expr:
+    """Upstream writes C, in which 8- and 16-bit arithmetic wraps only when it is stored or named."""
+    is_promoted = any(as_expr(value).promoted is not None for value in values)
+    if not is_promoted and function not in (*_OVERFLOWING, "shl", "shr"):
+        return _apply_in(kind, function, values)
+    wide = _apply_in(I32, function, values)
+    if function in TESTS:
+        return wide
+    # Where the low bits are the same, a result that is only stored needs no conversions.
+    narrow = _apply_in(kind, function, values) if function in _OVERFLOWING else convert(wide, kind)
+    result = wrapped(narrow)
+    result.promoted = wide
+    return result
+
+
+def wrapped(value: Expr) -> Expr:
+    """The value in its own dtype, with no memory of what C would have computed."""
+    if value.constant is not None:
+        return constant(value.constant, value.kind)
+    result = Expr(value.text, value.kind, value.level)
+    result.precedence = value.precedence
+    return result
+
+
+def _apply_in(kind: DType, function: str, values: tuple[object, ...]) -> Expr:
     if kind is E8M0:
         raise _scale_refusal()
     if kind is BOOL and function not in _ON_BOOLS:

@@ -18,6 +18,7 @@ from jumar.trace.expr import (
     apply,
     as_expr,
     bitcast,
+    cast_to,
     choose,
     constant,
     convert,
@@ -180,7 +181,7 @@ def cast(
             value.as_short() if hasattr(value, "as_short") else Short(lanes_of(value, split_dtype(dtype)[1]))
         )
         return lanes.astype(dtype)
-    result = convert(value, as_dtype(dtype))
+    result = cast_to(value, as_dtype(dtype))
     return _plain(result, result)
 
 
