@@ -9,9 +9,7 @@ bool jm_may_overlap(const jm_buffer *a, const jm_buffer *b)
     a = a->storage;
     b = b->storage;
     return a == b || (a->space == JM_GM && b->space == JM_GM) || /* one tensor may be passed twice */
-           (a->space == b->space && jm_is_on_chip(a->space) &&
-            a->address < b->address + b->versions * jm_version_bytes(b) &&
-            b->address < a->address + a->versions * jm_version_bytes(a));
+           jm_addresses_meet(a, b);
 }
 
 int jm_placement_of(jm_assembler *as, const jm_buffer *buffer)

@@ -26,7 +26,7 @@ typedef struct survey {
     const jm_ref *first;
     const jm_stmt *loops[MOST_LOOPS];
     int loop_count;
-    bool is_stored, is_loaded, is_irregular;
+    bool is_stored, is_irregular;
 } survey;
 
 static bool note_loop(void *context, jm_stmt *stmt)
@@ -40,11 +40,11 @@ static bool note_loop(void *context, jm_stmt *stmt)
 
 static void note_ref(void *context, const jm_ref *ref, jm_effect effect)
 {
+    (void)effect;
     survey *self = context;
     if (ref->buffer->storage != self->storage)
         return;
     self->first = self->first ? self->first : ref;
-    self->is_loaded |= effect == JM_READS;
     self->is_irregular |= !jm_same_ref(ref, self->first);
 }
 

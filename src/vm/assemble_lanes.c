@@ -19,7 +19,7 @@ size_t jm_reserve_scratch(jm_task_assembler *ta, size_t bytes)
 size_t jm_take_area(jm_task_assembler *ta)
 {
     return ta->free_areas.count ? ta->free_areas.items[--ta->free_areas.count]
-                                : jm_reserve_scratch(ta, JM_VALUE_AREA);
+                                : jm_reserve_scratch(ta, jm_value_area(ta->task));
 }
 
 void jm_free_area(jm_task_assembler *ta, size_t area)
@@ -87,6 +87,20 @@ static bool needs_task(const jm_task_assembler *ta, const jm_expr *expr)
     capture_search search = {ta, false};
     jm_visit_expr(&(jm_visitor){&search, .expr = note_task_value}, expr);
     return search.needs_task;
+}
+
+static void note_own_variable(void *context, const jm_expr *expr)
+{
+    capture_search *search = context;
+    search->needs_task |= expr->kind == JM_EXPR_VAR && !search->ta->as->vars[expr->var->id].level &&
+                          expr->var->kind != JM_VAR_SCALAR && expr->var->kind != JM_VAR_SYMBOL;
+}
+
+bool jm_is_fixed_in_task(const jm_task_assembler *ta, const jm_expr *expr)
+{
+    capture_search search = {ta, needs_task(ta, expr)};
+    jm_visit_expr(&(jm_visitor){&search, .expr = note_own_variable}, expr);
+    return !search.needs_task;
 }
 
 static int capture(jm_task_assembler *ta, const jm_expr *expr)

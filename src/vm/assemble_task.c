@@ -42,8 +42,11 @@ static void assemble_binding(jm_task_assembler *ta, const jm_stmt *stmt)
     int value = jm_lane_expr(ta, jm_cast(ta->module, var->dtype, stmt->value));
     if (stmt->kind == JM_LET)
         name(ta, var, jm_new_value(ta, var->dtype, ta->has_lanes));
-    jm_add_step(ta, (jm_step){stmt->kind == JM_LET ? JM_STEP_DECLARE : JM_STEP_ASSIGN,
-                              .result = jm_task_value_of(ta, var), .args = {value}});
+    jm_step step = {stmt->kind == JM_LET ? JM_STEP_DECLARE : JM_STEP_ASSIGN,
+                    .result = jm_task_value_of(ta, var), .args = {value}};
+    if (jm_is_total(ta, step.result))
+        JM_PUSH(ta->arena, step.body, ta->steps->items[--ta->steps->count]);
+    jm_add_step(ta, step);
     jm_release(ta, value);
 }
 
@@ -189,14 +192,21 @@ static void assemble_serial(jm_task_assembler *ta, const jm_stmt *stmt)
     jm_dtype dtype = stmt->var->dtype;
     int start = hold(ta, lasting(ta, dtype, stmt->start)), stop = hold(ta, lasting(ta, dtype, stmt->value));
     int one = jm_lane_expr(ta, jm_const(ta->module, dtype, (jm_scalar){.i = 1}));
-    int index = name(ta, stmt->var, jm_new_value(ta, dtype, jm_varies(ta, start)));
+    jm_trips *trips = jm_find_trips(ta, stmt);
+    int index = name(ta, stmt->var, jm_new_value(ta, dtype, trips || jm_varies(ta, start)));
     int goes_on = hold(ta, jm_new_value(ta, JM_BOOL, jm_varies(ta, start) || jm_varies(ta, stop)));
     jm_add_step(ta, (jm_step){JM_STEP_BITCAST, .result = index, .args = {start}});
-    jm_step step = {JM_STEP_LOOP, .args = {goes_on}};
+    jm_step step = {JM_STEP_LOOP, .args = {goes_on}, .trips = trips};
     jm_number_iterations(ta, stmt);
     JM_PUSH(ta->arena, step.head, (jm_step){JM_STEP_MAP, JM_FN_LT, .result = goes_on, 2, {index, stop}});
     JM_PUSH(ta->arena, step.otherwise, (jm_step){JM_STEP_MAP, JM_FN_ADD, .result = index, 2, {index, one}});
+    if (trips) {
+        trips->index = index, trips->stop = stop;
+        ta->trips = trips;
+    }
     finish_loop(ta, stmt, &step);
+    if (trips)
+        ta->trips = NULL;
 }
 
 /* ---- Loops whose iterations become lanes ---- */
@@ -318,7 +328,7 @@ static void assemble_parallel(jm_task_assembler *ta, const jm_stmt *loop)
     for (; continues_nest(nest, depth); depth++)
         nest[depth] = nest[depth - 1]->body.first;
     contents found = contents_of(ta, nest[depth - 1]);
-    jm_step step = {JM_STEP_BATCHES, .width = found.has_locals ? jm_local_copies(ta->task) : JM_MAX_LANES};
+    jm_step step = {JM_STEP_BATCHES, .width = found.has_locals ? jm_local_copies(ta->task) : ta->task->lanes};
     if (found.needs_threads)
         step = (jm_step){JM_STEP_SHARE, .width = found.draws ? 2 : 1}; /* the chip draws in pairs */
     else if (found.has_parallel)
@@ -326,17 +336,12 @@ static void assemble_parallel(jm_task_assembler *ta, const jm_stmt *loop)
     assemble_nest(ta, nest, depth, step);
 }
 
-static int64_t most_trips(const jm_task_assembler *ta, const jm_stmt *loop)
-{
-    return jm_difference_range(&ta->as->facts, loop->value, loop->start).most;
-}
-
 /* The iterations of a simd task's loop share each dispatch when they can, unless an inner loop has more. */
 static bool is_worth_batching(jm_task_assembler *ta, jm_stmt *loop)
 {
-    int64_t trips = most_trips(ta, loop);
+    int64_t trips = jm_most_trips(ta, loop);
     for (jm_stmt *inner = loop->body.first; inner && trips < FEW_TRIPS; inner = inner->next)
-        if (inner->kind == JM_FOR && most_trips(ta, inner) > trips && jm_is_independent(ta->as, inner))
+        if (inner->kind == JM_FOR && jm_most_trips(ta, inner) > trips && jm_is_independent(ta->as, inner))
             return false;
     return trips > 1 && jm_is_independent(ta->as, loop);
 }
@@ -346,7 +351,7 @@ static void assemble_for(jm_task_assembler *ta, jm_stmt *loop)
     int held = ta->held.count, simd_ops = ta->task->kind == JM_TASK_SIMD ? contents_of(ta, loop).simd_ops : 0;
     if (!ta->is_spread && simd_ops && is_worth_batching(ta, loop)) {
         assemble_nest(ta, (const jm_stmt *[]){loop}, 1,
-                      (jm_step){JM_STEP_BATCHES, .width = JM_MAX_REGISTER_LANES});
+                      (jm_step){JM_STEP_BATCHES, .width = jm_register_lanes(ta->task)});
     } else if (!ta->is_spread && !simd_ops && is_parallel(loop)) {
         assemble_parallel(ta, loop);
     } else {
@@ -409,7 +414,7 @@ static void note_thread_row(void *context, const jm_expr *expr)
     jm_task_assembler *ta = context;
     int64_t operand;
     if (expr->kind != JM_EXPR_CALL || expr->arg_count != 2 || !jm_is_const(expr->args[1], &operand) ||
-        operand < 1 || operand > JM_MAX_LANES)
+        operand < 1 || operand > JM_USUAL_LANES)
         return;
     int64_t row = expr->fn == JM_FN_FLOORDIV || expr->fn == JM_FN_FLOORMOD ? operand
                   : expr->fn == JM_FN_AND                                  ? operand + 1
@@ -423,6 +428,27 @@ static void note_thread_row(void *context, const jm_expr *expr)
             ta->task->thread_row = (int)row;
 }
 
+static bool weigh_stmt(void *context, jm_stmt *stmt)
+{
+    bool only_moves = jm_is_op(stmt, JM_OP_VLD) || jm_is_op(stmt, JM_OP_VST) || jm_is_op(stmt, JM_OP_PSET);
+    if (stmt->kind == JM_OP && !only_moves)
+        *(int *)context += jm_has_form(stmt, JM_FORM_LANEWISE) ? 1 : 2;
+    return true;
+}
+
+static void weigh_expr(void *context, const jm_expr *expr)
+{
+    *(int *)context += expr->kind != JM_EXPR_LOAD && jm_reads_memory(expr);
+}
+
+/* A task that computes one function straight from memory into memory gains by fewer, longer batches. */
+static int lanes_for(const jm_stmt *task)
+{
+    int computations = 0;
+    jm_visit_block(&(jm_visitor){&computations, weigh_stmt, weigh_expr, NULL}, &task->body);
+    return computations == 1 ? JM_WIDE_LANES : JM_USUAL_LANES;
+}
+
 static void reserve_tables(jm_task_assembler *ta)
 {
     jm_task_code *task = ta->task;
@@ -430,7 +456,8 @@ static void reserve_tables(jm_task_assembler *ta)
     task->array_taints = jm_reserve_scratch(ta, (size_t)task->arrays.count);
     if (task->register_count) {
         task->register_table = jm_reserve_scratch(ta, (size_t)task->register_count * sizeof(jm_register));
-        task->register_areas = jm_reserve_scratch(ta, (size_t)task->register_count * JM_REGISTER_AREA);
+        task->register_areas =
+            jm_reserve_scratch(ta, (size_t)task->register_count * 4 * jm_register_side(task));
         task->access_log = jm_reserve_scratch(ta, jm_access_log_bytes(ta->module->chip));
     }
     ta->as->kernel->task_bytes = (size_t)jm_max(ta->as->kernel->task_bytes, ta->scratch_bytes);
@@ -471,13 +498,14 @@ void jm_assemble_task(jm_assembler *as, jm_stmt *stmt)
     jm_task_code *task = JM_NEW(as->arena, jm_task_code);
     task->kind = stmt->task;
     task->threads = stmt->task == JM_TASK_SIMT ? stmt->threads : 1;
-    if (task->threads < 1 || task->threads > JM_MAX_LANES)
-        jm_refuse(as->module, stmt->loc, "T.SimtVF can start from 1 to %d threads, not %d", JM_MAX_LANES,
+    if (task->threads < 1 || task->threads > JM_USUAL_LANES)
+        jm_refuse(as->module, stmt->loc, "T.SimtVF can start from 1 to %d threads, not %d", JM_USUAL_LANES,
                   task->threads);
     jm_task_assembler ta = {as, as->module, as->arena, stmt, task, .has_lanes = task->threads > 1};
+    task->lanes = lanes_for(stmt);
     task->thread_row = task->threads;
     jm_visit_block(&(jm_visitor){&ta, .expr = note_thread_row}, &stmt->body);
-    jm_reserve_scratch(&ta, (size_t)JM_SPARE_AREAS * JM_VALUE_AREA);
+    jm_reserve_scratch(&ta, JM_SPARE_AREAS * jm_value_area(task));
     jm_new_value(&ta, JM_I64, false); /* the first value is 0, and stands for what a step leaves out */
     ta.steps = &task->body;
     jm_assemble_barrier(&ta);

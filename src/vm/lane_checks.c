@@ -84,25 +84,28 @@ static void report_race(const jm_batch *batch, const jm_step *step, visit earlie
                         : "between them, T.sync_threads()");
 }
 
+static int64_t *watched_so_far(const jm_batch *batch)
+{
+    return &((jm_scalar *)jm_core_frame(batch->core))[batch->task->watched_word].i;
+}
+
 /* Some blocks, evenly spaced from the last one down, share an allowance of accesses for each task and core.
  */
-static int lanes_to_watch(const jm_batch *batch)
+int jm_lanes_to_watch(const jm_batch *batch)
 {
     enum { MOST_BLOCKS = 64, ALLOWANCE = 1 << 18 };
     int64_t block = jm_core_block(batch->core), blocks = batch->run->blocks;
-    if (block == 0)
-        return batch->lanes;
-    if ((blocks - 1 - block) % jm_ceil_div(blocks, MOST_BLOCKS))
+    if (!batch->run->is_checked || !batch->task->watched_word ||
+        (block && (blocks - 1 - block) % jm_ceil_div(blocks, MOST_BLOCKS)))
         return 0;
-    int64_t *watched = &((jm_scalar *)jm_core_frame(batch->core))[batch->task->watched_word].i;
-    int64_t lanes = jm_min(batch->lanes, ALLOWANCE / jm_min(blocks, MOST_BLOCKS) - *watched);
-    *watched += lanes;
-    return (int)lanes;
+    return block ? (int)jm_min(batch->lanes, ALLOWANCE / jm_min(blocks, MOST_BLOCKS) - *watched_so_far(batch))
+                 : batch->lanes;
 }
 
 void jm_run_watch(const jm_batch *batch, const jm_step *step)
 {
-    int lanes = batch->run->is_checked ? lanes_to_watch(batch) : 0;
+    int lanes = jm_lanes_to_watch(batch);
+    *watched_so_far(batch) += lanes;
     watch_log *log = log_of(batch);
     const jm_lanes *values = batch->values;
     for (int lane = 0; lane < lanes; lane++) {

@@ -217,7 +217,8 @@ static const jm_origin *join_origins(const jm_batch *batch, const jm_step *step,
 static void map_varying(jm_batch *batch, const jm_step *step, jm_lanes *result, survey all)
 {
     uint8_t *own = batch->scratch + result->area;
-    const jm_origin *origins = all.has_origins ? join_origins(batch, step, jm_area_origins(own)) : NULL;
+    const jm_origin *origins =
+        all.has_origins ? join_origins(batch, step, jm_area_origins(batch, own)) : NULL;
     int rows = batch->rows, cols = batch->cols, own_cols = all.by_col ? cols : 1;
     jm_shape_batch(batch, all.by_row ? rows : 1, own_cols);
     jm_map_into(batch, step, own, own_cols);

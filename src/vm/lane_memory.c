@@ -146,7 +146,7 @@ static jm_origin *array_origin(const jm_walk *walk, int row, int col)
 static jm_origin *view_origin(const jm_walk *walk, int row, int col)
 {
     const jm_span *span = &walk->span;
-    return jm_area_origins(jm_spare(walk->batch, ORIGIN_SPARE)) +
+    return jm_area_origins(walk->batch, jm_spare(walk->batch, ORIGIN_SPARE)) +
            (span->memory.pitch ? row : 0) * span->view.cols + (span->memory.step ? col : 0);
 }
 
@@ -207,10 +207,10 @@ static void load_uniform(jm_batch *batch, const jm_place *place, jm_lanes *resul
 static void load_origins(const jm_walk *walk, jm_lanes *result)
 {
     const jm_span *span = &walk->span;
-    jm_origin *found = jm_area_origins(jm_spare(walk->batch, OFFSET_SPARE));
+    jm_origin *found = jm_area_origins(walk->batch, jm_spare(walk->batch, OFFSET_SPARE));
     if (!walk->batch->run->is_observed || !jm_read_span_origins(walk, found))
         return;
-    jm_origin *own = jm_area_origins(walk->batch->scratch + result->area);
+    jm_origin *own = jm_area_origins(walk->batch, walk->batch->scratch + result->area);
     if (!result->origins)
         result->origins = memset(own, 0, walk->batch->lanes * sizeof *own);
     memcpy(own + span->lane, found, (size_t)span->rows * span->cols * sizeof *own);
@@ -225,10 +225,10 @@ static const uint8_t *declare_marked(const jm_walk *walk, int64_t least, int cou
         marks[walk->offsets[i] - least] = 1;
     const uint8_t *memory = NULL;
     for (const uint8_t *first = marks, *end; first; first = memchr(end, 1, (size_t)(marks + count - end))) {
-        end = memchr(first, 0, (size_t)jm_min(marks + count + 1 - first, JM_MAX_LANES + 1));
+        end = memchr(first, 0, (size_t)jm_min(marks + count + 1 - first, walk->batch->task->lanes + 1));
         jm_walk run = *walk;
         if (!take_span(&run, 1, (int)(end - first), least + (first - marks), 0, 1) || !run.span.memory.data ||
-            jm_read_span_origins(&run, jm_area_origins(jm_spare(walk->batch, 1))))
+            jm_read_span_origins(&run, jm_area_origins(walk->batch, jm_spare(walk->batch, 1))))
             return NULL;
         memory = memory ? memory : run.span.memory.data;
     }
@@ -240,7 +240,7 @@ static const uint8_t *declare_hull(const jm_walk *walk, int64_t least, int count
 {
     jm_batch *batch = walk->batch;
     if (array_of(walk) ? *is_tainted(walk) : batch->run->is_observed || batch->task->kind == JM_TASK_SCALAR)
-        return count < JM_ELEMENT_AREA ? declare_marked(walk, least, count) : NULL;
+        return (size_t)count < jm_element_area(batch->task) ? declare_marked(walk, least, count) : NULL;
     jm_walk hull = *walk;
     return take_span(&hull, 1, count, least, 0, 1) ? hull.span.memory.data : NULL;
 }

@@ -83,7 +83,8 @@ void jm_copy_value(const jm_batch *batch, jm_lanes *to, const jm_lanes *from)
         if (data != own)
             memcpy(own, data, (size_t)batch->lanes * jm_size_of(to->dtype));
         if (from->origins)
-            to->origins = memcpy(jm_area_origins(own), from->origins, batch->lanes * sizeof(jm_origin));
+            to->origins =
+                memcpy(jm_area_origins(batch, own), from->origins, batch->lanes * sizeof(jm_origin));
     } else {
         jm_set_form(to, from->spread, from->pitch, from->step);
         to->first = from->first;
@@ -91,7 +92,7 @@ void jm_copy_value(const jm_batch *batch, jm_lanes *to, const jm_lanes *from)
     to->origin = from->origin;
 }
 
-static jm_input as_input(const jm_batch *batch, const jm_lanes *value, int spare)
+jm_input jm_as_input(const jm_batch *batch, const jm_lanes *value, int spare)
 {
     if (value->spread == JM_UNIFORM)
         return (jm_input){&value->first, true};
@@ -100,11 +101,11 @@ static jm_input as_input(const jm_batch *batch, const jm_lanes *value, int spare
 
 void jm_blend(const jm_batch *batch, jm_lanes *to, const uint8_t *on, const jm_lanes *a, const jm_lanes *b)
 {
-    jm_input first = as_input(batch, a, 0), second = as_input(batch, b, 1);
+    jm_input first = jm_as_input(batch, a, 0), second = jm_as_input(batch, b, 1);
     int lanes = batch->lanes;
     jm_origin *origins = NULL;
     if (jm_may_be_undefined(a) || jm_may_be_undefined(b)) {
-        origins = jm_area_origins(batch->scratch + to->area);
+        origins = jm_area_origins(batch, batch->scratch + to->area);
         for (int i = 0; i < lanes; i++)
             origins[i] = jm_origin_at(on[i] ? a : b, i);
     }

@@ -1,13 +1,21 @@
 /* Runs a task's steps, with a mask for the lanes that have taken each branch. */
 #include "vm/lanes.h"
 
-/* A step that branches has a mask at each of these positions of its area. */
-enum { FIRST_MASK = 0, SECOND_MASK = JM_MAX_LANES, THIRD_MASK = 2 * JM_MAX_LANES, POLL_TRIPS = 256 };
+/* A step that branches has a mask of each of these numbers in its area. */
+enum { FIRST_MASK = 0, SECOND_MASK, THIRD_MASK };
+enum { POLL_TRIPS = 256 };
 
 typedef struct jm_loop_masks {
     jm_mask continued;
     uint8_t *room;
 } jm_loop_masks;
+
+static void run_steps(jm_batch *batch, const jm_steps *steps);
+
+static uint8_t *mask_room(const jm_batch *batch, const jm_step *step, int which)
+{
+    return batch->scratch + step->area + (size_t)which * batch->task->lanes;
+}
 
 void jm_decide_by(jm_batch *batch, const jm_lanes *value, const jm_loc *loc)
 {
@@ -46,7 +54,7 @@ static jm_mask either(const jm_batch *batch, jm_mask a, jm_mask b, uint8_t *room
 static jm_mask run_under(jm_batch *batch, jm_mask mask, const jm_steps *steps)
 {
     batch->active = mask;
-    jm_run_steps(batch, steps);
+    run_steps(batch, steps);
     return batch->active;
 }
 
@@ -55,29 +63,30 @@ static void run_if(jm_batch *batch, const jm_step *step)
     const jm_lanes *condition = &batch->values[step->args[0]];
     jm_decide_by(batch, condition, step->loc);
     if (condition->spread == JM_UNIFORM) {
-        jm_run_steps(batch, condition->first.bits ? &step->body : &step->otherwise);
+        run_steps(batch, condition->first.bits ? &step->body : &step->otherwise);
         return;
     }
-    uint8_t *area = batch->scratch + step->area;
-    jm_mask before = batch->active, taken = lanes_where(batch, condition, true, area + FIRST_MASK);
-    jm_mask others = lanes_where(batch, condition, false, area + SECOND_MASK);
+    jm_mask before = batch->active,
+            taken = lanes_where(batch, condition, true, mask_room(batch, step, FIRST_MASK));
+    jm_mask others = lanes_where(batch, condition, false, mask_room(batch, step, SECOND_MASK));
     taken = run_under(batch, taken, &step->body);
     others = run_under(batch, others, &step->otherwise);
-    batch->active =
-        taken.count + others.count == before.count ? before : either(batch, taken, others, area + THIRD_MASK);
+    batch->active = taken.count + others.count == before.count
+                        ? before
+                        : either(batch, taken, others, mask_room(batch, step, THIRD_MASK));
 }
 
 static void run_select(jm_batch *batch, const jm_step *step)
 {
     const jm_lanes *condition = &batch->values[step->args[0]];
     jm_lanes *result = &batch->values[step->result];
-    uint8_t *area = batch->scratch + step->area;
-    jm_mask before = batch->active, taken = lanes_where(batch, condition, true, area + FIRST_MASK);
+    jm_mask before = batch->active,
+            taken = lanes_where(batch, condition, true, mask_room(batch, step, FIRST_MASK));
     if (!condition->origins && (taken.count == 0 || taken.count == before.count)) {
-        jm_run_steps(batch, taken.count ? &step->body : &step->otherwise);
+        run_steps(batch, taken.count ? &step->body : &step->otherwise);
         jm_copy_value(batch, result, &batch->values[step->args[taken.count ? 1 : 2]]);
     } else {
-        jm_mask others = lanes_where(batch, condition, false, area + SECOND_MASK);
+        jm_mask others = lanes_where(batch, condition, false, mask_room(batch, step, SECOND_MASK));
         run_under(batch, taken, &step->body);
         run_under(batch, others, &step->otherwise);
         batch->active = before;
@@ -85,7 +94,7 @@ static void run_select(jm_batch *batch, const jm_step *step)
                  &batch->values[step->args[others.count ? 2 : 1]]);
     }
     if (condition->origins) {
-        jm_origin *origins = jm_area_origins(batch->scratch + result->area);
+        jm_origin *origins = jm_area_origins(batch, batch->scratch + result->area);
         for (int i = 0; i < batch->lanes; i++)
             origins[i] = condition->origins[i] ? condition->origins[i] : jm_origin_at(result, i);
         result->origins = origins;
@@ -96,15 +105,14 @@ static void run_select(jm_batch *batch, const jm_step *step)
 void jm_run_trip(jm_batch *batch, const jm_step *loop)
 {
     jm_mask before = batch->active;
-    jm_loop_masks masks = {.room = batch->scratch + loop->area + SECOND_MASK}, *outer = batch->loop;
+    jm_loop_masks masks = {.room = mask_room(batch, loop, SECOND_MASK)}, *outer = batch->loop;
     batch->loop = &masks;
-    jm_run_steps(batch, &loop->body);
+    run_steps(batch, &loop->body);
     batch->loop = outer;
     if (batch->active.count + masks.continued.count == before.count)
         batch->active = before;
     else
-        batch->active =
-            either(batch, batch->active, masks.continued, batch->scratch + loop->area + THIRD_MASK);
+        batch->active = either(batch, batch->active, masks.continued, mask_room(batch, loop, THIRD_MASK));
     if (++batch->trips % POLL_TRIPS == 0 && !jm_core_poll(batch->core))
         batch->is_over = true;
 }
@@ -113,19 +121,28 @@ static void run_loop(jm_batch *batch, const jm_step *step)
 {
     const jm_lanes *condition = &batch->values[step->args[0]];
     jm_mask before = batch->active;
+    if (step->trips)
+        jm_run_trips_together(batch, step);
     while (batch->active.count && !batch->is_over) {
-        jm_run_steps(batch, &step->head);
+        run_steps(batch, &step->head);
         jm_decide_by(batch, condition, step->loc);
-        batch->active = lanes_where(batch, condition, true, batch->scratch + step->area + FIRST_MASK);
+        batch->active = lanes_where(batch, condition, true, mask_room(batch, step, FIRST_MASK));
         jm_run_trip(batch, step);
-        jm_run_steps(batch, &step->otherwise);
+        run_steps(batch, &step->otherwise);
     }
     batch->active = before;
 }
 
 /* A cell keeps its form as long as all the lanes that can see it are assigned together. */
-static void assign(jm_batch *batch, jm_lanes *cell, const jm_lanes *value)
+static void assign(jm_batch *batch, const jm_step *step)
 {
+    jm_lanes *cell = &batch->values[step->result];
+    const jm_lanes *value = &batch->values[step->args[0]];
+    if (step->body.count && batch->true_lanes) {
+        jm_add_to_total(batch, step);
+        return;
+    }
+    run_steps(batch, &step->body);
     if (batch->active.count == cell->owners)
         jm_copy_value(batch, cell, value);
     else
@@ -164,14 +181,14 @@ static void run_step(jm_batch *batch, const jm_step *step)
         jm_run_sum(batch, step);
         break;
     case JM_STEP_LANE:
-        jm_set_linear(batch, result, 0, batch->cols, 1);
+        jm_set_linear(batch, result, batch->first_lane, batch->true_lanes ? 0 : batch->cols, 1);
         break;
     case JM_STEP_DECLARE:
         result->owners = batch->active.count;
         jm_copy_value(batch, result, first);
         break;
     case JM_STEP_ASSIGN:
-        assign(batch, result, first);
+        assign(batch, step);
         break;
     case JM_STEP_LOAD:
         jm_load_lanes(batch, &step->place, result, step->copies, step->loc);
@@ -226,7 +243,7 @@ static inline void fetch_ahead(const jm_step *step)
         __builtin_prefetch(&step->operands[i].place.first_register);
 }
 
-void jm_run_steps(jm_batch *batch, const jm_steps *steps)
+static void run_steps(jm_batch *batch, const jm_steps *steps)
 {
     for (int i = 0; i < steps->count && batch->active.count && !batch->is_over; i++) {
         if (i + 2 < steps->count)
@@ -278,7 +295,7 @@ void jm_interpret_task(jm_access *access, const void *captured)
         effort = jm_start_effort(task);
         batch.effort = &effort;
     }
-    jm_run_steps(&batch, &task->body);
+    run_steps(&batch, &task->body);
     if (batch.effort)
         jm_report_effort(access, &effort);
 }

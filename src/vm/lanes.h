@@ -23,6 +23,8 @@ typedef struct jm_batch {
     uint8_t *scratch;
     jm_lanes *values;
     int rows, cols, lanes;
+    int true_lanes,
+        first_lane; /* while the rows are a loop's trips: how many there are, and whose turn it is */
     jm_mask active;
     struct jm_loop_masks *loop;
     jm_effort *effort; /* NULL unless the clock is on */
@@ -59,12 +61,12 @@ static inline void jm_shape_batch(jm_batch *batch, int rows, int cols)
 /* Room that any step may use while it runs. */
 static inline uint8_t *jm_spare(const jm_batch *batch, int index)
 {
-    return batch->scratch + (size_t)index * JM_VALUE_AREA;
+    return batch->scratch + (size_t)index * jm_value_area(batch->task);
 }
 
-static inline jm_origin *jm_area_origins(uint8_t *area)
+static inline jm_origin *jm_area_origins(const jm_batch *batch, uint8_t *area)
 {
-    return (jm_origin *)(area + JM_ELEMENT_AREA);
+    return (jm_origin *)(area + jm_element_area(batch->task));
 }
 
 static inline jm_origin jm_origin_at(const jm_lanes *value, int lane)
@@ -93,13 +95,16 @@ static inline void jm_set_uniform(jm_lanes *value, jm_scalar scalar, jm_origin o
     value->origin = origin;
 }
 
-/* ---- Control (lanes.c, lane_loops.c) ---- */
+/* ---- Control (lanes.c, lane_loops.c, lane_trips.c) ---- */
 
-void jm_run_steps(jm_batch *batch, const jm_steps *steps);
 /* Runs a loop's body once. Afterwards the active lanes are those that did not break. */
 void jm_run_trip(jm_batch *batch, const jm_step *loop);
 void jm_run_batches(jm_batch *batch, const jm_step *step);
 void jm_run_share(jm_batch *batch, const jm_step *step);
+/* Runs the trips that all lanes have in common, if that is worth while, and leaves the rest. */
+void jm_run_trips_together(jm_batch *batch, const jm_step *loop);
+/* An assignment to a running total, in such a batch. */
+void jm_add_to_total(jm_batch *batch, const jm_step *step);
 /* Reports an active lane's undefined value as having decided something. */
 void jm_decide_by(jm_batch *batch, const jm_lanes *value, const jm_loc *loc);
 
@@ -115,6 +120,8 @@ uint8_t *jm_set_varying(const jm_batch *batch, jm_lanes *value);
 jm_scalar jm_lane_value(const jm_batch *batch, const jm_lanes *value, int lane);
 /* The lanes' elements one after another, written to `room` unless they lie so already. */
 const uint8_t *jm_dense(const jm_batch *batch, const jm_lanes *value, uint8_t *room);
+/* For a kernel. It may use that spare area. */
+jm_input jm_as_input(const jm_batch *batch, const jm_lanes *value, int spare);
 void jm_copy_value(const jm_batch *batch, jm_lanes *to, const jm_lanes *from);
 /* to = on ? a : b in each lane; `to` may be `b`. */
 void jm_blend(const jm_batch *batch, jm_lanes *to, const uint8_t *on, const jm_lanes *a, const jm_lanes *b);
@@ -172,6 +179,8 @@ void jm_run_store(jm_batch *batch, const jm_step *step);
 
 /* ---- Checks (lane_checks.c) ---- */
 
+/* How many of the lanes of the next doubtful access would be watched. Once it is 0, it stays so for the block. */
+int jm_lanes_to_watch(const jm_batch *batch);
 void jm_run_fence(const jm_batch *batch, bool forgets);
 void jm_run_watch(const jm_batch *batch, const jm_step *step);
 void jm_check_divisor(const jm_batch *batch, const jm_step *step);

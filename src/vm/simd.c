@@ -74,9 +74,8 @@ jm_register *jm_register_of(jm_batch *batch, const jm_step *step, int index)
 uint8_t *jm_next_value(const jm_batch *batch, const jm_register *target)
 {
     assert(target);
-    return batch->scratch + batch->task->register_areas +
-           (size_t)(target - registers(batch)) * JM_REGISTER_AREA +
-           (size_t)target->side * 2 * JM_REGISTER_SIDE;
+    size_t sides = (size_t)(target - registers(batch)) * 4 + (size_t)target->side * 2;
+    return batch->scratch + batch->task->register_areas + sides * jm_register_side(batch->task);
 }
 
 void jm_set_register(jm_register *target, jm_register value)
@@ -162,9 +161,9 @@ static uint8_t *in_a_row(const jm_register *input, bool is_shadow, int count, ui
 
 static uint8_t *room_for(const job *work, int operand)
 {
-    static_assert((JM_SIMD_OPERANDS + 1) * JM_REGISTER_SIDE <= (JM_SPARE_AREAS - 2) * JM_VALUE_AREA,
-                  "rooms fit");
-    return jm_spare(work->batch, 2) + (size_t)operand * JM_REGISTER_SIDE;
+    const jm_task_code *task = work->batch->task;
+    assert((JM_SIMD_OPERANDS + 1) * jm_register_side(task) <= (JM_SPARE_AREAS - 2) * jm_value_area(task));
+    return jm_spare(work->batch, 2) + (size_t)operand * jm_register_side(task);
 }
 
 /* Whether the operand is the operation's mask, and leaves every lane active. */
@@ -189,7 +188,8 @@ static jm_simd_call make_call(const job *work, bool is_shadow)
     call.count = work->count;
     call.operand_count = step->count;
     call.is_shadow = is_shadow;
-    call.spare = jm_spare(work->batch, 0);
+    call.spares[0] = jm_spare(work->batch, 0);
+    call.spares[1] = jm_spare(work->batch, 1);
     for (int i = 0; i < step->count; i++) {
         const jm_place *place = &step->operands[i].place;
         const jm_lanes *scalar = &work->batch->values[step->operands[i].value];
@@ -201,8 +201,8 @@ static jm_simd_call make_call(const job *work, bool is_shadow)
         if (i == 1 && i < work->outputs && work->registers[1] == work->registers[0])
             operand->data = room_for(work, i); /* the first result wins */
         else if (i < work->outputs)
-            operand->data =
-                jm_next_value(work->batch, work->registers[i]) + (is_shadow ? JM_REGISTER_SIDE : 0);
+            operand->data = jm_next_value(work->batch, work->registers[i]) +
+                            (is_shadow ? jm_register_side(work->batch->task) : 0);
         else if (place->buffer && !masks_nothing(work, i))
             operand->data =
                 in_a_row(work->registers[i], is_shadow && !steers, work->count, room_for(work, i));
@@ -290,7 +290,7 @@ static void run_once(jm_batch *batch, const jm_step *step)
     const uint8_t *values[2] = {jm_next_value(batch, work.registers[0]),
                                 jm_next_value(batch, work.registers[work.outputs - 1])};
     for (int i = 0; i < work.outputs; i++) {
-        const uint8_t *shadow = values[i] + JM_REGISTER_SIDE;
+        const uint8_t *shadow = values[i] + jm_register_side(batch->task);
         bool is_undefined = has_shadow && step->operands[i].place.register_bytes != JM_MASK_BYTES &&
                             memchr(shadow, 0xff, bytes);
         if (i == 0 || work.registers[i] != work.registers[0])

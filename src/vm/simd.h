@@ -81,7 +81,7 @@ typedef struct jm_simd_call {
     jm_fn fn;
     int count, operand_count;
     bool is_shadow;
-    uint8_t *spare; /* two value areas */
+    uint8_t *spares[2]; /* each has room for the registers three times over */
     jm_simd_operand at[JM_SIMD_OPERANDS];
 } jm_simd_call;
 

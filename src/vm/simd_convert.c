@@ -66,7 +66,7 @@ void jm_convert_lanes(const jm_simd_call *call)
     int wide = (int)jm_max(to->width, from->width), narrow = (int)jm_min(to->width, from->width);
     int count = call->count * JM_REGISTER_BYTES / wide, ratio = wide / narrow;
     int part = (int)call->at[PART].scalar.i % ratio;
-    uint8_t *source = call->spare, *converted = call->spare + JM_VALUE_AREA;
+    uint8_t *source = call->spares[0], *converted = call->spares[1];
 
     /* An inactive lane is converted as a zero, whose bits are 0 in every dtype. */
     if (call->at[MASK].data)

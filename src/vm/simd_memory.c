@@ -307,7 +307,7 @@ static void load_register(jm_port *port, jm_register *target, const jm_register 
     bool varies = offsets(port)->spread != JM_UNIFORM || (index && (index->pitch || mask->pitch));
     int count = varies ? port->batch->lanes : 1;
     port->data = jm_next_value(port->batch, target);
-    port->shadow = port->data + JM_REGISTER_SIDE;
+    port->shadow = port->data + jm_register_side(port->batch->task);
     port->bytes = (size_t)count * JM_REGISTER_BYTES;
     if (index) {
         memset(port->data, 0, port->bytes);

@@ -50,7 +50,7 @@ static void flush(const jm_simd_call *call)
 static void compare(const jm_simd_call *call)
 {
     int width = call->at[1].width, lanes = bytes_of(call) / width;
-    uint8_t *to = call->at[0].data, *holds = call->spare;
+    uint8_t *to = call->at[0].data, *holds = call->spares[0];
     call->tiles->find_map(call->fn, call->at[1].dtype)(
         holds, (jm_input[]){input_of(&call->at[1]), input_of(&call->at[2])}, lanes);
     JM_FOR_ELEMENTS(width, lanes, JM_AT(to, i) = (uint8_t)-holds[i])
@@ -177,7 +177,7 @@ static void pack(const jm_simd_call *call)
     int width = call->at[0].width, half = JM_REGISTER_BYTES / 2;
     uint8_t *to = memset(call->at[0].data, 0, (size_t)bytes_of(call));
     EACH_REGISTER(first, call)
-    unzip(to + first + (call->at[2].scalar.bits ? half : 0), call->spare, call->at[1].data + first, width,
+    unzip(to + first + (call->at[2].scalar.bits ? half : 0), call->spares[0], call->at[1].data + first, width,
           half / width);
 }
 
@@ -189,7 +189,7 @@ static void unpack(const jm_simd_call *call)
     EACH_REGISTER(first, call)
     {
         const uint8_t *low = from->data + first + (call->at[2].scalar.bits ? half : 0);
-        uint8_t *high = call->spare;
+        uint8_t *high = call->spares[0];
         JM_FOR_ELEMENTS(width, half / width, JM_AT(high, i) = is_signed ? 0 - (JM_AT(low, i) >> sign) : 0)
         zip(call->at[0].data + first, low, high, width, half / width);
     }
@@ -289,7 +289,7 @@ static void fold(const jm_simd_call *call)
     jm_dtype dtype = call->is_shadow ? unsigned_of[from->width] : widens ? to->dtype : from->dtype;
     int width = jm_size_of(dtype);
 
-    uint8_t *values = call->spare, *even = call->spare + JM_VALUE_AREA, *odd = even + JM_ELEMENT_AREA / 2;
+    uint8_t *values = call->spares[0], *even = call->spares[1], *odd = even + bytes_of(call);
     uint8_t *active = from->data;
     if (call->at[2].data) {
         jm_scalar identity = call->is_shadow ? (jm_scalar){0} : identity_of(fn, from->dtype);

@@ -97,7 +97,7 @@ static void accumulate_span(const accumulation *job)
 static void accumulate_origins(const jm_walk *walk, const jm_lanes *value)
 {
     const jm_span *span = &walk->span;
-    jm_origin *all = jm_area_origins(jm_spare(walk->batch, 0)), *origins = all + span->lane;
+    jm_origin *all = jm_area_origins(walk->batch, jm_spare(walk->batch, 0)), *origins = all + span->lane;
     bool was_undefined = jm_read_span_origins(walk, origins);
     if (!was_undefined && !jm_may_be_undefined(value))
         return;
@@ -142,7 +142,8 @@ static int warp_end(const jm_batch *batch, int first)
 
 static jm_origin *origins_for(const jm_batch *batch, jm_lanes *result, const jm_lanes *value)
 {
-    jm_origin *origins = jm_may_be_undefined(value) ? jm_area_origins(batch->scratch + result->area) : NULL;
+    jm_origin *origins =
+        jm_may_be_undefined(value) ? jm_area_origins(batch, batch->scratch + result->area) : NULL;
     result->origins = origins;
     return origins;
 }

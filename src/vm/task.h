@@ -9,17 +9,11 @@
 #include "vm/bytecode.h"
 
 enum {
-    JM_MAX_LANES = 2048, /* so a simt task's threads are always one batch */
-    /* Scratch for one value: elements, origins, and a gap that keeps neighbours in different cache sets. */
-    JM_ELEMENT_AREA = JM_MAX_LANES * sizeof(jm_scalar),
-    JM_VALUE_AREA = JM_ELEMENT_AREA + JM_MAX_LANES * sizeof(jm_origin) + 320,
+    JM_USUAL_LANES = 2048, /* so a simt task's threads are always one batch */
+    JM_WIDE_LANES = 8192,  /* for a task with no intermediate values to keep in the host's first cache */
     JM_SPARE_AREAS = 5,
     JM_WARP = 32,
-    JM_MAX_PRINTED = 64, /* operands */
-
-    JM_MAX_REGISTER_LANES = 32, /* iterations of a simd task's loop in one batch */
-    JM_REGISTER_SIDE = JM_MAX_REGISTER_LANES * JM_REGISTER_BYTES + 320,
-    JM_REGISTER_AREA = 4 * JM_REGISTER_SIDE /* data and shadow, each for the old value and the new */
+    JM_MAX_PRINTED = 64 /* operands */
 };
 
 typedef enum jm_spread {
@@ -69,6 +63,17 @@ typedef struct jm_addend {
     uint64_t factor;
 } jm_addend;
 
+typedef JM_LIST(int) jm_values;
+
+enum { JM_FEWEST_TRIPS = 4, JM_MAX_IMPORTS = 32 };
+
+/* Of a serial loop whose trips may run together. */
+typedef struct jm_trips {
+    int index, stop;
+    jm_values imports; /* what it uses from outside that may differ between lanes */
+    jm_values totals;  /* the cells that each trip updates in turn */
+} jm_trips;
+
 typedef enum jm_step_kind {
     JM_STEP_MAP,     /* result = fn(args) */
     JM_STEP_CAST,    /* result = args[0], converted */
@@ -77,7 +82,7 @@ typedef enum jm_step_kind {
     JM_STEP_SUM,     /* result = the sum of the addends, as an address */
     JM_STEP_LANE,    /* result = the lane's number */
     JM_STEP_DECLARE, /* the cell `result` = args[0] */
-    JM_STEP_ASSIGN,
+    JM_STEP_ASSIGN,  /* likewise; a running total has the map that makes args[0] as `body` */
     JM_STEP_LOAD,
     JM_STEP_STORE, /* args[0], made by the one map or cast in `body` if there is one */
     JM_STEP_IF,    /* args[0]: body, otherwise */
@@ -110,6 +115,7 @@ struct jm_step {
     const jm_loc *loc;
     jm_place place;
     const jm_bounds *ranges;
+    const jm_trips *trips;
     const jm_addend *addends;
     const jm_step_operand *operands;
     jm_steps head, body, otherwise;
@@ -136,6 +142,7 @@ enum { JM_HEADER_WORDS = sizeof(jm_task_header) / sizeof(jm_scalar) };
 typedef struct jm_task_code {
     jm_task_kind kind;
     int threads, thread_row; /* as a batch, in rows of that many */
+    int lanes;               /* the most in a batch */
     jm_steps body;
     JM_LIST(jm_lanes) values; /* as they start */
     JM_LIST(int) captures;
@@ -145,6 +152,31 @@ typedef struct jm_task_code {
     /* Positions in the scratch, which starts with the spare areas. */
     size_t value_table, array_taints, register_table, register_areas, access_log, watch_log;
 } jm_task_code;
+
+enum { JM_AREA_GAP = 320 }; /* keeps neighbours in different cache sets */
+
+/* The scratch for one value holds its elements, and then its origins. */
+static inline size_t jm_element_area(const jm_task_code *task)
+{
+    return (size_t)task->lanes * sizeof(jm_scalar);
+}
+
+static inline size_t jm_value_area(const jm_task_code *task)
+{
+    return jm_element_area(task) + (size_t)task->lanes * sizeof(jm_origin) + JM_AREA_GAP;
+}
+
+/* The iterations of a simd task's loop in one batch. */
+static inline int jm_register_lanes(const jm_task_code *task)
+{
+    return task->lanes / (JM_REGISTER_BYTES / 4);
+}
+
+/* A register has four of these: data and shadow, each for the old value and the new. */
+static inline size_t jm_register_side(const jm_task_code *task)
+{
+    return (size_t)jm_register_lanes(task) * JM_REGISTER_BYTES + JM_AREA_GAP;
+}
 
 size_t jm_watch_log_bytes(void);
 void jm_report_zero_divisor(jm_core *core, const jm_loc *loc);

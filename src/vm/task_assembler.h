@@ -23,13 +23,14 @@ typedef struct jm_task_assembler {
     jm_arena *arena;
     jm_stmt *stmt;
     jm_task_code *task;
-    jm_steps *steps;      /* being added to */
-    bool has_lanes;       /* a batch here may have more than one */
-    bool is_spread;       /* and they are a loop's iterations */
-    const jm_stmt *loop;  /* that loop */
-    int jumps;            /* breaks and continues so far */
-    jm_stmt *round;       /* the parallel nest or the single statement that is being assembled */
-    const jm_expr *agent; /* the number of that nest's iteration */
+    jm_steps *steps;       /* being added to */
+    bool has_lanes;        /* a batch here may have more than one */
+    bool is_spread;        /* and they are a loop's iterations */
+    const jm_stmt *loop;   /* that loop */
+    const jm_trips *trips; /* of the serial loop around this, if they may run together */
+    int jumps;             /* breaks and continues so far */
+    jm_stmt *round;        /* the parallel nest or the single statement that is being assembled */
+    const jm_expr *agent;  /* the number of that nest's iteration */
     bool is_round_watched;
     size_t scratch_bytes;
     JM_LIST(size_t) free_areas;
@@ -54,6 +55,11 @@ static inline bool jm_varies(const jm_task_assembler *ta, int value)
     return ta->task->values.items[value].area != 0;
 }
 
+static inline int64_t jm_most_trips(const jm_task_assembler *ta, const jm_stmt *loop)
+{
+    return jm_difference_range(&ta->as->facts, loop->value, loop->start).most;
+}
+
 /* How many lanes have local arrays of their own. */
 static inline int jm_local_copies(const jm_task_code *task)
 {
@@ -67,6 +73,9 @@ int jm_new_value(jm_task_assembler *ta, jm_dtype dtype, bool varies);
 void jm_release(jm_task_assembler *ta, int value);
 void jm_release_place(jm_task_assembler *ta, const jm_place *place);
 void jm_add_step(jm_task_assembler *ta, jm_step step);
+/* Whether it has one value throughout a run of the task. It may use variables that are yet to be assembled.
+ */
+bool jm_is_fixed_in_task(const jm_task_assembler *ta, const jm_expr *expr);
 int jm_lane_expr(jm_task_assembler *ta, const jm_expr *expr);
 /* A value that later stores and assignments do not change. */
 int jm_lasting_expr(jm_task_assembler *ta, const jm_expr *expr);
@@ -80,6 +89,13 @@ void jm_release_registers(jm_task_assembler *ta, const jm_stmt *stmt);
 
 /* assemble_order.c. For an operand of a simd operation, once it has its place. */
 void jm_plan_watching(jm_task_assembler *ta, const jm_stmt *stmt, int operand, jm_place *place);
+
+/* ---- Serial loops whose trips may run together (assemble_trips.c) ---- */
+
+/* NULL for any other loop. The caller fills in the index and the stop. */
+jm_trips *jm_find_trips(jm_task_assembler *ta, const jm_stmt *loop);
+/* Whether the cell is a running total of the loop that is being assembled. */
+bool jm_is_total(const jm_task_assembler *ta, int cell);
 
 /* ---- Races between threads (assemble_checks.c) ---- */
 
