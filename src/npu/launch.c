@@ -224,7 +224,8 @@ static void gather_results(jm_run *run, jumar_report *report)
 jumar_status jm_npu_run(const jm_launch *launch, jumar_report *report)
 {
     assert(launch->observer_count <= JM_MAX_OBSERVERS && launch->cubes <= 1 && launch->vectors <= 2);
-    jm_run run = {.launch = launch, .lenders = jm_find_lenders(launch), .last_turn = INT64_MAX};
+    jm_run run = {.launch = launch, .last_turn = INT64_MAX};
+    jm_survey_tensors(&run);
     if (launch->options)
         run.options = *launch->options;
     if (run.options.poison)

@@ -13,19 +13,22 @@ static bool may_share_bytes(const jm_tensor *a, const jm_tensor *b)
             (uintptr_t)b->data < (uintptr_t)a->data + (uintptr_t)a->bytes);
 }
 
-uint64_t jm_find_lenders(const jm_launch *launch)
+void jm_survey_tensors(jm_run *run)
 {
+    const jm_launch *launch = run->launch;
     if (!launch->may_defer_loads || launch->scene) /* a scene copies the memories as they stand */
-        return 0;
-    uint64_t lenders = 0;
+        return;
     for (int i = 0; i < jm_min(launch->tensor_count, 64); i++) {
-        bool is_constant = true;
+        bool is_written = false, is_read = false;
         for (const jm_tensor *other = launch->tensors; other < launch->tensors + launch->tensor_count;
-             other++)
-            is_constant &= !other->is_written || !may_share_bytes(&launch->tensors[i], other);
-        lenders |= (uint64_t)is_constant << i;
+             other++) {
+            bool is_shared = may_share_bytes(&launch->tensors[i], other);
+            is_written |= is_shared && other->is_written;
+            is_read |= is_shared && other->is_read;
+        }
+        run->lenders |= (uint64_t)!is_written << i;
+        run->unread |= (uint64_t)!is_read << i;
     }
-    return lenders;
 }
 
 static jm_view source_of(const jm_instruction *load)
@@ -65,6 +68,9 @@ bool jm_try_lending(jm_group *group, const jm_instruction *load, const jm_place 
     loan->source = source;
     loan->view = source_of(load);
     memory->loan_count++;
+    /* Memory can be on its way while the reader is being set up. */
+    for (int at = 0; !loan->is_in_fractals && at < LEAST_LOAN_BYTES; at += 64)
+        __builtin_prefetch(source + at);
     memory->lent |= jm_granules_of(memory, loan->begin, loan->end);
     return true;
 }

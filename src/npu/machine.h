@@ -139,6 +139,7 @@ struct jm_run {
     void *states[JM_MAX_OBSERVERS];
     jm_findings findings;      /* of no one block */
     uint64_t lenders;          /* a bit for each tensor whose loads may be put off */
+    uint64_t unread;           /* and for each whose bytes the launch never reads */
     bool is_paced;             /* an observer works between rounds */
     int group_count;           /* when blocks are resident */
     _Atomic int64_t next;      /* block or group to hand out */
@@ -255,7 +256,8 @@ const jm_core *jm_overflowed_by(const jm_event *event);
 
 /* ---- loan.c ---- */
 
-uint64_t jm_find_lenders(const jm_launch *launch);
+/* Fills in `lenders` and `unread`. */
+void jm_survey_tensors(jm_run *run);
 /* Whether the instruction is a load that may be put off. `dst` is the place of its first operand. */
 bool jm_may_lend(const jm_group *group, const jm_instruction *instruction, const jm_place *dst);
 /* Stands in for such a load from `source`, once `dst` has been prepared. False when it must be carried out.

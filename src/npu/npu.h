@@ -62,7 +62,7 @@ typedef struct jm_launch {
     const jm_loc *omitted; /* the user's barriers and flags at these positions are left out */
     int omitted_count;
     jm_scene *scene; /* if not NULL, receives the fatal fault, or else the first; its owner frees the arena */
-    bool may_defer_loads; /* the program keeps no address from jm_touch, and `is_written` is exact */
+    bool may_defer_loads; /* the program keeps no address from jm_touch, and its tensors' uses are exact */
 } jm_launch;
 
 /* Findings and printed text go to the report, in an order that does not depend on the host's threads. */

@@ -68,6 +68,11 @@ void jm_make_plan(const jm_event *event, const jm_place *places)
         jm_find_recipe(&plan->recipe, instruction, core->group->launch->tiles);
     else
         plan->recipe.run = compute_nothing;
+    /* Whatever follows a block on another thread comes after the atomic update that hands out the next. */
+    const jm_placement *result = places[0].view->buffer;
+    if (result->space == JM_GM && jm_is_cold(result) && result->tensor < 64 &&
+        core->group->run->unread >> result->tensor & 1)
+        plan->recipe.warmth = JM_UNWATCHED_DST;
 }
 
 bool jm_move_planned_view(jm_site_plan *plan, jm_planned_view *planned, const jm_view *view)

@@ -37,8 +37,9 @@ typedef struct jm_strided {
     int64_t pitch, step;
 } jm_strided;
 
-/* A cold side is part of a tensor that is too large to stay in the host's caches. */
-typedef enum jm_warmth { JM_WARM, JM_COLD_SRC, JM_COLD_DST } jm_warmth;
+/* A cold side is part of a tensor that is too large to stay in the host's caches. An unwatched one is cold
+ * too, and no other thread looks at it until this one has made an atomic update. */
+typedef enum jm_warmth { JM_WARM, JM_COLD_SRC, JM_COLD_DST, JM_UNWATCHED_DST } jm_warmth;
 
 typedef struct jm_tile_library {
     const char *isa;

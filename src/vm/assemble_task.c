@@ -54,7 +54,8 @@ static void assemble_store(jm_task_assembler *ta, const jm_stmt *stmt)
 {
     const jm_buffer *buffer = stmt->ref->buffer;
     const jm_expr *value = jm_cast(ta->module, buffer->dtype, stmt->value);
-    jm_step step = {JM_STEP_STORE, .place = jm_lane_place(ta, stmt->ref)};
+    jm_step step = {JM_STEP_STORE, .count = jm_total_in_store(ta, stmt),
+                    .place = jm_lane_place(ta, stmt->ref)};
     if (step.place.register_count)
         jm_refuse(ta->module, stmt->loc, "single lanes of `%s` cannot be written", buffer->name);
     int before = ta->steps->count;

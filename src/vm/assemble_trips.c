@@ -31,19 +31,55 @@ static bool is_assignment_to(const jm_stmt *stmt, const void *first)
     return stmt != first && stmt->kind == JM_ASSIGN && stmt->var == ((const jm_stmt *)first)->var;
 }
 
+/* Which argument of the statement's value is what it assigns or stores to, from 1; 0 when none is. */
+static int own_argument(const jm_stmt *stmt)
+{
+    const jm_expr *value = stmt->value;
+    bool stores = stmt->kind == JM_STORE;
+    if (value->kind != JM_EXPR_CALL ||
+        value->dtype != (stores ? stmt->ref->buffer->dtype : stmt->var->dtype) || jm_fns[value->fn].is_test ||
+        (value->fn >= JM_FN_DIV && value->fn <= JM_FN_FLOORMOD))
+        return 0;
+    for (int i = 0; i < value->arg_count; i++) {
+        const jm_expr *arg = value->args[i];
+        if (stores ? arg->kind == JM_EXPR_LOAD && jm_same_ref(arg->ref, stmt->ref)
+                   : jm_is_var(arg, stmt->var))
+            return i + 1;
+    }
+    return 0;
+}
+
 /* Whether it is `cell = fn(cell, ...)`, and the loop's only use of that cell. */
 static bool is_total(const survey *self, const jm_stmt *stmt)
 {
-    const jm_expr *value = stmt->value;
-    if (value->kind != JM_EXPR_CALL || value->dtype != stmt->var->dtype || jm_fns[value->fn].is_test ||
-        (value->fn >= JM_FN_DIV && value->fn <= JM_FN_FLOORMOD))
-        return false;
-    bool is_argument = false;
-    for (int i = 0; i < value->arg_count; i++)
-        is_argument |= jm_is_var(value->args[i], stmt->var);
     mentions search = {stmt->var, 0};
     jm_visit_block(&(jm_visitor){&search, .expr = count_mention}, &self->loop->body);
-    return is_argument && search.count == 1 && !jm_find_in_block(&self->loop->body, is_assignment_to, stmt);
+    return own_argument(stmt) && search.count == 1 &&
+           !jm_find_in_block(&self->loop->body, is_assignment_to, stmt);
+}
+
+/* The same for an element of a thread's own array, which every trip updates. */
+static bool is_stored_total(const survey *self, const jm_stmt *stmt)
+{
+    const jm_ref *total = stmt->ref;
+    int64_t offset, other_offset;
+    if (total->buffer->space != JM_LOCAL || !jm_is_const(jm_offset(self->ta->module, total), &offset) ||
+        offset < 0 || offset >= jm_element_count(total->buffer))
+        return false;
+    int uses = 0;
+    JM_EACH (ref, self->refs) {
+        bool is_apart = (*ref)->buffer == total->buffer &&
+                        jm_is_const(jm_offset(self->ta->module, *ref), &other_offset) &&
+                        other_offset != offset;
+        uses += jm_may_overlap((*ref)->buffer, total->buffer) && !is_apart;
+    }
+    return uses == 2 && own_argument(stmt);
+}
+
+int jm_total_in_store(const jm_task_assembler *ta, const jm_stmt *store)
+{
+    /* No other store of such a loop stays in one place. */
+    return ta->trips && jm_is_const(jm_offset(ta->module, store->ref), NULL) ? own_argument(store) : 0;
 }
 
 static bool lists(const jm_values *values, int value)
@@ -67,7 +103,7 @@ static void survey_block(survey *self, const jm_block *block, bool is_in_inner_l
             self->has_failed |= is_in_inner_loop || !jm_varies(self->ta, cell) || !is_total(self, stmt);
             JM_PUSH(self->ta->arena, self->found->totals, cell);
         }
-        if (stmt->kind == JM_STORE)
+        if (stmt->kind == JM_STORE && !(block == &self->loop->body && is_stored_total(self, stmt)))
             JM_PUSH(self->ta->arena, self->stores, stmt->ref);
         self->has_failed |= stmt->kind == JM_OP || stmt->kind == JM_BREAK || stmt->kind == JM_CONTINUE ||
                             jm_is_parallel(stmt) ||
@@ -161,10 +197,11 @@ jm_trips *jm_find_trips(jm_task_assembler *ta, const jm_stmt *loop)
     if (!ta->has_lanes || ta->trips || (ta->task->kind != JM_TASK_SIMT && ta->task->kind != JM_TASK_LANES))
         return NULL;
     survey self = {ta, loop, jm_most_trips(ta, loop), .found = JM_NEW(ta->arena, jm_trips)};
+    jm_visit_block(&(jm_visitor){&self, .ref = note_ref}, &loop->body);
     survey_block(&self, &loop->body, false);
     if (self.has_failed || self.trips < JM_FEWEST_TRIPS)
         return NULL;
-    jm_visit_block(&(jm_visitor){&self, .expr = note_import, .ref = note_ref}, &loop->body);
+    jm_visit_block(&(jm_visitor){&self, .expr = note_import}, &loop->body);
     JM_EACH (store, self.stores)
         if (!keeps_to_own_elements(&self, *store))
             return NULL;

@@ -91,41 +91,79 @@ void jm_run_trips_together(jm_batch *batch, const jm_step *loop)
 
 /* ---- Running totals ---- */
 
-static void add_origins(const jm_batch *batch, jm_lanes *cell, const jm_lanes *value)
+/* Gives each lane of a row the first origin among its trips, unless it has one. */
+static void gather_origins(const jm_batch *batch, const jm_step *map, const jm_lanes *total,
+                           jm_origin *origins)
 {
-    jm_origin *origins = jm_area_origins(batch, batch->scratch + cell->area);
-    if (!cell->origins)
-        cell->origins = memset(origins, 0, (size_t)batch->true_lanes * sizeof *origins);
     for (int lane = 0; lane < batch->lanes; lane++) {
-        jm_origin *own = &origins[batch->first_lane + lane % batch->cols];
-        if (!*own && !cell->origin && jm_is_active(batch, lane))
-            *own = jm_origin_at(value, lane);
+        jm_origin *own = &origins[lane % batch->cols];
+        for (int i = 0; i < map->count && !*own && jm_is_active(batch, lane); i++)
+            if (&batch->values[map->args[i]] != total)
+                *own = jm_origin_at(&batch->values[map->args[i]], lane);
     }
 }
 
-void jm_add_to_total(jm_batch *batch, const jm_step *step)
+static bool brings_undefined(const jm_batch *batch, const jm_step *map, const jm_lanes *total)
 {
-    const jm_step *map = step->body.items;
-    jm_lanes *cell = &batch->values[step->result];
-    int size = jm_size_of(cell->dtype), cols = batch->cols, pitches[3] = {0};
-    uint8_t *total = batch->scratch + cell->area + (size_t)batch->first_lane * size;
+    for (int i = 0; i < map->count; i++)
+        if (&batch->values[map->args[i]] != total && jm_may_be_undefined(&batch->values[map->args[i]]))
+            return true;
+    return false;
+}
+
+/* Applies the map to one trip after another, with `row` in place of its argument `total`. */
+static void fold_trips(const jm_batch *batch, const jm_step *map, const jm_lanes *total, uint8_t *row)
+{
+    int size = jm_size_of(total->dtype), cols = batch->cols, pitches[3] = {0};
     jm_input inputs[3];
     for (int i = 0; i < map->count; i++) {
         const jm_lanes *value = &batch->values[map->args[i]];
-        inputs[i] = value == cell ? (jm_input){total, false} : jm_as_input(batch, value, i);
-        pitches[i] = value == cell || inputs[i].is_uniform ? 0 : cols * size;
-        if (value != cell && jm_may_be_undefined(value))
-            add_origins(batch, cell, value);
+        inputs[i] = value == total ? (jm_input){row, false} : jm_as_input(batch, value, i);
+        pitches[i] = value == total || inputs[i].is_uniform ? 0 : cols * size;
     }
-    jm_map_kernel *kernel = batch->tiles->find_map(map->fn, cell->dtype);
-    uint8_t *next = jm_all_active(batch) ? total : jm_spare(batch, 3);
+    jm_map_kernel *kernel = batch->tiles->find_map(map->fn, total->dtype);
+    uint8_t *next = jm_all_active(batch) ? row : jm_spare(batch, 3);
     for (int trip = 0; trip < batch->rows; trip++) {
         kernel(next, inputs, cols);
-        if (next != total)
+        if (next != row)
             batch->tiles->select(
-                total, (jm_input[]){{batch->active.on + trip * cols, false}, {next, false}, {total, false}},
-                size, cols);
+                row, (jm_input[]){{batch->active.on + trip * cols, false}, {next, false}, {row, false}}, size,
+                cols);
         for (int i = 0; i < map->count; i++)
             inputs[i].data = (const uint8_t *)inputs[i].data + pitches[i];
     }
+}
+
+void jm_add_to_cell(jm_batch *batch, const jm_step *step)
+{
+    const jm_step *map = step->body.items;
+    jm_lanes *cell = &batch->values[step->result];
+    uint8_t *own = batch->scratch + cell->area;
+    fold_trips(batch, map, cell, own + (size_t)batch->first_lane * jm_size_of(cell->dtype));
+    if (cell->origin || !brings_undefined(batch, map, cell))
+        return;
+    jm_origin *origins = jm_area_origins(batch, own);
+    if (!cell->origins)
+        cell->origins = memset(origins, 0, (size_t)batch->true_lanes * sizeof *origins);
+    gather_origins(batch, map, cell, origins + batch->first_lane);
+}
+
+void jm_add_to_element(jm_batch *batch, const jm_step *step)
+{
+    const jm_step *map = step->body.items;
+    const jm_lanes *loaded = &batch->values[map->args[step->count - 1]];
+    jm_lanes *result = &batch->values[map->result];
+    jm_batch one = *batch;
+    jm_shape_batch(&one, 1, batch->cols);
+    one.active.count = one.lanes;
+    jm_copy_value(&one, result, loaded);
+    give_own_lanes(&one, result);
+    uint8_t *own = batch->scratch + result->area;
+    fold_trips(batch, map, loaded, own);
+    if (brings_undefined(batch, map, NULL)) {
+        jm_origin *origins = memset(jm_area_origins(batch, own), 0, (size_t)one.lanes * sizeof *origins);
+        gather_origins(batch, map, NULL, origins);
+        result->origins = origins;
+    }
+    jm_store_lanes(&one, &step->place, result, step->loc);
 }

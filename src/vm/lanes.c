@@ -139,7 +139,7 @@ static void assign(jm_batch *batch, const jm_step *step)
     jm_lanes *cell = &batch->values[step->result];
     const jm_lanes *value = &batch->values[step->args[0]];
     if (step->body.count && batch->true_lanes) {
-        jm_add_to_total(batch, step);
+        jm_add_to_cell(batch, step);
         return;
     }
     run_steps(batch, &step->body);
@@ -194,7 +194,7 @@ static void run_step(jm_batch *batch, const jm_step *step)
         jm_load_lanes(batch, &step->place, result, step->copies, step->loc);
         break;
     case JM_STEP_STORE:
-        jm_run_store(batch, step);
+        (step->count && batch->true_lanes ? jm_add_to_element : jm_run_store)(batch, step);
         break;
     case JM_STEP_IF:
         run_if(batch, step);

@@ -103,8 +103,9 @@ void jm_run_batches(jm_batch *batch, const jm_step *step);
 void jm_run_share(jm_batch *batch, const jm_step *step);
 /* Runs the trips that all lanes have in common, if that is worth while, and leaves the rest. */
 void jm_run_trips_together(jm_batch *batch, const jm_step *loop);
-/* An assignment to a running total, in such a batch. */
-void jm_add_to_total(jm_batch *batch, const jm_step *step);
+/* An assignment to a running total, and a store to one, in such a batch. */
+void jm_add_to_cell(jm_batch *batch, const jm_step *step);
+void jm_add_to_element(jm_batch *batch, const jm_step *step);
 /* Reports an active lane's undefined value as having decided something. */
 void jm_decide_by(jm_batch *batch, const jm_lanes *value, const jm_loc *loc);
 

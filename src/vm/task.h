@@ -84,7 +84,8 @@ typedef enum jm_step_kind {
     JM_STEP_DECLARE, /* the cell `result` = args[0] */
     JM_STEP_ASSIGN,  /* likewise; a running total has the map that makes args[0] as `body` */
     JM_STEP_LOAD,
-    JM_STEP_STORE, /* args[0], made by the one map or cast in `body` if there is one */
+    JM_STEP_STORE, /* args[0], made by the one map or cast in `body` if there is one; its argument
+                    * number `count`, from 1, is a running total */
     JM_STEP_IF,    /* args[0]: body, otherwise */
     JM_STEP_LOOP,  /* while args[0], made by `head`: body, then `otherwise` */
     JM_STEP_BREAK,

@@ -96,6 +96,8 @@ void jm_plan_watching(jm_task_assembler *ta, const jm_stmt *stmt, int operand, j
 jm_trips *jm_find_trips(jm_task_assembler *ta, const jm_stmt *loop);
 /* Whether the cell is a running total of the loop that is being assembled. */
 bool jm_is_total(const jm_task_assembler *ta, int cell);
+/* If the store is to one: which argument of its value is the total, from 1. Else 0. */
+int jm_total_in_store(const jm_task_assembler *ta, const jm_stmt *store);
 
 /* ---- Races between threads (assemble_checks.c) ---- */
 

@@ -50,6 +50,7 @@ static void test_loops_that_may_run_together(void)
         "%sum = %sum + %x" OWN " * %w\n%top = max(%x[%t * 80 + %i], %top)",
         "%sum = fma(%sum, %v, f32(%i))\n%y" OWN " = %y" OWN " + %x" OWN " - %w",
         "if %x" OWN " > 0.0 {\n%sum = %x[%i] - %sum\n} else {\n%y" OWN " = f32(%t)\n}",
+        "%own[7] = %x" OWN " - %own[7]\n%own[1] = max(%own[1], %w)",
         "%own[%i] = %x[%i * 64 + %t]\n%y[%i * 64 + %t] = %own[%i] * %v",
         "cell %s: f32 = %v\nfor %k: i32 in 0, 2 {\n%s = %s * %x[%i + %k]\n%y[%r * 4096 + %i * 2 + %k] = "
         "%s\n}",
@@ -71,6 +72,8 @@ static void test_loops_that_may_not(void)
         "%y[%r * 4096 + %i + %c] = %y[%r * 4096 + %i + %c] * 0.9 + %w",
         "%y[%r * 8 + %i] = %y[%r * 8 + %i] * 0.9 + %v",
         "%own[7] = %own[7] * 0.9 + %x" OWN,
+        "%own[7] = %own[7] + %w\n%y" OWN " = %own[7]",
+        "if %x" OWN " > 0.0 {\n%own[7] = %own[7] + %w\n}",
     };
     for (int i = 0; i < JM_COUNT(bodies); i++)
         compare("75", bodies[i], "");
@@ -79,6 +82,7 @@ static void test_loops_that_may_not(void)
 static void test_undefined_values_reach_a_total(void)
 {
     compare("75", "%sum = %sum + select(%i == 70, %never[%t], 1.0)", "uninitialized");
+    compare("75", "%own[7] = %own[7] + select(%i == 3, %never[%t], 1.0)", "uninitialized");
     compare("75", "let %u: f32 = %never" OWN "\nif %i > 80 - %r {\n%sum = %sum + %u\n}", "");
 }
 

@@ -45,7 +45,7 @@ static void copy_cold(const jm_rows *rows, bool writes_cold)
 #ifdef X86
 /* Stores that bypass the caches spare the read of each line. One core gains by that on AMD's CPUs, and
  * loses on Intel's servers. */
-static bool try_streaming(const jm_rows *rows)
+static bool try_streaming(const jm_rows *rows, bool is_watched)
 {
     if (!__builtin_cpu_is("amd") || rows->bytes < 2 * CACHE_LINE)
         return false;
@@ -60,13 +60,14 @@ static bool try_streaming(const jm_rows *rows)
         if (end < rows->bytes)
             memcpy(dst + end, src + end, (size_t)(rows->bytes - end));
     }
-    _mm_sfence();
+    if (is_watched) /* it waits for a trip to memory */
+        _mm_sfence();
     return true;
 }
 #else
-static bool try_streaming(const jm_rows *rows)
+static bool try_streaming(const jm_rows *rows, bool is_watched)
 {
-    (void)rows;
+    (void)rows, (void)is_watched;
     return false;
 }
 #endif
@@ -94,7 +95,7 @@ void jm_copy_rows(const jm_rows *rows, jm_warmth warmth)
     } else if (warmth == JM_WARM) {
         for (int64_t r = 0; r < rows->count; r++)
             memcpy(rows->dst + r * rows->dst_pitch, rows->src + r * rows->src_pitch, (size_t)rows->bytes);
-    } else if (warmth == JM_COLD_SRC || !try_streaming(rows)) {
-        copy_cold(rows, warmth == JM_COLD_DST);
+    } else if (warmth == JM_COLD_SRC || !try_streaming(rows, warmth == JM_COLD_DST)) {
+        copy_cold(rows, warmth != JM_COLD_SRC);
     }
 }
