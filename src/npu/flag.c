@@ -57,26 +57,6 @@ jm_signal *jm_join_signals(jm_group *group, jm_signal *a, jm_signal *b)
     return a;
 }
 
-void jm_raise_flag(jm_flag *flag, jm_signal *signal)
-{
-    flag->fired++;
-    flag->raised++;
-    if (!signal)
-        return;
-    signal->next = NULL;
-    *(flag->oldest ? &flag->newest->next : &flag->oldest) = signal;
-    flag->newest = signal;
-}
-
-jm_signal *jm_lower_flag(jm_flag *flag)
-{
-    jm_signal *signal = flag->oldest;
-    flag->raised--;
-    if (signal)
-        flag->oldest = signal->next;
-    return signal;
-}
-
 void jm_forget_flags(jm_core *core)
 {
     for (jm_flag *flag = core->flags; flag < core->flags + core->flag_count; flag++) {

@@ -53,8 +53,7 @@ static bool equip_core(jm_group *group, int index)
     core->group = group;
     core->index = index;
     core->has_program = jm_has_program(launch, index);
-    core->is_unhindered =
-        !launch->observer_count && !launch->omitted_count && group->schedule == JUMAR_SCHEDULE_PROGRAM;
+    core->is_eager = group->schedule == JUMAR_SCHEDULE_PROGRAM && !launch->omitted_count;
     if (core->has_program)
         memset(core->planned_sites, 0, sizeof core->planned_sites);
     if (!core->flags)

@@ -1,5 +1,5 @@
-/* Where instructions and tasks enter a core. Many are so small that any work here would show, so a core that
- * runs freely takes the usual ones by the shortest way. */
+/* Where instructions and tasks enter a core. Many are so small that any work here would show, so a core with
+ * nothing queued takes the usual ones by the shortest way. */
 #include "npu/plan.h"
 
 static bool refuse_core(jm_core *core, const char *what, const jm_loc *loc)
@@ -28,13 +28,57 @@ static __attribute__((noinline)) bool issue(jm_core *core, const jm_instruction 
         return true;
     default:
         assert(instruction->operand_count <= JM_MAX_OPERANDS);
-        if (!jm_has_pipe(core, pipe))
-            return refuse_core(core, op->text, instruction->loc);
-        if (!jm_runs_freely(core))
-            return jm_submit(&event, NULL);
-        jm_run_instruction(&event, NULL);
-        return jm_spend(core, JM_WORK_PER_ISSUE);
+        return jm_has_pipe(core, pipe) ? jm_submit(&event, NULL)
+                                       : refuse_core(core, op->text, instruction->loc);
     }
+}
+
+/* ---- When nothing is queued ---- */
+
+static inline bool is_flag(const jm_instruction *instruction)
+{
+    return instruction->op == JM_OP_SET_FLAG || instruction->op == JM_OP_WAIT_FLAG;
+}
+
+/* The flag of a set, or of a wait that need not wait, if the core has used it before and so found it valid.
+ */
+static inline jm_flag *open_flag(const jm_core *core, const jm_instruction *instruction)
+{
+    const jm_operand *operands = instruction->operands;
+    uint64_t from = operands[0].scalar.bits, to = operands[1].scalar.bits, id = operands[2].scalar.bits;
+    if (from >= JM_PIPE_COUNT || to >= JM_PIPE_COUNT || id >= JM_FLAG_IDS)
+        return NULL;
+    jm_flag *flag = jm_find_flag(core, instruction->is_generated, (int)from, (int)to, (int)id);
+    return flag && (flag->raised || instruction->op == JM_OP_SET_FLAG) ? flag : NULL;
+}
+
+static __attribute__((noinline)) bool issue_observed(jm_core *core, const jm_instruction *instruction)
+{
+    jm_event event = {core,
+                      core->index,
+                      JM_PIPE_S,
+                      core->issued + !instruction->continues,
+                      instruction->loc,
+                      instruction,
+                      is_flag(instruction) ? open_flag(core, instruction) : NULL};
+    if (event.flag)
+        event.pipe = (jm_pipe)(instruction->op == JM_OP_SET_FLAG ? event.flag->from : event.flag->to);
+    else if (jm_plan_of(core, instruction))
+        event.pipe = jm_ops[instruction->op].pipe;
+    else if (instruction->op == JM_OP_BARRIER && instruction->operands[0].scalar.i != JM_PIPE_ALL &&
+             jm_has_pipe(core, (jm_pipe)instruction->operands[0].scalar.i))
+        event.pipe = (jm_pipe)instruction->operands[0].scalar.i;
+    else
+        return issue(core, instruction);
+    core->issued = event.number;
+    JM_OBSERVE(core->group, issue, &event, NULL);
+    if (instruction->site)
+        jm_run_instruction(&event, NULL);
+    else
+        jm_run_sync(&event, NULL);
+    if (event.flag)
+        jm_count_issued_flag(event.flag, instruction);
+    return jm_spend(core, JM_WORK_PER_ISSUE);
 }
 
 static __attribute__((noinline)) bool issue_planned(jm_core *core, const jm_instruction *instruction,
@@ -44,37 +88,28 @@ static __attribute__((noinline)) bool issue_planned(jm_core *core, const jm_inst
                                                    : issue(core, instruction);
 }
 
-/* A set or a wait that holds nothing up. A flag that the core has used before is known to be valid. */
-static inline bool pass_flag(jm_core *core, const jm_instruction *instruction)
-{
-    const jm_operand *operands = instruction->operands;
-    uint64_t from = operands[0].scalar.bits, to = operands[1].scalar.bits, id = operands[2].scalar.bits;
-    if (from >= JM_PIPE_COUNT || to >= JM_PIPE_COUNT || id >= JM_FLAG_IDS)
-        return false;
-    jm_flag *flag = jm_find_flag(core, instruction->is_generated, (int)from, (int)to, (int)id);
-    if (flag && instruction->op == JM_OP_SET_FLAG) {
-        flag->sets++, flag->fired++, flag->raised++;
-        flag->set_loc = instruction->loc;
-        return true;
-    }
-    if (!flag || !flag->raised)
-        return false;
-    flag->waits++, flag->raised--;
-    return true;
-}
-
 bool jm_core_issue(jm_core *core, const jm_instruction *instruction)
 {
     if (core->group->is_over)
         return false;
-    if (!jm_runs_freely(core))
+    if (core->queued || !core->is_eager)
         return issue(core, instruction);
+    if (core->group->observer_count)
+        return issue_observed(core, instruction);
+    if (instruction->op == JM_OP_BARRIER)
+        return true;
     jm_site_plan *plan = jm_plan_of(core, instruction);
     if (plan)
         return issue_planned(core, instruction, plan);
-    bool is_flag = instruction->op == JM_OP_SET_FLAG || instruction->op == JM_OP_WAIT_FLAG;
-    return instruction->op == JM_OP_BARRIER || (is_flag && pass_flag(core, instruction)) ||
-           issue(core, instruction);
+    jm_flag *flag = is_flag(instruction) ? open_flag(core, instruction) : NULL;
+    if (!flag)
+        return issue(core, instruction);
+    if (instruction->op == JM_OP_SET_FLAG)
+        jm_raise_flag(flag, NULL);
+    else
+        jm_lower_flag(flag);
+    jm_count_issued_flag(flag, instruction);
+    return true;
 }
 
 bool jm_core_issue_task(jm_core *core, const jm_task *task)

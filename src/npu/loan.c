@@ -4,7 +4,7 @@
 #include "npu/memory.h"
 
 /* Less than this costs more to keep track of than to copy. */
-enum { LEAST_LOAN_BYTES = 1024 };
+enum { LEAST_LOAN_BYTES = 1024, LEAST_ROW_BYTES = 256 };
 
 static bool may_share_bytes(const jm_tensor *a, const jm_tensor *b)
 {
@@ -50,8 +50,15 @@ bool jm_may_lend(const jm_group *group, const jm_instruction *instruction, const
         jm_is_in_fractals(&from) || !jm_are_alike(dst->view, &from))
         return false;
     if (op == JM_OP_LOAD)
-        return !jm_is_in_fractals(dst->view) && jm_is_flat(dst->view) && jm_is_flat(&from);
+        return !jm_is_in_fractals(dst->view) && jm_is_flat(dst->view) &&
+               (jm_is_flat(&from) ||
+                (from.step == 1 && from.cols * jm_size_of(tensor->dtype) >= LEAST_ROW_BYTES));
     return jm_is_in_fractals(dst->view) && jm_is_covered(dst);
+}
+
+static bool is_one_run(const jm_loan *loan)
+{
+    return !loan->is_in_fractals && jm_is_flat(&loan->view);
 }
 
 bool jm_try_lending(jm_group *group, const jm_instruction *load, const jm_place *dst, const uint8_t *source)
@@ -65,11 +72,13 @@ bool jm_try_lending(jm_group *group, const jm_instruction *load, const jm_place 
         return false;
     loan->begin = dst->footprint.begin;
     loan->end = dst->end;
+    loan->overwritten = 0;
+    loan->is_read = false;
     loan->source = source;
     loan->view = source_of(load);
     memory->loan_count++;
     /* Memory can be on its way while the reader is being set up. */
-    for (int at = 0; !loan->is_in_fractals && at < LEAST_LOAN_BYTES; at += 64)
+    for (int at = 0; is_one_run(loan) && at < LEAST_LOAN_BYTES; at += 64)
         __builtin_prefetch(source + at);
     memory->lent |= jm_granules_of(memory, loan->begin, loan->end);
     return true;
@@ -89,7 +98,15 @@ const uint8_t *jm_find_lent(const jm_memory *memory, const jm_place *place)
     if (place->footprint.count > 1 || place->layers > 1)
         return NULL;
     const jm_loan *loan = loan_around(memory, place);
-    return loan && !loan->is_in_fractals ? loan->source + (place->start - loan->begin) : NULL;
+    return loan && is_one_run(loan) ? loan->source + (place->start - loan->begin) : NULL;
+}
+
+jm_loan *jm_find_unread_rows(jm_memory *memory, const jm_place *place)
+{
+    jm_loan *loan = (jm_loan *)loan_around(memory, place);
+    bool is_exact = loan && loan->begin == place->start && loan->end == place->end &&
+                    loan->view.buffer->dtype == place->view->buffer->dtype;
+    return is_exact && !loan->is_read && !loan->is_in_fractals && !is_one_run(loan) ? loan : NULL;
 }
 
 /* Whether the `count` positions of `part` are among the `most` of `whole`. */
@@ -117,16 +134,22 @@ const uint8_t *jm_find_lent_tile(const jm_memory *memory, const jm_place *place,
     return loan->source + (down * from->pitch + across * from->step) * jm_size_of(part.dtype);
 }
 
-static void make_copy(const jm_tile_library *tiles, const jm_memory *memory, const jm_loan *loan)
+static void make_copy(const jm_group *group, const jm_memory *memory, const jm_loan *loan)
 {
+    const jm_tile_library *tiles = group->launch->tiles;
     const jm_view *view = &loan->view;
+    uint8_t *first = memory->storage.bytes + loan->begin - loan->overwritten;
     if (loan->is_in_fractals) {
         jm_matrix from = jm_strided_matrix(loan->source, view->buffer->dtype, view->pitch, view->step);
+        memcpy(group->scratch.bytes, first, (size_t)loan->overwritten);
         tiles->copy(&loan->fractals, &from, view->rows, view->cols);
-    } else {
-        jm_rows rows = {memory->storage.bytes + loan->begin, loan->source, 1, loan->end - loan->begin, 0, 0};
-        tiles->copy_rows(&rows, jm_is_cold(view->buffer) ? JM_COLD_SRC : JM_WARM);
+        memcpy(first, group->scratch.bytes, (size_t)loan->overwritten);
+        return;
     }
+    int64_t count = is_one_run(loan) ? 1 : view->rows, bytes = (loan->end - loan->begin) / count;
+    jm_rows rows = {first, loan->source, count,
+                    bytes, bytes,        count > 1 ? view->pitch * jm_size_of(view->buffer->dtype) : 0};
+    tiles->copy_rows(&rows, jm_is_cold(view->buffer) ? JM_COLD_SRC : JM_WARM);
 }
 
 void jm_settle_loans(jm_group *group, jm_memory *memory, int64_t begin, int64_t end, bool is_overwritten)
@@ -135,8 +158,15 @@ void jm_settle_loans(jm_group *group, jm_memory *memory, int64_t begin, int64_t 
         jm_loan *loan = &memory->loans[i];
         if (loan->end <= begin || end <= loan->begin)
             continue;
-        if (!is_overwritten || loan->begin < begin || end < loan->end)
-            make_copy(group->launch->tiles, memory, loan);
+        bool loses_start = is_overwritten && begin <= loan->begin;
+        /* Products of different sizes take turns at the start of L0, and what is left over is seldom read. */
+        if (loses_start && end < loan->end && loan->is_in_fractals) {
+            loan->overwritten += end - loan->begin;
+            loan->begin = end;
+            continue;
+        }
+        if (!loses_start || end < loan->end)
+            make_copy(group, memory, loan);
         if (i < --memory->loan_count)
             *loan = memory->loans[memory->loan_count];
     }

@@ -54,8 +54,10 @@ typedef struct jm_storage {
 /* Bytes of an on-chip memory that have been loaded, but still lie at `source`: see loan.c. */
 typedef struct jm_loan {
     int64_t begin, end;
+    int64_t overwritten; /* the bytes before `begin` that it has lost */
     const uint8_t *source;
     jm_view view; /* of the tensor, from `source` on, in the shape that it has on the chip */
+    bool is_read; /* its rows have been, where they lie */
     bool is_in_fractals;
     jm_matrix fractals; /* where it belongs, if so */
 } jm_loan;
@@ -84,7 +86,7 @@ struct jm_core {
     int index;
     jm_core_state state;
     bool has_program, is_on_own_stack;
-    bool is_unhindered; /* by observers, by the schedule, or by syncs that are to be left out */
+    bool is_eager; /* what can run does so when it is issued, and no sync is left out */
     int running_tasks;
     int64_t issued;
     int queued; /* over all pipes */
@@ -170,12 +172,6 @@ static inline bool jm_has_pipe(const jm_core *core, jm_pipe pipe)
     return !(JM_BIT(pipe) & (core->index == JM_CUBE_CORE ? JM_BIT(JM_PIPE_V) : cube_only));
 }
 
-/* Whether what the core issues now would run at once, with nobody to be told. */
-static inline bool jm_runs_freely(const jm_core *core)
-{
-    return !core->queued && core->is_unhindered;
-}
-
 /* ---- launch.c ---- */
 
 /* Ends the group's block, and with it the launch. Always false. */
@@ -241,8 +237,36 @@ jm_signal *jm_new_signal(jm_group *group);
 jm_signal *jm_copy_signal(jm_group *group, const jm_signal *signal);
 jm_signal *jm_join_signals(jm_group *group, jm_signal *a, jm_signal *b);
 void jm_recycle(jm_group *group, jm_signal *signal);
-void jm_raise_flag(jm_flag *flag, jm_signal *signal);
-jm_signal *jm_lower_flag(jm_flag *flag);
+
+static inline void jm_raise_flag(jm_flag *flag, jm_signal *signal)
+{
+    flag->fired++;
+    flag->raised++;
+    if (!signal)
+        return;
+    signal->next = NULL;
+    *(flag->oldest ? &flag->newest->next : &flag->oldest) = signal;
+    flag->newest = signal;
+}
+
+static inline jm_signal *jm_lower_flag(jm_flag *flag)
+{
+    jm_signal *signal = flag->oldest;
+    flag->raised--;
+    if (signal)
+        flag->oldest = signal->next;
+    return signal;
+}
+
+/* Once a set or a wait within the core has been issued. */
+static inline void jm_count_issued_flag(jm_flag *flag, const jm_instruction *instruction)
+{
+    if (instruction->op == JM_OP_SET_FLAG)
+        flag->sets++, flag->set_loc = instruction->loc;
+    else
+        flag->waits++;
+}
+
 /* Raises one of the core's cross-core flags. */
 void jm_deliver(jm_core *core, bool is_generated, int channel, int id, const jm_loc *loc, jm_signal *signal);
 
@@ -267,6 +291,8 @@ bool jm_try_lending(jm_group *group, const jm_instruction *load, const jm_place 
 const uint8_t *jm_find_lent(const jm_memory *memory, const jm_place *place);
 /* The same for a place in fractals, with the view of the tensor that stands for it. */
 const uint8_t *jm_find_lent_tile(const jm_memory *memory, const jm_place *place, jm_view *view);
+/* The loan that is exactly this place, if its rows lie apart in their tensor and nothing has read them. */
+jm_loan *jm_find_unread_rows(jm_memory *memory, const jm_place *place);
 /* Makes the copies that reach into [begin, end), except those that are about to be overwritten whole. */
 void jm_settle_loans(jm_group *group, jm_memory *memory, int64_t begin, int64_t end, bool is_overwritten);
 

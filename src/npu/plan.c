@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { BYTES_AHEAD = 512 };
+
 static bool can_plan(const jm_core *core, const jm_instruction *instruction, const jm_place *places)
 {
     if (instruction->operand_count > JM_PLANNED_OPERANDS)
@@ -15,9 +17,10 @@ static bool can_plan(const jm_core *core, const jm_instruction *instruction, con
     return true;
 }
 
-static void follow_place(jm_planned_view *planned, const jm_place *place, bool computes)
+static void follow_place(jm_site_plan *plan, jm_planned_view *planned, bool computes)
 {
-    planned->first = place->bytes + place->start;
+    const jm_place *place = &plan->places[planned->index];
+    plan->firsts[planned->index] = place->bytes + place->start;
     planned->granules = computes && place->memory != JM_GM
                             ? jm_granules_of(planned->memory, place->footprint.begin, place->end)
                             : 0;
@@ -40,7 +43,7 @@ static void add_view(jm_site_plan *plan, const jm_event *event, int index, bool 
         (jm_planned_view){*view, &group->memories[place->memory], .index = index,
                           .misalignment = jm_may_be_unaligned(event->instruction, index) ? 0 : alignment - 1};
     place->view = &planned->view;
-    follow_place(planned, place, computes);
+    follow_place(plan, planned, computes);
     plan->work += computes ? jm_bytes_of_view(view) : 0;
 }
 
@@ -88,16 +91,53 @@ bool jm_move_planned_view(jm_site_plan *plan, jm_planned_view *planned, const jm
         return false;
     planned->view.slot = view->slot, planned->view.offset = view->offset;
     place->base = base, place->start = start, place->footprint.begin = begin, place->end = end;
-    follow_place(planned, place, planned->granules != 0);
+    follow_place(plan, planned, planned->granules != 0);
     return true;
 }
 
-void jm_compute_by_plan(jm_core *core, const jm_instruction *instruction, const jm_site_plan *plan,
-                        uint8_t *const *firsts)
+/* A function of two tiles whose rows still lie in tensors reads both at once, which the host's memory serves
+ * faster than one after the other. Any later reader gets a copy, since rows so far apart crowd the caches. */
+static bool try_mapping_lent_rows(jm_group *group, const jm_instruction *instruction,
+                                  const jm_site_plan *plan)
+{
+    const jm_op_info *info = &jm_ops[instruction->op];
+    if (info->form != JM_FORM_MAP || jm_fns[info->fn].arity != 2 || plan->view_count != 3 ||
+        !plan->recipe.run)
+        return false;
+    jm_memory *memory = &group->memories[plan->places[0].memory];
+    jm_loan *a = jm_find_unread_rows(memory, &plan->places[1]),
+            *b = jm_find_unread_rows(memory, &plan->places[2]);
+    if (!a || !b || a == b || !jm_are_alike(&a->view, &b->view))
+        return false;
+    a->is_read = b->is_read = true;
+    int64_t size = jm_size_of(a->view.buffer->dtype), rows = a->view.rows, cols = a->view.cols;
+    int64_t pitches[] = {a->view.pitch * size, b->view.pitch * size};
+    const uint8_t *sources[] = {a->source, b->source};
+    uint8_t *results = jm_reach_operand(group, instruction->op, &plan->places[0], true);
+    for (int64_t r = 0; r < rows; r++) {
+        jm_input inputs[] = {{sources[0] + r * pitches[0], false}, {sources[1] + r * pitches[1], false}};
+        for (int64_t at = 0; r + 1 < rows && at < jm_min(cols * size, BYTES_AHEAD); at += 64)
+            for (int i = 0; i < 2; i++)
+                __builtin_prefetch((const uint8_t *)inputs[i].data + pitches[i] + at);
+        plan->recipe.kernel(results + r * cols * size, inputs, cols);
+    }
+    return true;
+}
+
+void jm_compute_by_plan(jm_core *core, const jm_instruction *instruction, const jm_site_plan *plan)
 {
     jm_group *group = core->group;
-    if (plan->may_lend && (jm_try_lending(group, instruction, &plan->places[0], firsts[1]) ||
-                           plan->recipe.run(&plan->recipe, instruction->operands, firsts)))
+    uint8_t *firsts[JM_PLANNED_OPERANDS] = {0};
+    if (try_mapping_lent_rows(group, instruction, plan))
+        return;
+    for (const jm_planned_view *planned = plan->views; planned < plan->views + plan->view_count; planned++) {
+        const jm_place *place = &plan->places[planned->index];
+        firsts[planned->index] = jm_is_at_hand(planned, place)
+                                     ? plan->firsts[planned->index]
+                                     : jm_reach_operand(group, instruction->op, place, true);
+    }
+    if ((plan->may_lend && jm_try_lending(group, instruction, &plan->places[0], firsts[1])) ||
+        (plan->recipe.run && plan->recipe.run(&plan->recipe, instruction->operands, firsts)))
         return;
     /* Only irregular instructions, which have no plans, use more of their event than its core. */
     jm_access access = {&(jm_event){.core = core}, NULL};

@@ -12,7 +12,6 @@ typedef struct jm_planned_view {
     jm_view view;
     const jm_memory *memory;
     uint64_t granules; /* none in GM, or when no values are computed */
-    uint8_t *first;
     int index;
     int misalignment; /* the bits of its start that must be 0 */
 } jm_planned_view;
@@ -21,6 +20,7 @@ struct jm_site_plan {
     int view_count;
     bool may_lend;
     int64_t work;
+    uint8_t *firsts[JM_PLANNED_OPERANDS];
     jm_recipe recipe;
     jm_planned_view views[JM_PLANNED_OPERANDS]; /* sources first, as in any instruction */
     jm_place places[JM_PLANNED_OPERANDS];
@@ -30,9 +30,8 @@ struct jm_site_plan {
 void jm_make_plan(const jm_event *event, const jm_place *places);
 /* Follows a view to another start. False, with nothing changed, when it would not be admitted there. */
 bool jm_move_planned_view(jm_site_plan *plan, jm_planned_view *planned, const jm_view *view);
-/* Computes the values when the plan's recipe alone will not do. */
-void jm_compute_by_plan(jm_core *core, const jm_instruction *instruction, const jm_site_plan *plan,
-                        uint8_t *const *firsts);
+/* Computes the values when some operand is not at hand, or the plan's recipe alone will not do. */
+void jm_compute_by_plan(jm_core *core, const jm_instruction *instruction, const jm_site_plan *plan);
 
 static inline jm_site_plan *jm_plan_of(const jm_core *core, const jm_instruction *instruction)
 {
@@ -53,7 +52,7 @@ static inline __attribute__((always_inline)) bool
 jm_follow_plan(jm_core *core, const jm_instruction *instruction, jm_site_plan *plan)
 {
     const jm_operand *operands = instruction->operands;
-    uint8_t *firsts[JM_PLANNED_OPERANDS];
+    bool is_direct = !plan->may_lend && plan->recipe.run;
     for (jm_planned_view *planned = plan->views, *end = planned + plan->view_count; planned < end;
          planned++) {
         const jm_view *view = &operands[planned->index].view, *known = &planned->view;
@@ -63,14 +62,11 @@ jm_follow_plan(jm_core *core, const jm_instruction *instruction, jm_site_plan *p
         if ((view->offset != known->offset || view->slot != known->slot) &&
             !jm_move_planned_view(plan, planned, view))
             return false;
-        const jm_place *place = &plan->places[planned->index];
-        firsts[planned->index] = jm_is_at_hand(planned, place)
-                                     ? planned->first
-                                     : jm_reach_operand(core->group, instruction->op, place, true);
+        is_direct = is_direct && jm_is_at_hand(planned, &plan->places[planned->index]);
     }
     core->group->budget -= plan->work;
-    if (plan->may_lend || !plan->recipe.run || !plan->recipe.run(&plan->recipe, operands, firsts))
-        jm_compute_by_plan(core, instruction, plan, firsts);
+    if (!is_direct || !plan->recipe.run(&plan->recipe, operands, plan->firsts))
+        jm_compute_by_plan(core, instruction, plan);
     return true;
 }
 

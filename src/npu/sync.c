@@ -180,9 +180,7 @@ static bool issue_flag(jm_event *event)
     event->flag = flag;
     event->pipe = is_set ? from : to;
     bool goes_on = jm_submit(event, NULL);
-    if (is_set)
-        flag->set_loc = event->loc;
-    *(is_set ? &flag->sets : &flag->waits) += 1;
+    jm_count_issued_flag(flag, event->instruction);
     return goes_on;
 }
 

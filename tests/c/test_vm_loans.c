@@ -65,6 +65,25 @@ static void test_reads_across_loads(void)
            i % 2 * 15 * N + i / 2);
 }
 
+/* Each trip after the first follows a plan. */
+#define ROWS(statements)                                                      \
+    "for %k: i32 in 0, 3 {\nload %a[0]{8, 128, 128}, %in[%k]{8, 128, 1000}\n" \
+    "load %a[1024]{8, 128, 128}, %in[9000]{8, 128, -200}\nbarrier all\n" statements "barrier all\n}\n"
+
+static void test_rows_that_lie_apart(void)
+{
+#define FIRST(i) (2 + (i) / 128 * 1000 + (i) % 128)
+#define SECOND(i) (9000 - (i) / 128 * 200 + (i) % 128)
+    EXPECT(ROWS("") KEEP("a"), FIRST(i));
+    EXPECT(ROWS("sub %b[0]{1, 1024, 0}, %a[0]{1, 1024, 0}, %a[1024]{1, 1024, 0}\n") KEEP("b"),
+           FIRST(i) - SECOND(i));
+    EXPECT(ROWS("sub %a[0]{1, 1024, 0}, %a[0]{1, 1024, 0}, %a[1024]{1, 1024, 0}\n"
+                "sub %a[0]{1, 1024, 0}, %a[0]{1, 1024, 0}, %a[1024]{1, 1024, 0}\n") KEEP("a"),
+           FIRST(i) - 2 * SECOND(i));
+    EXPECT(ROWS("sub %a[512]{1, 1024, 0}, %a[0]{1, 1024, 0}, %a[1024]{1, 1024, 0}\n") KEEP("a"),
+           i < 512 ? FIRST(i) : FIRST(i - 512) - SECOND(i - 512));
+}
+
 static void test_a_tensor_that_changes_under_another_name(void)
 {
     run_into(
@@ -115,6 +134,10 @@ static void check_product(const char *text)
 
 static void test_tiles(void)
 {
+    check_product(CUBE_HEAD PLAIN_TO_L0
+                  "load_l0 %a[0, 0]{16, 32, 32}, %y[0, 0]{16, 32, 64}, false\n" MULTIPLY("32"));
+    check_product(CUBE_HEAD "fill_l1 %x[0, 0]{64, 16, 64}, 0.5\n" PLAIN_TO_L0 MULTIPLY("32"));
+    check_product(CUBE_HEAD "fill_l1 %y[0, 0]{64, 16, 64}, 0.5\n" PLAIN_TO_L0 MULTIPLY("32"));
     check_product(CUBE_HEAD PLAIN_TO_L0 MULTIPLY("32"));
     check_product(CUBE_HEAD PLAIN_TO_L0 MULTIPLY("20"));
     check_product(CUBE_HEAD TO_L0("%y[0, 16]{32, 32, 64}", "%x[16, 0]{32, 32, 64}", "true") MULTIPLY("32"));
@@ -135,6 +158,7 @@ int main(void)
     test_writers();
     test_reads_across_loads();
     test_a_tensor_that_changes_under_another_name();
+    test_rows_that_lie_apart();
     test_tiles();
     return test_status();
 }

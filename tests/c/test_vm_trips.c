@@ -17,24 +17,27 @@ static const char program[] = MODULE
 
 static float in[N], out[2][N], sums[2][THREADS];
 
-static outcome run(const char *lanes, const char *stop, const char *body, bool is_while)
+static outcome run(const char *lanes, const char *stop, const char *body, bool is_while, bool is_checked)
 {
     char text[4096];
     snprintf(text, sizeof text, program, lanes,
              is_while ? "cell %i: i32 = 0\nwhile %i <" : "for %i: i32 in 0,", stop, body,
              is_while ? "%i = %i + 1\n" : "");
-    return launch(text, (jumar_arg[]){TENSOR(in), TENSOR(out[is_while]), TENSOR(sums[is_while])}, 3);
+    return launch_with(text, (jumar_arg[]){TENSOR(in), TENSOR(out[is_while]), TENSOR(sums[is_while])}, 3,
+                       (jumar_launch_options){.threads = 1, .no_check = !is_checked});
 }
 
+/* `kind` is that of the finding, or NULL to run unchecked: a loop that is watched for races runs in turn. */
 static void compare(const char *stop, const char *body, const char *kind)
 {
     static const char *const lanes[] = {"let %t: i32 = thread_id\nif true {",
                                         "for %t: i32 in 0, 64 parallel {",
                                         "let %t: i32 = thread_id\nif %t < 40 {"};
     for (int i = 0; i < JM_COUNT(lanes); i++) {
-        outcome together = run(lanes[i], stop, body, false), in_turn = run(lanes[i], stop, body, true);
-        CHECK_THAT(!strcmp(together.kind, kind) && !strcmp(in_turn.kind, kind), "%s: %s", body,
-                   together.message);
+        outcome together = run(lanes[i], stop, body, false, kind),
+                in_turn = run(lanes[i], stop, body, true, kind);
+        CHECK_THAT(!strcmp(together.kind, kind ? kind : "") && !strcmp(in_turn.kind, together.kind), "%s: %s",
+                   body, together.message);
         bool is_same = true;
         for (int k = 0; k < N; k++)
             is_same &= out[0][k] == out[1][k] && sums[0][k % THREADS] == sums[1][k % THREADS];
@@ -56,8 +59,8 @@ static void test_loops_that_may_run_together(void)
         "%s\n}",
     };
     for (int i = 0; i < JM_COUNT(bodies); i++) {
-        compare("75", bodies[i], "");
-        compare("70 + floordiv(%c, 4)", bodies[i], "");
+        compare("75", bodies[i], NULL);
+        compare("70 + floordiv(%c, 4)", bodies[i], NULL);
     }
 }
 
@@ -76,7 +79,7 @@ static void test_loops_that_may_not(void)
         "if %x" OWN " > 0.0 {\n%own[7] = %own[7] + %w\n}",
     };
     for (int i = 0; i < JM_COUNT(bodies); i++)
-        compare("75", bodies[i], "");
+        compare("75", bodies[i], NULL);
 }
 
 static void test_undefined_values_reach_a_total(void)

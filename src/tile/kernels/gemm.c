@@ -40,21 +40,25 @@ static bool has_plain_rows(const jm_matrix *matrix)
            matrix->cols.inner == jm_size_of(matrix->dtype);
 }
 
-/* Lists the lines of the `rows` by `k` elements after those of `operand`. They need not exist. */
+/* Lists the lines of the `rows` by `k` elements after those of `operand`, or of as many bytes after a dense
+ * one. They need not exist. */
 static void look_along_k(lookahead *ahead, jm_matrix operand, int64_t rows, int64_t k)
 {
-    uintptr_t first = (uintptr_t)jm_matrix_at(&operand, 0, 0) + (uintptr_t)(k * operand.cols.inner);
+    uintptr_t first = (uintptr_t)jm_matrix_at(&operand, 0, 0), along_k = (uintptr_t)(k * operand.cols.inner);
     bool is_turned = !has_plain_rows(&operand);
     if (is_turned)
         operand = jm_transposed(operand);
     int64_t count = is_turned ? k : rows, bytes = (is_turned ? rows : k) * operand.cols.inner;
-    if (!has_plain_rows(&operand) || operand.rows.inner <= bytes) /* the host foresees a dense run itself */
+    if (!has_plain_rows(&operand))
         return;
-    for (const uintptr_t *limit = ahead->next + MOST_LINES_AHEAD; count-- > 0;
-         first += (uintptr_t)operand.rows.inner)
-        for (uintptr_t line = first & -(uintptr_t)CACHE_LINE;
-             line < first + (uintptr_t)bytes && ahead->end < limit; line += CACHE_LINE)
-            *ahead->end++ = line;
+    uintptr_t pitch = (uintptr_t)operand.rows.inner, *end = ahead->end;
+    first += operand.rows.inner == bytes ? (uintptr_t)(count * bytes) : along_k;
+    int64_t lines = jm_ceil_div(bytes + (int64_t)(first % CACHE_LINE), CACHE_LINE);
+    for (count = jm_min(count, (ahead->next + MOST_LINES_AHEAD - end) / jm_max(lines, 1)); count > 0;
+         count--, first += pitch)
+        for (int64_t line = 0; line < lines; line++)
+            *end++ = first + (uintptr_t)line * CACHE_LINE;
+    ahead->end = end;
 }
 
 INLINE void fetch_some(lookahead *ahead)

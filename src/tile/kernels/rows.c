@@ -1,7 +1,7 @@
 /* Copies of rows of bytes, at the speed of the host's memory. */
 #include "tile/kernels/kernels.h"
 
-enum { PAGE = 4096, STREAMS = 4, PREFETCH_BYTES = 2048, SHORT_ROW = 512 };
+enum { PAGE = 4096, STREAMS = 4, PREFETCH_BYTES = 4096, SHORT_ROW = 512 };
 
 INLINE void copy_line(uint8_t *dst, const uint8_t *src)
 {
@@ -88,7 +88,9 @@ INLINE void copy_short(jm_rows rows, int unit)
 
 void jm_copy_rows(const jm_rows *rows, jm_warmth warmth)
 {
-    if (warmth == JM_WARM && rows->bytes <= SHORT_ROW && rows->bytes % 32 == 0) {
+    if (warmth == JM_WARM && rows->bytes == 32) {
+        copy_short((jm_rows){rows->dst, rows->src, rows->count, 32, rows->dst_pitch, rows->src_pitch}, 32);
+    } else if (warmth == JM_WARM && rows->bytes <= SHORT_ROW && rows->bytes % 32 == 0) {
         copy_short(*rows, 32);
     } else if (warmth == JM_WARM && rows->bytes == 4) {
         copy_short(*rows, 4);
