@@ -113,3 +113,15 @@ def test_libraries_can_ask_about_the_device_and_the_target():
     assert target_is_ascend(determine_target("pto"))
     assert (SimdVF, PassConfigKey) == (T.SimdVF, tilelang.PassConfigKey)
     assert set_autotune_inputs is tilelang.autotuner.set_autotune_inputs
+
+
+def test_tvms_spellings_of_scalars():
+    @T.macro
+    def body(x, y):
+        with T.SimtVF():
+            for i in T.Parallel(64):
+                is_kept = tirx.any(tirx.all(i > 7, tirx.indexmod(i, 2) == 0), tirx.indexdiv(i, 4) == 0)
+                y[i] = T.if_then_else(is_kept, T.abs(x[-1 - i], dtype="int32"), x.elem_offset, dtype="int32")
+
+    is_kept = (LANES > 7) & (LANES % 2 == 0) | (LANES < 4)
+    assert run_body(body, -LANES.int()).tolist() == (LANES.flip(0) * is_kept).tolist()

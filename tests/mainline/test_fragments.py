@@ -129,3 +129,17 @@ def test_a_sum_that_is_never_cleared_is_an_error():
     (finding,), _ = on_threads(body, 64, run=findings_of)
     assert (finding.kind, finding.severity) == ("uninitialized", "error")
     assert lines_of(finding) == "sums[i] += X[i, j]"
+
+
+def test_a_fragment_ends_with_its_vector_function():
+    @T.prim_func
+    def main(X: like(X), Y: like(X)):
+        with T.Kernel(1):
+            kept = T.alloc_fragment((64, 8), "float32")
+            with T.SimtVF(threads=32):
+                T.copy(X, kept)
+            with T.SimtVF(threads=64):
+                T.copy(kept, Y)
+
+    (finding,), _ = findings_of(main, X, X)
+    assert (finding.kind, lines_of(finding)) == ("uninitialized", "with T.SimtVF(threads=64):")

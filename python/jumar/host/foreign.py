@@ -10,6 +10,7 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import sys
+from functools import partial
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
@@ -81,7 +82,11 @@ def _working(module: str) -> dict[str, Any]:
         names = {name: value for name, value in vars(mainline).items() if not name.startswith("_")}
         if not module.startswith("tilelang.ascend"):
             del names["Kernel"]
-        return names | ({"Buffer": Buffer, "BufferRegion": Region} if module.startswith("tvm") else {})
+        if module.startswith("tvm"):
+            names |= {"Buffer": Buffer, "BufferRegion": Region, "div": mainline.truncdiv}
+            names |= {"indexdiv": mainline.floordiv, "indexmod": mainline.floormod}
+            names |= {"all": partial(mainline.And, True), "any": partial(mainline.Or, False)}
+        return names
     if (package := ".".join(module.split(".")[:2])) in _PACKAGES:
         return vars(sys.modules[package])
     if module.startswith(("tilelang.carver.arch.driver", "tilelang.utils.device")):

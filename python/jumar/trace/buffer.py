@@ -98,6 +98,7 @@ class Buffer(Named, Area):
     """A tensor in global memory, or a buffer on the chip. An index gives an element, and a slice a region."""
 
     _unnamed = "buffer"
+    elem_offset = 0
 
     def __init__(self, shape: object, dtype: object, space: str) -> None:
         self.buffer = self

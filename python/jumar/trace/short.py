@@ -36,6 +36,7 @@ def lanewise(function: _Function) -> _Function:
 
     @functools.wraps(function)
     def on_lanes(*args: Any, **keywords: Any) -> Any:
+        keywords.pop("dtype", None)  # TVMScript's spelling, which upstream accepts and ignores
         for arg in args:
             if isinstance(arg, Short):
                 columns = [lanes_of(other, len(arg.lanes)) for other in args]

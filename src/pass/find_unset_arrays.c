@@ -1,5 +1,7 @@
-/* The checker does not follow what a thread's registers start with. The usual mistake there shows in the
- * text: a fragment or a local array that is only ever updated from its own contents. */
+/* The checker does not follow what a thread's registers start with. The usual mistakes there show in the
+ * text: an array that is only ever updated from its own contents, and a fragment that an earlier task filled.
+ */
+#include "ir/flow.h"
 #include "pass/pass.h"
 
 typedef struct writes {
@@ -38,7 +40,23 @@ static bool note_writes(void *context, jm_stmt *stmt)
     return true;
 }
 
-void jm_pass_find_unset_sums(jm_module *module, jm_kernel *kernel)
+static bool is_task_that_only_reads(const jm_stmt *stmt, const void *fragment)
+{
+    return stmt->kind == JM_TASK && jm_effect_within(stmt, fragment) == JM_READS;
+}
+
+static void report_carried(jm_module *module, const jm_kernel *kernel, const jm_buffer *fragment)
+{
+    const jm_stmt *reader = jm_find_in_block(&kernel->body, is_task_that_only_reads, fragment);
+    if (reader)
+        jm_fix(
+            jm_report(module->report, JM_ERROR, JM_UNINITIALIZED, reader->loc,
+                      "this reads the fragment `%s`, whose contents ended with the T.SimtVF that wrote them",
+                      fragment->name),
+            "allocate it with T.alloc_shared");
+}
+
+void jm_pass_find_unset_arrays(jm_module *module, jm_kernel *kernel)
 {
     if (module->dialect != JM_MAINLINE)
         return;
@@ -47,6 +65,8 @@ void jm_pass_find_unset_sums(jm_module *module, jm_kernel *kernel)
     JM_EACH (item, kernel->buffers) {
         const jm_buffer *buffer = *item;
         const writes *found = &by_id[buffer->id];
+        if (buffer->space == JM_FRAGMENT && found->is_set)
+            report_carried(module, kernel, buffer);
         if ((buffer->space != JM_FRAGMENT && buffer->space != JM_LOCAL) || found->is_set ||
             !found->first_update)
             continue;
