@@ -38,9 +38,19 @@ class Row:
     needs: str = ""  # "gpu", "large", or one of INTERPRETERS' packages
 
 
+def let_threads_rest(nap=0.005, most_naps=100):
+    """OpenMP and BLAS threads spin for a while after their work, on cores that the next call needs."""
+    for _ in range(most_naps):
+        used = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - used < nap / 10:
+            return
+
+
 def seconds(call, settings):
     with jumar.override(**settings):
         torch.npu.synchronize()
+        let_threads_rest()
         start = time.perf_counter()
         call()
         torch.npu.synchronize()

@@ -5,6 +5,9 @@
 #include "base/diag.h"
 #include "ir/op.h"
 
+/* The Vector unit works in repeats of blocks. */
+enum { JM_BLOCK_BYTES = 32, JM_REPEAT_BLOCKS = 8, JM_REPEAT_BYTES = JM_BLOCK_BYTES * JM_REPEAT_BLOCKS };
+
 /* A named buffer, placed in a memory. It outlives the launch's instructions. */
 typedef struct jm_placement {
     const char *name;

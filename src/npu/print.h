@@ -10,8 +10,7 @@ enum { JM_OUTPUT_BYTES = 1 << 20 };
 
 #define JM_PRINTF_FIX                                                                                        \
     "give one value for each %d or %x (integers), %f (floats), %s (strings) and %p (buffers); write %% for " \
-    "a "                                                                                                     \
-    "percent sign"
+    "a percent sign"
 
 /* Appends what a printf prints. When the format does not match the values, says why in `problem` instead. */
 bool jm_print_values(jm_text *out, const jm_instruction *instruction, jm_text *problem);

@@ -1,5 +1,5 @@
 /* Addresses, which are sums of a few values times constants. */
-#include "vm/elements.h"
+#include "tile/elements.h"
 #include "vm/lanes.h"
 
 static void add_lanes(const jm_batch *batch, uint64_t *restrict sum, const jm_lanes *value, uint64_t factor)

@@ -1,5 +1,5 @@
 /* The forms that a value takes across a batch, and the moves between them. */
-#include "vm/elements.h"
+#include "tile/elements.h"
 #include "vm/lanes.h"
 
 /* Linear values stay this small, so that sums of a few cannot overflow. */

@@ -7,7 +7,7 @@
 
 #include "vm/lanes.h"
 
-enum { JM_BLOCK_BYTES = 32, JM_SIMD_OPERANDS = 7 };
+enum { JM_SIMD_OPERANDS = 7 };
 
 /* Why bytes are undefined. */
 typedef struct jm_taint {

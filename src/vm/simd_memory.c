@@ -1,5 +1,5 @@
 /* The loads and stores of a simd task. Operands are numbered as in the op table. */
-#include "vm/elements.h"
+#include "tile/elements.h"
 #include "vm/simd_port.h"
 
 /* Addresses are clamped to this, which is far outside UB and cannot overflow. */

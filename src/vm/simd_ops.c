@@ -1,5 +1,5 @@
 /* What each operation on simd registers computes. Operands are numbered as in the op table. */
-#include "vm/elements.h"
+#include "tile/elements.h"
 #include "vm/simd.h"
 
 #include <math.h>
@@ -279,14 +279,13 @@ static void note_positions(const jm_simd_call *call)
 
 static void fold(const jm_simd_call *call)
 {
-    static const jm_dtype unsigned_of[] = {[1] = JM_U8, [2] = JM_U16, [4] = JM_U32, [8] = JM_U64};
     const jm_simd_operand *to = &call->at[0], *from = &call->at[1];
     int lanes = JM_REGISTER_BYTES / from->width, count = call->count * lanes;
     int groups = (int)jm_max(lanes / call->at[3].scalar.i, 1);
     jm_fn fn = call->is_shadow ? JM_FN_OR : call->fn;
     /* Sums of narrow integers may be wider; nothing else changes its dtype. */
     bool widens = to->width == 2 * from->width && !call->is_shadow;
-    jm_dtype dtype = call->is_shadow ? unsigned_of[from->width] : widens ? to->dtype : from->dtype;
+    jm_dtype dtype = call->is_shadow ? jm_bits_dtype(from->dtype) : widens ? to->dtype : from->dtype;
     int width = jm_size_of(dtype);
 
     uint8_t *values = call->spares[0], *even = call->spares[1], *odd = even + bytes_of(call);

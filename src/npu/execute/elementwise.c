@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-enum { REPEAT_BYTES = 256 };
-
 /* Without a kernel it is a selection. */
 typedef struct map {
     jm_map_kernel *kernel;
@@ -237,7 +235,7 @@ void jm_execute_compare(jm_op_job *job)
 
 static void warn_unless_bits_recur(const jm_op_job *job, const uint8_t *bools, int64_t count)
 {
-    int period = REPEAT_BYTES / jm_size_of(jm_dtype_of(job, 0));
+    int period = JM_REPEAT_BYTES / jm_size_of(jm_dtype_of(job, 0));
     if (count <= period || memcmp(bools, bools + period, (size_t)(count - period)) == 0)
         return;
     jm_diag diag =

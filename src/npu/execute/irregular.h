@@ -6,9 +6,6 @@
 #include "npu/execute/job.h"
 
 enum {
-    JM_BLOCK_BYTES = 32,
-    JM_REPEAT_BLOCKS = 8,
-    JM_REPEAT_BYTES = JM_BLOCK_BYTES * JM_REPEAT_BLOCKS,
     JM_MAX_OPERAND_BYTES = 256 << 10, /* the largest UB */
     JM_MAX_REPEATS = JM_MAX_OPERAND_BYTES / JM_BLOCK_BYTES,
     JM_MAX_STRIDE = UINT16_MAX

@@ -14,13 +14,11 @@ enum {
     HEIGHT = 256,
     DEPTH = 128,
     /* The columns of b that are packed together: a cache line of a row of 16-bit floats. */
-    BREADTH = 32,
-    MOST_LINES_AHEAD = 2048
+    BREADTH = 32
 };
 
 typedef struct workspace {
     uint32_t a[HEIGHT * DEPTH], b[DEPTH * BREADTH], c[HEIGHT * WIDTH], raw[HEIGHT * DEPTH];
-    uintptr_t lines[MOST_LINES_AHEAD];
 } workspace;
 
 _Static_assert(sizeof(workspace) <= JM_GEMM_SCRATCH_BYTES, "the packed operands must fit");
@@ -29,9 +27,10 @@ _Static_assert(sizeof(workspace) <= JM_GEMM_SCRATCH_BYTES, "the packed operands 
  * goes on along k. So those cache lines are asked for a few at a time, while the multipliers are busy. ----
  */
 
+/* Rows of bytes, which need not exist. */
 typedef struct lookahead {
-    uintptr_t *next, *end;
-    int64_t at_a_time;
+    uintptr_t row, pitch, bytes;
+    int64_t rows, at_a_time;
 } lookahead;
 
 static bool has_plain_rows(const jm_matrix *matrix)
@@ -40,31 +39,27 @@ static bool has_plain_rows(const jm_matrix *matrix)
            matrix->cols.inner == jm_size_of(matrix->dtype);
 }
 
-/* Lists the lines of the `rows` by `k` elements after those of `operand`, or of as many bytes after a dense
- * one. They need not exist. */
-static void look_along_k(lookahead *ahead, jm_matrix operand, int64_t rows, int64_t k)
+/* The `rows` by `k` elements after those of `operand`, or as many after a dense one, in that many turns. */
+static lookahead look_along_k(jm_matrix operand, int64_t rows, int64_t k, int64_t turns)
 {
     uintptr_t first = (uintptr_t)jm_matrix_at(&operand, 0, 0), along_k = (uintptr_t)(k * operand.cols.inner);
     bool is_turned = !has_plain_rows(&operand);
     if (is_turned)
         operand = jm_transposed(operand);
-    int64_t count = is_turned ? k : rows, bytes = (is_turned ? rows : k) * operand.cols.inner;
     if (!has_plain_rows(&operand))
-        return;
-    uintptr_t pitch = (uintptr_t)operand.rows.inner, *end = ahead->end;
+        return (lookahead){0};
+    int64_t count = is_turned ? k : rows, bytes = (is_turned ? rows : k) * operand.cols.inner;
     first += operand.rows.inner == bytes ? (uintptr_t)(count * bytes) : along_k;
-    int64_t lines = jm_ceil_div(bytes + (int64_t)(first % CACHE_LINE), CACHE_LINE);
-    for (count = jm_min(count, (ahead->next + MOST_LINES_AHEAD - end) / jm_max(lines, 1)); count > 0;
-         count--, first += pitch)
-        for (int64_t line = 0; line < lines; line++)
-            *end++ = first + (uintptr_t)line * CACHE_LINE;
-    ahead->end = end;
+    return (lookahead){first, (uintptr_t)operand.rows.inner, (uintptr_t)bytes + first % CACHE_LINE, count,
+                       jm_ceil_div(count, turns)};
 }
 
 INLINE void fetch_some(lookahead *ahead)
 {
-    for (int64_t left = jm_min(ahead->at_a_time, ahead->end - ahead->next); left > 0; left--)
-        __builtin_prefetch((const void *)*ahead->next++, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+    for (int64_t left = jm_min(ahead->at_a_time, ahead->rows); left > 0;
+         left--, ahead->rows--, ahead->row += ahead->pitch)
+        for (uintptr_t at = 0; at < ahead->bytes; at += CACHE_LINE)
+            __builtin_prefetch((const void *)(ahead->row + at), 0, 2); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* ---- The micro-kernel ---- */
@@ -75,7 +70,7 @@ typedef struct strip {
     uint8_t *c;
     int64_t depth, a_panel, c_panel;
     bool init;
-    lookahead *ahead;
+    lookahead *ahead; /* for a, then for b */
 } strip;
 
 /* Constants in each copy of the kernel, so that its sums stay in registers. */
@@ -152,7 +147,7 @@ INLINE void multiply_strip(strip s, int64_t height, int vectors, bool is_integer
 {
     enum { FEWER = ROWS * 2 / 3 };
     for (int rows; height > 0; height -= rows, s.a += rows * PANEL, s.c += rows * PANEL * 4) {
-        fetch_some(s.ahead);
+        fetch_some(s.ahead + !s.ahead->rows);
         /* Two shorter steps keep the multipliers busy, where a full one and a stub would not. */
         if (height >= ROWS && height != 2 * FEWER)
             multiply_rows(s, (variant){rows = ROWS, vectors, is_integer});
@@ -316,16 +311,14 @@ static void multiply_into(strip *s, const jm_matrix *c, int64_t height, int64_t 
 static void multiply_block(jm_gemm *block, workspace *work)
 {
     bool is_integer = block->c.dtype != JM_F32;
-    lookahead ahead = {work->lines, work->lines, 0};
-    look_along_k(&ahead, block->a, block->m, block->k);
-    look_along_k(&ahead, jm_transposed(block->b), block->n, block->k);
-    ahead.at_a_time =
-        jm_ceil_div(ahead.end - ahead.next, jm_ceil_div(block->m, ROWS) * jm_ceil_div(block->n, WIDTH));
+    int64_t turns = jm_ceil_div(jm_ceil_div(block->m, ROWS) * jm_ceil_div(block->n, WIDTH), 2);
+    lookahead ahead[] = {look_along_k(block->a, block->m, block->k, turns),
+                         look_along_k(jm_transposed(block->b), block->n, block->k, turns)};
     strip s = {.a = work->a,
                .depth = is_integer ? jm_ceil_div(block->k, 2) : block->k,
                .a_panel = block->m * PANEL,
                .init = block->init,
-               .ahead = &ahead};
+               .ahead = ahead};
     (is_integer ? pack_pairs : pack_floats)(work->a, &block->a, block->m, block->k, work);
     for (int64_t col = 0; col < block->n;
          col += WIDTH, block->b.cols.start += WIDTH, block->c.cols.start += WIDTH) {

@@ -5,11 +5,10 @@
 
 static jm_map_kernel *find_map(jm_fn fn, jm_dtype dtype)
 {
-    static const jm_dtype raw[] = {[1] = JM_U8, [2] = JM_U16, [4] = JM_U32, [8] = JM_U64};
     if (!(jm_fns[fn].dtypes & JM_BIT(dtype)))
         return NULL;
     if (fn == JM_FN_COPY)
-        return jm_integer_map(fn, raw[jm_size_of(dtype)]);
+        return jm_integer_map(fn, jm_bits_dtype(dtype));
     return jm_is_float(dtype) ? jm_float_map(fn, dtype) : jm_integer_map(fn, dtype);
 }
 

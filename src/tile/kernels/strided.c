@@ -1,33 +1,11 @@
 /* Moves between elements that lie a few apart and elements in a row. A step that is known when this is
  * compiled becomes shuffles. */
+#include "tile/elements.h"
 #include "tile/kernels/kernels.h"
 
-/* Runs the statement with `type` as the unsigned type of `size` bytes. */
-#define CASE_OF(unsigned_type, ...) \
-    {                               \
-        typedef unsigned_type type; \
-        __VA_ARGS__;                \
-    }                               \
-    break
-#define FOR_SIZE(size, ...)             \
-    switch (size) {                     \
-    case 1:                             \
-        CASE_OF(uint8_t, __VA_ARGS__);  \
-    case 2:                             \
-        CASE_OF(uint16_t, __VA_ARGS__); \
-    case 4:                             \
-        CASE_OF(uint32_t, __VA_ARGS__); \
-    default:                            \
-        CASE_OF(uint64_t, __VA_ARGS__); \
-    }
-#define ELEMENT(data, index) AT(type, (data) + (index) * (int64_t)sizeof(type))
-
 INLINE void move_elements(uint8_t *to, int64_t to_step, const uint8_t *from, int64_t from_step, int size,
-                          int64_t count)
-{
-    FOR_SIZE(size,
-             for (int64_t i = 0; i < count; i++) ELEMENT(to, i * to_step) = ELEMENT(from, i * from_step))
-}
+                          int64_t count){
+    JM_FOR_ELEMENTS(size, count, JM_AT(to, i *to_step) = JM_AT(from, i *from_step))}
 
 /* Each element but the last is the low part of a wider one. */
 #define NARROW(type, wide_type)             \

@@ -1,6 +1,6 @@
 /* Loops over elements whose size is known only at run time. */
-#ifndef JM_VM_ELEMENTS_H
-#define JM_VM_ELEMENTS_H
+#ifndef JM_TILE_ELEMENTS_H
+#define JM_TILE_ELEMENTS_H
 
 #include "base/base.h"
 
