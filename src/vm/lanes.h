@@ -180,7 +180,8 @@ void jm_run_store(jm_batch *batch, const jm_step *step);
 
 /* ---- Checks (lane_checks.c) ---- */
 
-/* How many of the lanes of the next doubtful access would be watched. Once it is 0, it stays so for the block. */
+/* How many of the lanes of the next doubtful access would be watched. Once it is 0, it stays so for the
+ * block. */
 int jm_lanes_to_watch(const jm_batch *batch);
 void jm_run_fence(const jm_batch *batch, bool forgets);
 void jm_run_watch(const jm_batch *batch, const jm_step *step);

@@ -12,6 +12,7 @@ from jumar.host.engine import CpuEngine
 from jumar.native import Arg
 
 TILE = "buffer %tile: f32[64] ub\n" + copy("tile", "A") + "\n"
+ODD_BYTES = "buffer %bytes: i8[64] ub\ncast %bytes, %tile, odd"
 SHARED_LOCAL = "buffer %x: f32[4] local\n%x[1] = 7\ntask simt(1) {\n%A[0] = %x[1]\n}"
 
 
@@ -57,6 +58,7 @@ def test_automatic_cross_flags_keep_clear_of_the_scripts_own():
         (module("A: f32[1]", "%A[0] = exp(%A[0])", cores=CUBE), "`exp` of a scalar on the Cube core", 7),
         (module("A: f32[64]", TILE + "lock v, 0\nunlock v, 0", dialect=MAINLINE), "a buffer lock", 9),
         (module("A: f32[1]", SHARED_LOCAL, dialect=MAINLINE), "both inside and outside", 7),
+        (module("A: f32[64]", TILE + ODD_BYTES), "this rounding of float32 to int8", 10),
         (module("A: f32[1]", 'printf "%n", block_id', cores=CUBE), "printf does not know `%n`", 7),
         (module("A: f32[1]", 'printf "%s", %A', cores=CUBE), "`%s` needs a string", 7),
     ],

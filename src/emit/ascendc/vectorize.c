@@ -165,7 +165,8 @@ static const jm_ref *cast(vectorizer *self, const jm_ref *strip, jm_dtype to, jm
              JM_ARGS({.ref = target}, {.ref = strip}, {.expr = jm_int(self->module, rounding)}));
         return target;
     }
-    if (step == from || step == to || !jm_cce_cast_mode(self->e, step, from, JM_ROUND_EVEN))
+    bool leads_back = step_between(to, step) == from && !jm_cce_cast_mode(self->e, to, step, rounding);
+    if (step == from || step == to || leads_back || !jm_cce_cast_mode(self->e, step, from, JM_ROUND_EVEN))
         return fail(self, to);
     if (from == JM_F32)
         strip = cast(self, strip, JM_F32, rounding, NULL);
