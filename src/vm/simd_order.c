@@ -89,17 +89,17 @@ static void report_race(const jm_port *port, const hazard *kind, const jm_step *
     jm_fix(diag, "between them, T.simd.mem_bar(\"%s\")", kind->barrier);
 }
 
-static bool share_a_register(const jm_step *store, const jm_step *other)
+static bool shares_a_register(const jm_port *port, const jm_step *store)
 {
-    return store == other ||
-           store->operands[1].place.buffer->storage == other->operands[1].place.buffer->storage;
+    return port->step->operands[port->stores ? 1 : 0].place.buffer->storage ==
+           store->operands[1].place.buffer->storage;
 }
 
 static void watch_store(const jm_port *port, logged_block *block, uint32_t bytes)
 {
     if (port->place->is_contested && block->loaded & bytes)
         report_race(port, &early_store, block->load);
-    if (block->stored && !share_a_register(port->step, block->store)) {
+    if (block->stored && !shares_a_register(port, block->store)) {
         if (block->stored & bytes)
             report_race(port, &lost_store, block->store);
         block->stored = 0;
@@ -111,7 +111,7 @@ static void watch_store(const jm_port *port, logged_block *block, uint32_t bytes
 
 static void watch_load(const jm_port *port, logged_block *block, uint32_t bytes)
 {
-    if (block->unseen & bytes)
+    if (block->unseen & bytes && !shares_a_register(port, block->store))
         report_race(port, &stale_load, block->store);
     block->loaded |= bytes;
     block->load = port->step;

@@ -186,6 +186,19 @@ def test_a_load_needs_a_barrier_after_a_store(barrier, is_enough):
     assert findings(body, X) == ([] if is_enough else [("race", load)])
 
 
+def test_a_register_that_both_use_orders_a_store_and_a_load():
+    @T.macro
+    def body(x, y):
+        with T.SimdVF():
+            total = S.alloc_var("float32")
+            for row in range(40):
+                total = S.vld(y[0, 0])
+                S.vaxpy(total, S.vld(x[row, 0]), 2)
+                S.vsts(y[0, 0], total)
+
+    assert torch.equal(run(body, X)[0, :64], 2 * X.sum(0)[:64])
+
+
 @pytest.mark.parametrize("barrier", [None, "VLD_VST"])
 def test_storing_a_constant_needs_a_barrier_after_a_load(barrier):
     @T.macro
