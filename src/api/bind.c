@@ -51,6 +51,43 @@ static bool take_extent(const jm_var *symbol, const jm_buffer *tensor, int64_t e
     return fits(symbol->dtype, extent);
 }
 
+/* Whether `extent` is the symbol with constants added and multiplied in, and some value of the symbol makes
+ * it
+ * `*value`, which then becomes that value. */
+static bool solve(const jm_expr *extent, const jm_var *symbol, int64_t *value)
+{
+    if (extent->kind == JM_EXPR_CAST)
+        return solve(extent->args[0], symbol, value);
+    if (extent->kind != JM_EXPR_CALL || extent->arg_count != 2)
+        return is_symbol(extent, symbol);
+    int64_t constant;
+    bool is_first = extent->fn != JM_FN_SUB && jm_is_const(extent->args[0], &constant);
+    if (!is_first && !jm_is_const(extent->args[1], &constant))
+        return false;
+    if (extent->fn == JM_FN_MUL && constant > 0 && *value % constant == 0)
+        *value /= constant;
+    else if (extent->fn == JM_FN_ADD   ? __builtin_sub_overflow(*value, constant, value)
+             : extent->fn == JM_FN_SUB ? __builtin_add_overflow(*value, constant, value)
+                                       : true)
+        return false;
+    return solve(extent->args[is_first], symbol, value);
+}
+
+/* Mainline also finds `n` in a size such as `n + 1`. Returns the tensor that has it, if any. */
+static const jm_buffer *solve_for(const jm_module *module, const jm_var *symbol, const jumar_arg *args,
+                                  int64_t *value)
+{
+    for (int p = 0; module->dialect == JM_MAINLINE && p < module->params.count; p++) {
+        const jm_buffer *tensor = module->params.items[p].tensor;
+        for (int d = 0; tensor && d < tensor->rank && d < args[p].rank; d++) {
+            *value = args[p].shape[d];
+            if (solve(tensor->shape[d], symbol, value))
+                return tensor;
+        }
+    }
+    return NULL;
+}
+
 static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jumar_arg *args,
                         jm_scalar *values, jumar_report *report)
 {
@@ -70,6 +107,10 @@ static bool bind_symbol(const jm_module *module, const jm_var *symbol, const jum
                 user = tensor;
         }
     }
+    int64_t solution;
+    const jm_buffer *source = solve_for(module, symbol, args, &solution);
+    if (source)
+        return take_extent(symbol, source, solution, values, report);
     if (is_left_out)
         return true;
     jm_diag diag = jm_report(report, JM_FATAL, JM_INVALID, user ? user->loc : symbol->loc,

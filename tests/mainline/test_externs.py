@@ -125,3 +125,20 @@ def test_tvms_spellings_of_scalars():
 
     is_kept = (LANES > 7) & (LANES % 2 == 0) | (LANES < 4)
     assert run_body(body, -LANES.int()).tolist() == (LANES.flip(0) * is_kept).tolist()
+
+
+def test_a_vector_core_can_ask_which_it_is():
+    x, y = eighths(32, 32), torch.zeros(32, 32)
+
+    @T.prim_func
+    def main(X: like(x), Y: like(y)):
+        with T.Kernel(1):
+            which = T.call_extern("int64", "asc_get_sub_block_id")
+            a, c = T.alloc_l1((32, 32), X.dtype), T.alloc_l0c((32, 32), Y.dtype)
+            half = T.alloc_shared((16, 32), Y.dtype)
+            T.copy(X, a)
+            T.gemm(a, a, c, transpose_B=True, clear_accum=True)
+            T.dual_copy(c, half)
+            T.copy(half, Y[16 - which * 16, 0])
+
+    assert torch.equal(run(main, x, y), (x.float() @ x.float().T).roll(16, 0))

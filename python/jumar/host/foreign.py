@@ -51,6 +51,10 @@ class Target(str):
     def __new__(cls, target: Any = "auto", host: object = None) -> Target:
         return super().__new__(cls, target["kind"] if isinstance(target, dict) else str(target).split()[0])
 
+    @staticmethod
+    def current(allow_none: bool = True) -> Target:
+        return determine_target()
+
     @property
     def kind(self) -> SimpleNamespace:
         return SimpleNamespace(name=self.keys[-1])

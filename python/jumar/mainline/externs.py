@@ -9,14 +9,14 @@ from typing import Any
 
 from jumar.errors import JumarTypeError, JumarValueError, NotBuiltError
 from jumar.mainline import formulas, threads
-from jumar.mainline.launch import RAW_C
+from jumar.mainline.launch import RAW_C, get_block_binding, get_block_extent
 from jumar.mainline.layouts import require_known_layout
 from jumar.mainline.memory import flat_view
 from jumar.trace import maths
 from jumar.trace.buffer import Buffer, Memory, Region, as_area
 from jumar.trace.builder import Kind, current
 from jumar.trace.dtypes import F32, U32, DType, as_dtype
-from jumar.trace.expr import Expr, Index, Scalar, apply, as_index, convert, known, let
+from jumar.trace.expr import Expr, Index, Scalar, apply, as_index, atom, convert, known, let
 from jumar.trace.operation import operate
 
 __all__ = ["call_extern", "call_intrin", "call_pure_extern"]
@@ -71,6 +71,9 @@ _LIBRARY: dict[str, _Function] = {
     "asc_all": lambda predicate: threads.ballot(maths.Not(predicate)) == 0,
     "asc_any": lambda predicate: threads.ballot(predicate) != 0,
     "asc_ballot": threads.ballot,
+    "asc_get_block_idx": lambda: get_block_binding(),
+    "asc_get_block_num": lambda: get_block_extent(),
+    "asc_get_sub_block_id": lambda: atom("vector_id"),
     "asc_reduce_add": threads.warp_reduce_sum,
     "asc_reduce_max": threads.warp_reduce_max,
     "asc_reduce_min": threads.warp_reduce_min,
@@ -89,7 +92,7 @@ def _call(name: str, function: _Function, args: tuple[object, ...]) -> Any:
 
 
 def call_extern(dtype: object, func_name: str, *args: object) -> Any:
-    """A function of the chip's library for threads: a shuffle, a vote, or C's mathematics on float32."""
+    """A function of the chip's library: a core's index, a shuffle, a vote, or C's mathematics on float32."""
     name = str(func_name).removeprefix("::")
     if name not in _LIBRARY:
         raise NotBuiltError(f"T.call_extern of `{name}` is not built in Jumar", RAW_C)

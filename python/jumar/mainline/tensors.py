@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from jumar.errors import JumarSyntaxError, JumarTypeError, NotBuiltError
+from jumar.errors import JumarSyntaxError, JumarTypeError, JumarValueError, NotBuiltError
 from jumar.trace import maths
-from jumar.trace.buffer import Buffer, Region, Shape, as_buffer
+from jumar.trace.buffer import Buffer, Region, Shape, as_buffer, as_shape, product, span_of
 from jumar.trace.builder import Kind, current
-from jumar.trace.dtypes import find_dtype
+from jumar.trace.dtypes import DType, find_dtype
 from jumar.trace.eager import constant_named
-from jumar.trace.expr import Expr, known
+from jumar.trace.expr import Expr, Index, as_expr, known, let
 from jumar.trace.parameters import Pointer, declare_parameter, memory_at, ptr
+from jumar.trace.short import split_dtype
 from jumar.trace.tensors import Tensor, alias_of
 from jumar.trace.tensors import symbolic as _symbolic
 from jumar.trace.values import describe
@@ -76,17 +77,69 @@ class StridedTensor(Tensor):
         return cls(*key)
 
 
+class _OffsetView(Region):
+    """A view that starts inside its buffer: the end of each row of one that starts where the buffer does."""
+
+    def __init__(
+        self, owner: Buffer, offset: Index, shape: Shape, dtype: object, strides: Shape | None
+    ) -> None:
+        first, sizes = offset if known(offset) is not None else let(as_expr(offset)), as_shape(shape)
+        dense = [product(sizes[axis + 1 :]) for axis in range(len(sizes))]
+        self.strides = as_shape(strides or dense)
+        if known(self.strides[-1]) != 1:
+            raise NotBuiltError(
+                "a view that starts inside its buffer and whose last stride is not 1 is not built",
+                "give it one more dimension, of size 1",
+            )
+        rows = alias_of(owner, (*sizes[:-1], first + sizes[-1]), dtype, self.strides)
+        rows.name = owner.name
+        super().__init__(rows, (*[0] * (len(sizes) - 1), first), sizes)
+
+    def frozen(self) -> Region:
+        return self
+
+    def _moved(self, key: Any) -> tuple[Any, ...]:
+        *outer, last = key if isinstance(key, tuple) else (key,)
+        start, extent = span_of(last, self.shape[-1])
+        start = start + self.starts[-1]
+        return (*outer, slice(start, start + extent) if isinstance(last, slice) else start)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.buffer[self._moved(key)]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.buffer[self._moved(key)] = value
+
+
+def _view_at(owner: Buffer, offset: Index, shape: Shape, dtype: object, strides: Shape | None) -> Any:
+    if known(offset) == 0:
+        return alias_of(owner, shape, dtype, strides)
+    return _OffsetView(owner, offset, shape, dtype, strides)
+
+
+def _position_in(place: Region, kind: DType) -> Index:
+    """How many elements of that dtype lie before it."""
+    position, own = place.buffer.stored_position(place.starts), place.buffer.kind
+    if own.bits >= kind.bits:
+        return position * (own.bits // kind.bits)
+    if (known(position) or 0) * own.bits % kind.bits:
+        raise JumarValueError(f"this address is not aligned for {kind.name}", "start at a whole element")
+    return position // (kind.bits // own.bits)
+
+
 def decl_buffer(
     shape: Shape,
     dtype: object = "float32",
     name: str = "buffer",
     data: object = None,
     strides: Shape | None = None,
-    elem_offset: object = None,
+    elem_offset: Index | None = None,
     scope: str = "",
 ) -> Any:
-    """Another view of the bytes of `data`, from their start."""
-    return Tensor(shape, dtype, as_buffer(data, "`data`"), strides=strides, elem_offset=elem_offset)
+    """Another view of the bytes of `data`, from `elem_offset` of its own elements on."""
+    return _view_at(
+        as_buffer(data, "`data`"), 0 if elem_offset is None else elem_offset, shape, dtype, strides
+    )
 
 
 def empty(*shape: Any, dtype: object = "float32") -> Any:
@@ -101,21 +154,18 @@ def empty(*shape: Any, dtype: object = "float32") -> Any:
 
 
 def make_tensor(ptr: object, shape: Shape, dtype: object = "float32", strides: Shape | None = None) -> Any:
-    """The tensor at an address: a `T.ptr` parameter, or the `data_ptr()` of a tensor, read from a table."""
+    """The tensor at an address: a `T.ptr` parameter, a `T.access_ptr`, or a `data_ptr()` from a table."""
     if isinstance(ptr, Expr) and ptr.kind.bits == 64 and not ptr.kind.is_float:
         ptr = memory_at(current(), ptr)
-    if isinstance(ptr, Region) and all(known(start) == 0 for start in ptr.starts):
-        ptr = ptr.buffer
+    dtype = getattr(dtype, "kind_in_memory", dtype)
     if isinstance(ptr, Region):
-        raise NotBuiltError(
-            "a tensor that starts inside another is not built", "add the offset to each index"
-        )
+        return _view_at(ptr.buffer, _position_in(ptr, split_dtype(dtype)[0]), shape, dtype, strides)
     if not isinstance(ptr, Buffer):
         raise JumarTypeError(
             f"T.make_tensor needs an address, not {getattr(ptr, 'dtype', describe(ptr))}",
             "annotate the parameter as T.ptr, or read the address from a tensor of T.ptr",
         )
-    return alias_of(ptr, shape, getattr(dtype, "kind_in_memory", dtype), strides)
+    return alias_of(ptr, shape, dtype, strides)
 
 
 def match_buffer(

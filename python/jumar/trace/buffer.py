@@ -192,7 +192,7 @@ class Buffer(Named, Area):
             )
         if Short in map(type, keys):
             return lanewise(lambda *index: self[index])(*keys)
-        spans = [_span(part, size) for part, size in zip(keys, self.shape, strict=True)]
+        spans = [span_of(part, size) for part, size in zip(keys, self.shape, strict=True)]
         starts, extents = zip(*spans, strict=True)
         slices = [part for part in keys if isinstance(part, slice)]
         if not slices:
@@ -227,7 +227,7 @@ def _position(value: object, size: Index) -> Index:
     return size + index if wraps else index
 
 
-def _span(key: object, size: Index) -> tuple[Index, Index]:
+def span_of(key: object, size: Index) -> tuple[Index, Index]:
     if not isinstance(key, slice):
         return _position(key, size), 1
     if key.step is not None and known(key.step) != 1:
