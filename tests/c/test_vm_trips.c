@@ -55,8 +55,7 @@ static void test_loops_that_may_run_together(void)
         "if %x" OWN " > 0.0 {\n%sum = %x[%i] - %sum\n} else {\n%y" OWN " = f32(%t)\n}",
         "%own[7] = %x" OWN " - %own[7]\n%own[1] = max(%own[1], %w)",
         "%own[%i] = %x[%i * 64 + %t]\n%y[%i * 64 + %t] = %own[%i] * %v",
-        "cell %s: f32 = %v\nfor %k: i32 in 0, 2 {\n%s = %s * %x[%i + %k]\n%y[%r * 4096 + %i * 2 + %k] = "
-        "%s\n}",
+        "cell %s: f32 = %v\nfor %k: i32 in 0, 2 {\n%s = %s * %x[%i+%k]\n%y[%i*2 + %r*512 + %k] = %s\n}",
     };
     for (int i = 0; i < JM_COUNT(bodies); i++) {
         compare("75", bodies[i], NULL);

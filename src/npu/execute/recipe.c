@@ -92,6 +92,7 @@ static bool move_rows(const jm_recipe *recipe, const jm_operand *operands, uint8
 static jm_recipe_step *plan_transfer(jm_recipe *recipe, const jm_instruction *instruction)
 {
     const jm_view *dst = &instruction->operands[0].view, *src = &instruction->operands[1].view;
+    assert(src->buffer);
     bool loads = instruction->op == JM_OP_LOAD;
     if (!(loads || (instruction->op == JM_OP_STORE && instruction->operands[2].scalar.i == JM_REPLACE)) ||
         dst->step != 1 || src->step != 1 || !jm_are_alike(dst, src))
@@ -168,7 +169,7 @@ void jm_find_recipe(jm_recipe *recipe, const jm_instruction *instruction, const 
         if (view->buffer && (jm_is_empty(view) || view->buffer->tiling.layout != JM_ROW_MAJOR))
             return;
     }
-    if (!(info->dtypes & JM_BIT(dst->buffer->dtype)))
+    if (!dst->buffer || !(info->dtypes & JM_BIT(dst->buffer->dtype)))
         return;
     recipe->tiles = tiles;
     recipe->fn = info->fn;
