@@ -28,10 +28,10 @@ def test_views_of_ub_at_an_offset():
 
     @T.prim_func
     def main(X: like(x), Y: like(y)):
-        with T.Kernel(1):
+        with T.Kernel(1) as block:
             raw = T.alloc_shared(256, "uint8")
             T.copy(X, raw)
-            T.copy(T.decl_buffer((2, 8), "int32", data=raw.data, elem_offset=16)[1, :], Y[0, :])
+            T.copy(T.decl_buffer((2, 8), "int32", data=raw.data, elem_offset=block + 16)[1, :], Y[0, :])
             T.copy(T.make_tensor(T.address_of(raw[160]), 8, "int32"), Y[1, :])
 
     assert torch.equal(run(main, x, y), x.view(torch.int32).view(8, 8)[[3, 5]])
@@ -48,3 +48,20 @@ def test_a_symbol_is_found_in_a_size_that_is_computed_from_it():
             Y[0], Y[1] = n, pairs
 
     assert run(main, *(torch.zeros(size, dtype=torch.int32) for size in (6, 14, 2))).tolist() == [5, 8]
+
+
+def test_an_elem_offset_is_read_at_each_use_but_an_address_once():
+    x, y = torch.arange(16, dtype=torch.int32), torch.zeros(2, dtype=torch.int32)
+
+    @T.prim_func
+    def main(X: like(x), Y: like(y)):
+        with T.Kernel(1):
+            values, at = T.alloc_shared(16, "int32"), T.alloc_shared(1, "int32")
+            T.copy(X, values)
+            at[0] = 3
+            moving = T.decl_buffer(4, "int32", data=values.data, elem_offset=at[0])
+            fixed = T.make_tensor(T.address_of(values[at[0]]), 4, "int32")
+            at[0] = 9
+            Y[0], Y[1] = moving[1], fixed[1]
+
+    assert run(main, x, y).tolist() == [10, 4]

@@ -81,9 +81,9 @@ class _OffsetView(Region):
     """A view that starts inside its buffer: the end of each row of one that starts where the buffer does."""
 
     def __init__(
-        self, owner: Buffer, offset: Index, shape: Shape, dtype: object, strides: Shape | None
+        self, owner: Buffer, first: Index, shape: Shape, dtype: object, strides: Shape | None
     ) -> None:
-        first, sizes = offset if known(offset) is not None else let(as_expr(offset)), as_shape(shape)
+        sizes = as_shape(shape)
         dense = [product(sizes[axis + 1 :]) for axis in range(len(sizes))]
         self.strides = as_shape(strides or dense)
         if known(self.strides[-1]) != 1:
@@ -91,7 +91,11 @@ class _OffsetView(Region):
                 "a view that starts inside its buffer and whose last stride is not 1 is not built",
                 "give it one more dimension, of size 1",
             )
-        rows = alias_of(owner, (*sizes[:-1], first + sizes[-1]), dtype, self.strides)
+        end = first + sizes[-1]
+        if owner.space != "gm" and known(end) is None:  # a shape on the chip is a constant
+            room = owner.data.size * owner.data.kind.bits // split_dtype(dtype)[0].bits
+            end = room - sum((size - 1) * step for size, step in zip(sizes[:-1], self.strides, strict=False))
+        rows = alias_of(owner, (*sizes[:-1], end), dtype, self.strides)
         rows.name = owner.name
         super().__init__(rows, (*[0] * (len(sizes) - 1), first), sizes)
 
@@ -136,7 +140,7 @@ def decl_buffer(
     elem_offset: Index | None = None,
     scope: str = "",
 ) -> Any:
-    """Another view of the bytes of `data`, from `elem_offset` of its own elements on."""
+    """Another view of the bytes of `data`, from `elem_offset` of its own elements on, read at each use."""
     return _view_at(
         as_buffer(data, "`data`"), 0 if elem_offset is None else elem_offset, shape, dtype, strides
     )
@@ -159,7 +163,9 @@ def make_tensor(ptr: object, shape: Shape, dtype: object = "float32", strides: S
         ptr = memory_at(current(), ptr)
     dtype = getattr(dtype, "kind_in_memory", dtype)
     if isinstance(ptr, Region):
-        return _view_at(ptr.buffer, _position_in(ptr, split_dtype(dtype)[0]), shape, dtype, strides)
+        first = _position_in(ptr, split_dtype(dtype)[0])
+        first = first if known(first) is not None else let(as_expr(first))
+        return _view_at(ptr.buffer, first, shape, dtype, strides)
     if not isinstance(ptr, Buffer):
         raise JumarTypeError(
             f"T.make_tensor needs an address, not {getattr(ptr, 'dtype', describe(ptr))}",
