@@ -10,8 +10,8 @@ static inline bool scalar_must_wait(const jm_core *core)
 
 /* ---- The scalar unit ---- */
 
-static uint8_t *reach_carefully(jm_core *core, const jm_view *view, jm_effect effect,
-                                jm_scalar_access *access)
+static __attribute__((noinline)) uint8_t *reach_carefully(jm_core *core, const jm_view *view,
+                                                          jm_effect effect, jm_scalar_access *access)
 {
     jm_view element = {view->buffer, view->slot, view->offset, 1, 1, 1, 1};
     jm_place place;
@@ -28,38 +28,67 @@ static uint8_t *reach_carefully(jm_core *core, const jm_view *view, jm_effect ef
     return place.bytes + place.start;
 }
 
+/* The usual element is in bounds and ready, with nothing queued to wait for. NULL for any other. */
+static inline uint8_t *element_at_hand(jm_core *core, const jm_view *view, jm_scalar_access *access)
+{
+    const jm_placement *buffer = view->buffer;
+    bool is_usual = buffer->space == JM_GM || (buffer->space == JM_UB && core->index != JM_CUBE_CORE);
+    if (!is_usual || !jm_starts_nearby(view) || scalar_must_wait(core))
+        return NULL;
+    jm_place place;
+    jm_find_memory(core, buffer, &place);
+    int64_t size = jm_size_of(buffer->dtype), base = jm_base_of(view), start = base + view->offset * size;
+    if (start + size > place.capacity)
+        return NULL;
+    if (place.memory != JM_GM) {
+        const jm_memory *memory = &core->group->memories[place.memory];
+        if (!jm_are_at_hand(memory, jm_granules_of(memory, start, start + size), start, start + size))
+            return NULL;
+    }
+    access->memory = place.memory, access->base = base, access->offset = start;
+    return place.bytes + start;
+}
+
 /* NULL when the element is out of reach, which has then been reported. */
 static inline uint8_t *reach_element(jm_core *core, const jm_view *view, jm_effect effect,
                                      jm_scalar_access *access)
 {
-    const jm_placement *buffer = view->buffer;
-    bool is_usual = buffer->space == JM_GM || (buffer->space == JM_UB && core->index != JM_CUBE_CORE);
-    if (!is_usual || view->slot || (uint64_t)view->offset >> 48 || scalar_must_wait(core))
-        return reach_carefully(core, view, effect, access);
-    jm_place place;
-    jm_find_memory(core, buffer, &place);
-    int size = jm_size_of(buffer->dtype);
-    access->memory = place.memory;
-    access->base = buffer->space == JM_GM ? 0 : buffer->address;
-    access->offset = access->base + view->offset * size;
-    if (access->offset + size > place.capacity)
-        return reach_carefully(core, view, effect, access);
-    jm_prepare_bytes(core->group, place.memory, access->offset, access->offset + size, false);
-    return place.bytes + access->offset;
+    uint8_t *bytes = element_at_hand(core, view, access);
+    return bytes ? bytes : reach_carefully(core, view, effect, access);
 }
 
-bool jm_core_load(jm_core *core, const jm_view *element, const jm_loc *loc, jm_scalar *value,
-                  jm_origin *origin)
+static inline jm_scalar get_scalar(const uint8_t *bytes, jm_dtype dtype)
+{
+    uint32_t word;
+    if (dtype != JM_F32 && dtype != JM_I32)
+        return jm_scalar_load(dtype, bytes);
+    memcpy(&word, bytes, sizeof word);
+    return (jm_scalar){.i = dtype == JM_I32 ? (int64_t)(int32_t)word : (int64_t)word};
+}
+
+static __attribute__((noinline)) bool load_in_full(jm_core *core, const jm_view *element, const jm_loc *loc,
+                                                   jm_scalar *value, jm_origin *origin)
 {
     jm_group *group = core->group;
     jm_scalar_access access = {
         .core = core, .core_index = core->index, .buffer = element->buffer, .loc = loc};
     const uint8_t *bytes = reach_element(core, element, JM_READS, &access);
-    *value = bytes ? jm_scalar_load(element->buffer->dtype, bytes) : (jm_scalar){0};
-    *origin = 0;
+    *value = bytes ? get_scalar(bytes, element->buffer->dtype) : (jm_scalar){0};
     for (int o = 0; bytes && o < group->observer_count; o++)
         if (group->observers[o]->load)
             *origin |= group->observers[o]->load(group->states[o], &access);
+    return jm_spend(core, WORK_PER_SCALAR);
+}
+
+bool jm_core_load(jm_core *core, const jm_view *element, const jm_loc *loc, jm_scalar *value,
+                  jm_origin *origin)
+{
+    jm_scalar_access unobserved;
+    const uint8_t *bytes = core->group->observer_count ? NULL : element_at_hand(core, element, &unobserved);
+    *origin = 0;
+    if (!bytes)
+        return load_in_full(core, element, loc, value, origin);
+    *value = get_scalar(bytes, element->buffer->dtype);
     return jm_spend(core, WORK_PER_SCALAR);
 }
 

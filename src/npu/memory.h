@@ -110,6 +110,13 @@ static inline bool jm_meets_loan(const jm_memory *memory, int64_t begin, int64_t
     return false;
 }
 
+/* Whether those bytes, which lie in these granules, need no preparing. */
+static inline bool jm_are_at_hand(const jm_memory *memory, uint64_t granules, int64_t begin, int64_t end)
+{
+    return !(granules & (~memory->ready | memory->lent)) ||
+           !(granules & ~memory->ready || jm_meets_loan(memory, begin, end));
+}
+
 static inline void jm_prepare_bytes(jm_group *group, int index, int64_t begin, int64_t end,
                                     bool is_overwritten)
 {

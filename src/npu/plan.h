@@ -41,9 +41,7 @@ static inline jm_site_plan *jm_plan_of(const jm_core *core, const jm_instruction
 
 static inline bool jm_is_at_hand(const jm_planned_view *planned, const jm_place *place)
 {
-    const jm_memory *memory = planned->memory;
-    return !(planned->granules & (~memory->ready | memory->lent)) ||
-           !(planned->granules & ~memory->ready || jm_meets_loan(memory, place->footprint.begin, place->end));
+    return jm_are_at_hand(planned->memory, planned->granules, place->footprint.begin, place->end);
 }
 
 /* Computes the instruction's values, and leaves its places in the plan. False when it does not fit the plan.

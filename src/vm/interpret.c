@@ -70,7 +70,8 @@ static void store_local(jm_core *core, jm_scalar *words, const jm_site *site, co
     }
 }
 
-static bool issue_task(jm_core *core, const jm_run *run, const jm_site *site, jm_scalar *captured)
+static __attribute__((noinline)) bool issue_task(jm_core *core, const jm_run *run, const jm_site *site,
+                                                 jm_scalar *captured)
 {
     memcpy(captured, &(jm_task_header){run, site->task}, sizeof(jm_task_header));
     return jm_core_issue_task(core,
@@ -82,8 +83,8 @@ static bool issue_task(jm_core *core, const jm_run *run, const jm_site *site, jm
 }
 
 /* The opcodes that have a site, issuing aside. False when the launch is over. */
-static bool run_site(jm_core *core, const jm_run *run, const jm_site *site, const jm_code *code,
-                     jm_scalar *words)
+__attribute__((always_inline)) static inline bool
+run_site(jm_core *core, const jm_run *run, const jm_site *site, const jm_code *code, jm_scalar *words)
 {
     const jm_loc *loc = site->instruction.loc;
     void *operands = &words[site->first_word];
