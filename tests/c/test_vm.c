@@ -158,7 +158,7 @@ static void test_shapes_are_inferred(void)
     CHECK(jumar_compile(sized, strlen(sized), NULL, &program, report) == JUMAR_OK);
     CHECK(jumar_infer_shapes(program, args, 4, report) == JUMAR_OK);
     CHECK(args[0].rank == 1 && args[0].shape[0] == 10 && args[0].bytes == 40);
-    args[1].rank = -1;
+    args[0].rank = args[1].rank = -1;
     CHECK(
         is_refused(summarize(jumar_infer_shapes(program, args, 4, report), report), "no argument gives `n`"));
     jumar_program_free(program);
