@@ -29,7 +29,7 @@ setup: .venv/installed
 	$(PYTHON) -m venv --system-site-packages .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check scikit-build-core cmake ninja
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation --editable '.[cuda,dev]'
-	touch $@ .venv/installed
+	touch $@
 
 .venv/installed: .venv/tools $(BUILD_INPUTS)
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps --editable .
