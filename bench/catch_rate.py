@@ -20,6 +20,8 @@ def measure(command: str, limit: int) -> Tally:
     tally = Tally()
     with recording() as launches, contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(SystemExit):
         prepare(shlex.split(command))()
+    if not launches:
+        raise RuntimeError(f"{command} launched no kernel on the cpu engine")
     for launch in launches:
         tally.add(launch, limit)
     return tally

@@ -3,6 +3,7 @@
  * is an array for each of them. This pass spells both out, and leaves fragments whose iterations never meet.
  */
 #include "ir/build.h"
+#include "ir/flow.h"
 #include "pass/pass.h"
 
 /* What a value may differ between. */
@@ -147,17 +148,6 @@ static digits digits_in(const placer *self, const jm_expr *expr)
     return kept;
 }
 
-typedef struct read_search {
-    const jm_buffer *storage;
-    bool is_read;
-} read_search;
-
-static void note_read(void *context, const jm_ref *ref, jm_effect effect)
-{
-    read_search *search = context;
-    search->is_read |= ref->buffer->storage == search->storage && effect == JM_READS;
-}
-
 /* Those of the `open` loops whose iterations may store into one element, which the nest also reads. */
 static uint32_t meeting_in(const placer *self, const jm_ref *element, jm_stmt *nest, uint32_t open)
 {
@@ -165,10 +155,7 @@ static uint32_t meeting_in(const placer *self, const jm_ref *element, jm_stmt *n
     for (int d = 0; d < element->buffer->rank; d++)
         kept = either(kept, digits_in(self, element->start[d]));
     uint32_t meeting = open & ~(kept.high & kept.low);
-    read_search search = {element->buffer->storage, false};
-    if (meeting)
-        jm_visit_stmt(&(jm_visitor){&search, .ref = note_read}, nest);
-    return search.is_read ? meeting : 0;
+    return meeting && jm_effect_within(nest, element->buffer->storage) & JM_READS ? meeting : 0;
 }
 
 /* Moves it inside the parallel loops that it holds, so that their iterations keep their lanes. */

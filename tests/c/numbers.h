@@ -90,6 +90,9 @@ static inline const jm_tile_library *library_from(int *index)
     return *index < JM_COUNT(isas) ? jm_find_tile_library(isas[(*index)++]) : NULL;
 }
 
+/* A byte to fill results with, lest one library pass with what the last one wrote. */
+enum { STALE = 0x5a };
+
 /* Starts with the portable one. */
 #define EACH_LIBRARY(tiles)                \
     for (int next_isa = 0; next_isa == 0;) \

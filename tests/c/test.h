@@ -2,6 +2,7 @@
 #ifndef JM_TEST_H
 #define JM_TEST_H
 
+#include <stdint.h>
 #include <stdio.h>
 
 static int test_checks, test_failures;
@@ -18,6 +19,13 @@ static int test_checks, test_failures;
     } while (0)
 
 #define CHECK(condition) CHECK_THAT(condition, "%s", "")
+
+/* From 0 to count - 1. */
+static inline int next_random(uint64_t *state, int count)
+{
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return (int)((*state >> 33) % (unsigned)count);
+}
 
 static inline int test_status(void)
 {

@@ -110,8 +110,7 @@ typedef struct chance {
 
 static int64_t below(chance *c, int64_t limit)
 {
-    c->state = c->state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (int64_t)(c->state >> 33) % limit;
+    return next_random(&c->state, (int)limit);
 }
 
 static int64_t number(chance *c)

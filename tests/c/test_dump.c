@@ -1,4 +1,5 @@
 /* Exception dumps: what a launch keeps, the file, and damage to it. */
+#include "files.h"
 #include "launching.h"
 
 #include <errno.h>
@@ -15,19 +16,6 @@ static const kernel straying = {"vector {\n"
                                 "store %OUT[i32(%a[0]) * 2046]{1, 8, 8}, %a[0]{1, 8, 8}, replace\n"
                                 "}",
                                 .cores = "grid(1) vectors(1)"};
-
-static jm_text read_file(const char *path)
-{
-    jm_text text = {0};
-    FILE *file = fopen(path, "rb");
-    char chunk[4096];
-    for (size_t count = sizeof chunk; file && count == sizeof chunk;) {
-        count = fread(chunk, 1, sizeof chunk, file);
-        jm_text_append(&text, chunk, count);
-    }
-    CHECK_THAT(file && !fclose(file), "%s", path);
-    return text;
-}
 
 static jm_text as_bytes(jumar_dump *dump)
 {

@@ -209,10 +209,10 @@ int main(void)
         test_filling();
         test_reductions();
         test_bilinear();
-        for (jm_dtype dtype = JM_F16; dtype <= JM_F32; dtype += 2) {
-            test_sort(dtype);
-            test_records(dtype);
-        }
+        test_sort(JM_F16);
+        test_sort(JM_F32);
+        test_records(JM_F16);
+        test_records(JM_F32);
     }
     for (jm_op op = 0; op < JM_OP_COUNT; op++)
         if (jm_ops[op].form == JM_FORM_IRREGULAR)

@@ -7,8 +7,7 @@ enum { SPACE = 4096 };
 static int64_t pick(int64_t count)
 {
     static uint64_t state = 1;
-    state = state * UINT64_C(6364136223846793005) + 1442695040888963407;
-    return (int64_t)((state >> 33) % (uint64_t)count);
+    return next_random(&state, (int)count);
 }
 
 static jm_footprint any_footprint(int64_t unit)

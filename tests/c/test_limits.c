@@ -71,6 +71,7 @@ static outcome compile(const char *text, size_t length)
 static void test_sizes(void)
 {
     char *padded = malloc(JM_MAX_TEXT_BYTES + 1);
+    CHECK(padded);
     if (padded) {
         memcpy(memset(padded, '#', JM_MAX_TEXT_BYTES + 1), TILE, sizeof TILE);
         padded[sizeof TILE - 1] = '#';

@@ -274,7 +274,7 @@ static void test_interruption(void)
 static void *launch_often(void *program)
 {
     outcome *out = calloc(1, sizeof *out);
-    bool is_right = true;
+    bool is_right = out != NULL;
     for (int i = 0; out && i < 3; i++) {
         launch_into(out, program, false, (jumar_launch_options){.threads = 3});
         is_right &= out->status == JUMAR_OK && !jumar_report_count(out->report) &&

@@ -24,8 +24,7 @@ typedef struct program {
 static int pick(int count)
 {
     static uint64_t state = 7;
-    state = state * UINT64_C(6364136223846793005) + 1442695040888963407;
-    return (int)((state >> 33) % (uint64_t)count);
+    return next_random(&state, count);
 }
 
 static void comes_after(step *later, const program *p, int earlier, bool its_end)

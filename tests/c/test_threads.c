@@ -85,6 +85,7 @@ static void test_kernel(const char *text)
         return;
     alone = (call){program, {.threads = 1}, .claimed_rows = 2 * BLOCKS};
     launch(&alone);
+    CHECK_THAT(alone.status == JUMAR_OK && !alone.errors && alone.results[0][1] != 0, "%s", text);
     for (int round = 0; round < 3; round++) {
         for (int i = 0; i < CALLERS; i++)
             calls[i] = (call){program,

@@ -13,6 +13,7 @@ static void check_conversion(jm_dtype to, jm_dtype from, const void *src, int co
         wanted[i] = mode == AS_IN_C ? jm_scalar_cast(to, from, element(from, src, i))
                                     : jm_scalar_convert(to, from, element(from, src, i), (jm_rounding)mode);
     EACH_LIBRARY (tiles) {
+        memset(dst, STALE, (size_t)count * (size_t)jm_size_of(to));
         if (mode == AS_IN_C)
             tiles->cast(dst, to, src, from, count);
         else

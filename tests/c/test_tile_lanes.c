@@ -75,7 +75,7 @@ static void test_flush(void)
     for (int i = 0; i < MOST; i++)
         values[i] = cases[i % JM_COUNT(cases)];
     EACH_LIBRARY (tiles) {
-        tiles->flush(result, &(jm_input){values, false}, MOST);
+        tiles->flush(memset(result, STALE, sizeof result), &(jm_input){values, false}, MOST);
         for (int i = 0; i < MOST; i++)
             CHECK(result[i] == flushed[i % JM_COUNT(cases)] && !signbit(result[i]) == !signbit(values[i]));
     }

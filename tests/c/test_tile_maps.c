@@ -124,7 +124,7 @@ static void run_trial(const trial *t)
     for (int i = 0; i < t->count; i++)
         check_element(t, element(t->result_dtype, first, i), i);
     EACH_LIBRARY (tiles) {
-        tiles->find_map(t->fn, t->dtype)(other, t->inputs, t->count);
+        tiles->find_map(t->fn, t->dtype)(memset(other, STALE, bytes), t->inputs, t->count);
         for (int i = 0; i < t->count && memcmp(first, other, bytes) != 0; i++) {
             CHECK_THAT(is_same(t->result_dtype, element(t->result_dtype, first, i),
                                element(t->result_dtype, other, i)),

@@ -19,13 +19,6 @@ typedef struct outcome {
     int line;
 } outcome;
 
-/* From 0 to count - 1. */
-static inline int next_random(uint64_t *state, int count)
-{
-    *state = *state * 6364136223846793005u + 1442695040888963407u;
-    return (int)((*state >> 33) % (unsigned)count);
-}
-
 static inline outcome summarize(jumar_status status, jumar_report *report)
 {
     outcome result = {status, jumar_report_count(report), "", "", 0};

@@ -42,9 +42,13 @@ def test_any_view_of_a_fresh_tensor_reaches_all_its_storage():
     assert torch.as_strided_copy(x[3], (2,), (1,), 5).tolist() == [5, 6]
 
 
+@on_host
 def test_zeros_clears_a_reused_block():
-    device.empty((100_000,), torch.float32).fill_(1)
-    assert not device.zeros((100_000,), torch.float32).any()
+    gc.collect()
+    torch.npu.empty_cache()
+    start = device.empty((100_000,), torch.float32).fill_(1).data_ptr()
+    zeros = device.zeros((100_000,), torch.float32)
+    assert zeros.data_ptr() == start and not zeros.any()
 
 
 @on_host

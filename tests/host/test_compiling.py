@@ -148,7 +148,8 @@ def test_a_bad_variable_is_named(name):
         Settings.from_environment({f"JUMAR_{name}": "random"})
 
 
-def test_the_small_helpers(tmp_path):
+def test_the_small_helpers(tmp_path, monkeypatch):
+    monkeypatch.setattr(tilelang.env, "TILELANG_CACHE_DIR", "restored after the test")
     assert [tilelang.DataType(name).bits for name in ("float", "bfloat16", torch.int8)] == [32, 16, 8]
     assert [tilelang.math.next_power_of_2(n) for n in (1, 64, 65)] == [1, 64, 128]
     assert tilelang.cdiv(65, 64) == 2

@@ -180,3 +180,17 @@ def test_torch_functions_say_what_to_use():
 
     with refused(TypeError, "runs on the host", "torch.exp"):
         run_body(body, X)
+
+
+def test_tvms_methods_work_or_say_what_to_use():
+    @T.macro
+    def compare(x, y):
+        y[0], y[1] = x[0].equal(x[0] * 1), x[0].equal(x[0] + 1)
+
+    @T.macro
+    def point(x, y):
+        x.access_ptr("r", offset=8)
+
+    assert run_body(compare, torch.full((8,), 3.0))[:2].tolist() == [1, 0]
+    with refused(NotImplementedError, "T.access_ptr", "x.access_ptr"):
+        run_body(point, X)

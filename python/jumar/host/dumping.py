@@ -24,8 +24,8 @@ _SCENES = ("aic_err_brief_dump", "aic_err_norm_dump", "aic_err_detail_dump")
 class Dumper:
     """Dumps the faults of one program."""
 
-    def __init__(self, program: Program, workspaces: Sequence[int]) -> None:
-        self._program, self._workspaces = program, workspaces
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self._strays: dict[object, Path] = {}
 
     @staticmethod
@@ -78,7 +78,7 @@ class Dumper:
         earlier = self._strays.get((folder, dump.fault.site))
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            dump.write(str(path), self._workspaces)
+            dump.write(str(path))
             if earlier:
                 earlier.unlink(missing_ok=True)
         except OSError as error:  # which must not hide the kernel's own error

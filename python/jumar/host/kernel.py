@@ -118,7 +118,7 @@ class JITKernel:
         if self.options.is_on(PassConfigKey.TL_ASCEND_EXCEPTION_DUMP):
             from jumar.host import dumping
 
-            dumper = dumping.Dumper(self.program, self.workspace_idx)
+            dumper = dumping.Dumper(self.program)
         return self._runners.setdefault(engine, _Runner(self.program, engine, dumper))
 
     def __repr__(self) -> str:

@@ -106,8 +106,8 @@ class Dump:
             raise DumpError(f"{reason.message}; {reason.fix}")
         return cls(handle.value, content)
 
-    def write(self, path: str, workspaces: Sequence[int]) -> None:
-        """Add what only Python knows: which parameters are workspaces, and the text of the source lines."""
+    def write(self, path: str, workspaces: Sequence[int] = ()) -> None:
+        """Add the text of the source lines. `workspaces` marks more parameters than the launch did."""
         for position in workspaces:
             self._raw.args[position].role = abi.ROLES.index("workspace")
         for kept, finding in zip(self._findings, self.findings, strict=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeAlias
 
-from jumar.errors import JumarAssertionError, JumarIndexError, JumarTypeError, JumarValueError
+from jumar.errors import JumarAssertionError, JumarIndexError, JumarTypeError, JumarValueError, NotBuiltError
 from jumar.trace.builder import active, current
 from jumar.trace.dtypes import FP4, DType, TypeName, as_dtype, type_name
 from jumar.trace.expr import (
@@ -150,6 +150,12 @@ class Buffer(Named, Area):
         """Its memory, as mainline TileLang names it."""
         names = {"gm": "global", "ub": "shared.dyn", "fragment": "local.fragment", "local": "local"}
         return names.get(self.space, f"shared.{self.space}")
+
+    def access_ptr(self, *args: object, **keywords: object) -> NoReturn:
+        raise NotBuiltError(
+            "a buffer's own `access_ptr` is not built in Jumar",
+            "pass the element or slice itself, or in the mainline dialect T.access_ptr(buffer[i, j])",
+        )
 
     def packed(self, indices: Sequence[Index]) -> Sequence[Index]:
         """Indices or extents as the IR counts them, which for float4 is in bytes."""

@@ -156,6 +156,10 @@ class Expr(Traced):
     def __ne__(self, other: object) -> Expr:  # type: ignore[override]
         return _equality("ne", self, other)
 
+    def equal(self, other: Scalar, span: object = None) -> Expr:
+        """TVM's name for `==`."""
+        return self == other
+
     def __truediv__(self, other: Scalar) -> Expr:
         return NotImplemented if isinstance(other, Vector) else _divide(self, as_expr(other))
 
