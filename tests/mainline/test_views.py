@@ -65,3 +65,16 @@ def test_an_elem_offset_is_read_at_each_use_but_an_address_once():
             Y[0], Y[1] = moving[1], fixed[1]
 
     assert run(main, x, y).tolist() == [10, 4]
+
+
+def test_a_negative_index_counts_from_the_end_of_the_view():
+    x, y = torch.arange(16, dtype=torch.int32), torch.zeros(4, dtype=torch.int32)
+
+    @T.prim_func
+    def main(X: like(x), Y: like(y)):
+        with T.Kernel(1):
+            view = T.make_tensor(T.address_of(X[8]), 4, "int32")
+            for i in T.serial(4):
+                Y[i] = view[-1 - i]
+
+    assert run(main, x, y).tolist() == [11, 10, 9, 8]

@@ -77,6 +77,12 @@ class StridedTensor(Tensor):
         return cls(*key)
 
 
+def _counts_down(index: Index) -> bool:
+    """Whether it has the form of `-1 - i`."""
+    terms = index.terms if isinstance(index, Expr) else None
+    return terms is not None and terms.get("", 0) < 0 and max(terms.values()) <= 0
+
+
 class _OffsetView(Region):
     """A view that starts inside its buffer: the end of each row of one that starts where the buffer does."""
 
@@ -105,6 +111,8 @@ class _OffsetView(Region):
     def _moved(self, key: Any) -> tuple[Any, ...]:
         *outer, last = key if isinstance(key, tuple) else (key,)
         start, extent = span_of(last, self.shape[-1])
+        if _counts_down(start):  # once moved, it is no longer negative for the compiler to wrap
+            start = maths.if_then_else(start < 0, start + self.shape[-1], start)
         start = start + self.starts[-1]
         return (*outer, slice(start, start + extent) if isinstance(last, slice) else start)
 
