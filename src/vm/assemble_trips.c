@@ -180,8 +180,8 @@ static bool keeps_to_own_elements(const survey *self, const jm_ref *store)
     if (store->buffer->layout != JM_ROW_MAJOR || (store->slot && !jm_is_fixed_in_task(ta, store->slot)))
         return false;
     jm_linear offset = jm_linear_of(&ta->as->facts, jm_offset(ta->module, store));
-    bool by_trip = false,
-         by_row = ta->is_spread || ta->task->thread_row == ta->task->threads || jm_is_private(store->buffer);
+    bool by_trip = false, is_own = store->buffer->space == JM_LOCAL; /* all threads share a fragment */
+    bool by_row = is_own || ta->is_spread || ta->task->thread_row == ta->task->threads;
     for (const struct jm_term *term = offset.terms; term < offset.terms + offset.count; term++) {
         int64_t divisor = thread_divisor(ta, term->atom);
         if (is_told_apart_by(ta, &offset, term)) {

@@ -7,7 +7,8 @@ static const char program[] = MODULE
     "tensor %%in: f32[8192]\ntensor %%out: f32[8192]\ntensor %%sums: f32[64]\nkernel grid(2) vectors(1) {\n"
     "buffer %%x: f32[8192] ub at(0)\nbuffer %%y: f32[8192] ub at(32768)\nbuffer %%never: f32[8192] ub "
     "at(65536)\n"
-    "buffer %%own: f32[80] local\nvector {\nif block_id == 1 {\nload %%x[0]{1, 8192, 0}, %%in[0]{1, 8192, "
+    "buffer %%own: f32[80] local\nbuffer %%fragment: f32[80] registers\n"
+    "vector {\nif block_id == 1 {\nload %%x[0]{1, 8192, 0}, %%in[0]{1, 8192, "
     "0}\n"
     "fill %%y[0]{1, 8192, 0}, 1.0\nbarrier all\ntask simt(64) {\n%s\n"
     "let %%r: i32 = floordiv(%%t, 32)\nlet %%c: i32 = floormod(%%t, 32)\nlet %%w: f32 = %%x[%%t * 3]\n"
@@ -73,6 +74,7 @@ static void test_loops_that_may_not(void)
         "%y[%t * 80 + %i + 1] = %y[%t * 80 + %i] + %w",
         "%y[%r * 4096 + %i + %c] = %y[%r * 4096 + %i + %c] * 0.9 + %w",
         "%y[%r * 8 + %i] = %y[%r * 8 + %i] * 0.9 + %v",
+        "%fragment[%i] = %fragment[%i] + %x[%i]\n%y" OWN " = %fragment[%i]",
         "%own[7] = %own[7] * 0.9 + %x" OWN,
         "%own[7] = %own[7] + %w\n%y" OWN " = %own[7]",
         "if %x" OWN " > 0.0 {\n%own[7] = %own[7] + %w\n}",

@@ -83,6 +83,14 @@ def choice_of_each_thread(X, Y):
     Y[thread] = sign[0]
 
 
+def same_update_in_every_warp(X, Y):
+    thread, column = T.get_thread_binding(), T.alloc_fragment(64, "float32")
+    T.clear(column)
+    for i in T.serial(64):
+        column[i] += X[i, 0]
+    Y[thread] = column[thread % 32]
+
+
 def reducer_that_is_filled(X, Y):
     best = T.alloc_reducer(8, "float32", op="min")
     T.fill(best, float("inf"))
@@ -104,6 +112,7 @@ def reducer_that_is_filled(X, Y):
         (array_of_each_thread, X[:, ::2].sum(1) - X[:, 1::2].sum(1)),
         (row_of_each_thread, X.sum(1)),
         (choice_of_each_thread, torch.where(X[:, 0] < 0, -1.0, 1.0)),
+        (same_update_in_every_warp, X[:32, 0].repeat(2)),
         (reducer_that_is_filled, X.amin(0) + torch.arange(8)),
     ],
 )
