@@ -8,6 +8,7 @@ typedef struct logged_block {
     uint32_t unseen; /* stored, and not yet sure to be seen by a load */
     uint32_t stored; /* in that epoch, from the register of the latest store */
     uint32_t loaded; /* in that epoch */
+    int source;      /* that register's position in its array */
     const jm_step *store, *load;
 } logged_block;
 
@@ -89,17 +90,28 @@ static void report_race(const jm_port *port, const hazard *kind, const jm_step *
     jm_fix(diag, "between them, T.simd.mem_bar(\"%s\")", kind->barrier);
 }
 
-static bool shares_a_register(const jm_port *port, const jm_step *store)
+static const jm_place *register_of(const jm_port *port)
 {
-    return port->step->operands[port->stores ? 1 : 0].place.buffer->storage ==
-           store->operands[1].place.buffer->storage;
+    return &port->step->operands[port->stores ? 1 : 0].place;
+}
+
+static int position_in_array(const jm_port *port)
+{
+    const jm_place *place = register_of(port);
+    int64_t offset = port->batch->values[place->offset].first.i;
+    return offset ? (int)(offset * jm_size_of(place->dtype) / place->register_bytes) : 0;
+}
+
+static bool shares_an_array(const jm_port *port, const jm_step *store)
+{
+    return register_of(port)->buffer->storage == store->operands[1].place.buffer->storage;
 }
 
 static void watch_store(const jm_port *port, logged_block *block, uint32_t bytes)
 {
     if (port->place->is_contested && block->loaded & bytes)
         report_race(port, &early_store, block->load);
-    if (block->stored && !shares_a_register(port, block->store)) {
+    if (block->stored && !shares_an_array(port, block->store)) {
         if (block->stored & bytes)
             report_race(port, &lost_store, block->store);
         block->stored = 0;
@@ -107,11 +119,13 @@ static void watch_store(const jm_port *port, logged_block *block, uint32_t bytes
     block->unseen |= bytes;
     block->stored |= bytes;
     block->store = port->step;
+    block->source = position_in_array(port);
 }
 
 static void watch_load(const jm_port *port, logged_block *block, uint32_t bytes)
 {
-    if (block->unseen & bytes && !shares_a_register(port, block->store))
+    if (block->unseen & bytes &&
+        !(shares_an_array(port, block->store) && block->source == position_in_array(port)))
         report_race(port, &stale_load, block->store);
     block->loaded |= bytes;
     block->load = port->step;

@@ -199,6 +199,20 @@ def test_a_register_that_both_use_orders_a_store_and_a_load():
     assert torch.equal(run(body, X)[0, :64], 2 * X.sum(0)[:64])
 
 
+@pytest.mark.parametrize("loaded", [0, 1])
+def test_the_registers_of_an_array_are_told_apart(loaded):
+    @T.macro
+    def body(x, y):
+        with T.SimdVF():
+            pair = S.alloc_local((2,), "float32")
+            pair[1] = S.vld(x[0, 0])
+            S.vsts(y[0, 0], pair[1])
+            pair[loaded] = S.vld(y[0, 0])
+            S.vsts(y[1, 0], pair[loaded])
+
+    assert findings(body, X) == ([] if loaded else [("race", "pair[loaded] = S.vld(y[0, 0])")])
+
+
 @pytest.mark.parametrize("barrier", [None, "VLD_VST"])
 def test_storing_a_constant_needs_a_barrier_after_a_load(barrier):
     @T.macro
