@@ -51,9 +51,8 @@ static bool take_extent(const jm_var *symbol, const jm_buffer *tensor, int64_t e
     return fits(symbol->dtype, extent);
 }
 
-/* Whether `extent` is the symbol with constants added and multiplied in, and some value of the symbol makes
- * it
- * `*value`, which then becomes that value. */
+/* Whether `extent` is the symbol with constants added and multiplied in, and some value of the symbol
+ * makes it `*value`, which then becomes that value. */
 static bool solve(const jm_expr *extent, const jm_var *symbol, int64_t *value)
 {
     if (extent->kind == JM_EXPR_CAST)

@@ -83,12 +83,17 @@ void jm_emit_cross_flag(jm_builder builder, jm_op op, jm_pipe pipe, int id)
     jm_emit_op(builder, op, op == JM_OP_SET_CROSS_FLAG ? 3 : 2, args)->is_generated = true;
 }
 
+jm_stmt *jm_new_let(jm_module *module, jm_var *var, const jm_expr *value)
+{
+    jm_stmt *let = jm_new_stmt(module, JM_LET, var->loc);
+    let->var = var;
+    let->value = jm_cast(module, var->dtype, value);
+    return let;
+}
+
 void jm_declare_cell(jm_module *module, jm_block *block, jm_var *cell, int64_t first)
 {
-    jm_stmt *let = jm_new_stmt(module, JM_LET, cell->loc);
-    let->var = cell;
-    let->value = jm_cast(module, cell->dtype, jm_int(module, first));
-    jm_insert_after(block, NULL, let);
+    jm_insert_after(block, NULL, jm_new_let(module, cell, jm_int(module, first)));
 }
 
 jm_stmt *jm_wrap(jm_module *module, jm_block *block, jm_stmt *stmt, jm_stmt_kind kind)

@@ -29,6 +29,8 @@ void jm_emit_barrier(jm_builder builder, jm_pipe pipe);
 enum { JM_CUBE_WITH_VECTORS = 2, JM_GENERATED_CROSS_IDS = 256 };
 void jm_emit_cross_flag(jm_builder builder, jm_op op, jm_pipe pipe, int id);
 
+/* A declaration that is in no block yet. The value takes the variable's dtype. */
+jm_stmt *jm_new_let(jm_module *module, jm_var *var, const jm_expr *value);
 /* Declares a cell, with its first value, at the start of the block. */
 void jm_declare_cell(jm_module *module, jm_block *block, jm_var *cell, int64_t first);
 /* Puts a new statement of `kind` in the place of `stmt`, with `stmt` as its body. */

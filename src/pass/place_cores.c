@@ -48,7 +48,7 @@ static need need_of(const placer *self, const jm_stmt *stmt)
     need result = {self, JM_EITHER_CORE, NULL, false};
     jm_visit_parts(&(jm_visitor){&result, .expr = note_expr, .ref = note_ref}, stmt);
     /* The 950's link from UB to L1 is driven by the Vector core. */
-    if (stmt->kind == JM_TASK || (jm_is_op(stmt, JM_OP_UB_TO_L1)))
+    if (stmt->kind == JM_TASK || jm_is_op(stmt, JM_OP_UB_TO_L1))
         result.core = JM_VECTOR;
     result.uses_vector_value |= result.core == JM_VECTOR;
     return result;

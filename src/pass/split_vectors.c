@@ -214,7 +214,7 @@ static bool survey_stmt(void *context, jm_stmt *stmt)
         !(self->lanes && jm_contains(self->lanes, stmt)))
         self->is_sound &= keeps_lines_apart(self, stmt->ref);
     self->is_sound &= stmt->kind != JM_ASSIGN || stmt->var->id > self->loop->var->id;
-    self->is_sound &= stmt->kind != JM_BREAK && (!jm_has_form(stmt, JM_FORM_DEBUG));
+    self->is_sound &= stmt->kind != JM_BREAK && !jm_has_form(stmt, JM_FORM_DEBUG);
     return true;
 }
 

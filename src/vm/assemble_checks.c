@@ -78,7 +78,7 @@ static bool separates_iterations(const jm_task_assembler *ta, const survey *foun
 static bool follows_thread(const jm_linear *offset)
 {
     for (const struct jm_term *term = offset->terms; term < offset->terms + offset->count; term++)
-        if (term->atom->kind == JM_EXPR_BUILTIN && term->atom->builtin == JM_THREAD_ID)
+        if (jm_is_builtin(term->atom, JM_THREAD_ID))
             return true;
     return false;
 }

@@ -78,7 +78,7 @@ static void note_task_value(void *context, const jm_expr *expr)
 {
     capture_search *search = context;
     search->needs_task |= expr->kind == JM_EXPR_LOAD || jm_may_divide_by_zero(search->ta->as, expr) ||
-                          (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID) ||
+                          jm_is_builtin(expr, JM_THREAD_ID) ||
                           (expr->kind == JM_EXPR_VAR && jm_task_value_of(search->ta, expr->var));
 }
 

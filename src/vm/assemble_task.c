@@ -243,7 +243,7 @@ static void note_expr(void *context, const jm_expr *expr)
 {
     contents *found = context;
     found->needs_threads |=
-        (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID) ||
+        jm_is_builtin(expr, JM_THREAD_ID) ||
         (expr->kind == JM_EXPR_VAR && jm_varies(found->ta, jm_task_value_of(found->ta, expr->var)));
 }
 
@@ -425,7 +425,7 @@ static void note_thread_row(void *context, const jm_expr *expr)
         return;
     jm_linear form = jm_linear_of(&ta->as->facts, expr->args[0]);
     for (const struct jm_term *term = form.terms; term < form.terms + form.count; term++)
-        if (term->factor == 1 && term->atom->kind == JM_EXPR_BUILTIN && term->atom->builtin == JM_THREAD_ID)
+        if (term->factor == 1 && jm_is_builtin(term->atom, JM_THREAD_ID))
             ta->task->thread_row = (int)row;
 }
 

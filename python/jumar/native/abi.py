@@ -327,7 +327,7 @@ def library_path() -> str:
 
 
 @functools.cache
-def _load() -> ctypes.CDLL:
+def load_library() -> ctypes.CDLL:
     return ctypes.CDLL(library_path())
 
 
@@ -337,7 +337,7 @@ class _Library:
     def __getattr__(self, name: str) -> Any:
         if name not in _PROTOTYPES:
             raise AttributeError(name)
-        function = _load()[name]
+        function = load_library()[name]
         function.restype, *function.argtypes = _PROTOTYPES[name]
         setattr(self, name, function)
         return function

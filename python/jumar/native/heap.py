@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ctypes import c_char_p, c_int, c_int64, c_void_p, py_object
 from typing import Any
 
-from jumar.native.abi import library_path
+from jumar.native.abi import load_library
 
 DEVICES = {"cpu": 1, "cuda": 2, "npu": 12}  # DLPack's codes
 _CAPSULE_NAME = b"dltensor"  # a capsule keeps the pointer, and not a copy
@@ -35,7 +35,7 @@ def _bind(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, library))
 
 
-_library = ctypes.CDLL(library_path())
+_library = load_library()
 _allocate = _bind(_library, "jm_heap_allocate", c_void_p, c_char_p)
 _adopt = _bind(_library, "jm_heap_adopt", c_int, c_void_p)
 _backing = _bind(_library, "jm_heap_backing", c_void_p, c_void_p)

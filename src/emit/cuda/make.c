@@ -1,14 +1,6 @@
 /* Pieces of IR that several steps of planning make. */
 #include "emit/cuda/plan.h"
 
-jm_stmt *jm_cu_new_let(jm_module *module, jm_var *var, const jm_expr *value)
-{
-    jm_stmt *let = jm_new_stmt(module, JM_LET, var->loc);
-    let->var = var;
-    let->value = jm_cast(module, var->dtype, value);
-    return let;
-}
-
 jm_buffer *jm_cu_new_tile(jm_module *module, const jm_buffer *like, jm_space space, int64_t rows,
                           int64_t cols)
 {

@@ -61,8 +61,7 @@ static void choose_twin(void *context, jm_ref *ref)
 static const jm_expr *fix_vector_id(void *context, const jm_expr *expr)
 {
     const weaver *w = context;
-    return expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_VECTOR_ID ? jm_int(w->module, w->vector)
-                                                                          : expr;
+    return jm_is_builtin(expr, JM_VECTOR_ID) ? jm_int(w->module, w->vector) : expr;
 }
 
 /* A printout names its core, and a `while` loop may be waiting for another core's store. */

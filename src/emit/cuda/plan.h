@@ -10,6 +10,7 @@
 enum {
     JM_WARP_THREADS = 32,
     JM_CUBE_THREADS = 256,
+    JM_GROUP_ROWS = 64, /* of one of Hopper's products */
     JM_SIMD_BLOCK_BYTES = 32,
     JM_LONGEST_SUM = 4096, /* steps of k that the tensor cores add up in one go, for a float32 result */
     JM_MOST_WEIGHT = 1 << 24,
@@ -175,7 +176,6 @@ _Noreturn void jm_cu_refuse(jm_module *module, jm_loc loc, const char *format, .
 
 /* ---- make.c ---- */
 
-jm_stmt *jm_cu_new_let(jm_module *module, jm_var *var, const jm_expr *value);
 jm_buffer *jm_cu_new_tile(jm_module *module, const jm_buffer *like, jm_space space, int64_t rows,
                           int64_t cols);
 /* Clears a tile of L1 unless a copy of this shape fills it. */

@@ -89,7 +89,7 @@ static jm_stmt *one_iteration(jm_module *module, const jm_stmt *copies, const jm
     guard->value = jm_binary(module, JM_FN_LT, index, copies->value);
     guard->body = clone->body;
     clone->var->kind = JM_VAR_LET;
-    jm_insert_after(&guard->body, NULL, jm_cu_new_let(module, clone->var, index));
+    jm_insert_after(&guard->body, NULL, jm_new_let(module, clone->var, index));
     return guard;
 }
 
@@ -104,7 +104,7 @@ static jm_stmt *take_copies(candidate *c)
     for (jm_stmt *stmt = loop->body.first, *next; stmt; stmt = next) {
         next = stmt->next;
         if (stmt->kind == JM_LET && stmt->var->kind == JM_VAR_LET && is_known_ahead(c, stmt)) {
-            jm_append(&copies->body, jm_cu_new_let(module, stmt->var, stmt->value));
+            jm_append(&copies->body, jm_new_let(module, stmt->var, stmt->value));
         } else if (fills_staged(c, stmt)) {
             jm_remove(&loop->body, stmt);
             jm_append(&copies->body, stmt);

@@ -3,7 +3,6 @@
 
 enum {
     HOPPER = 90,
-    GROUP_ROWS = 64,
     MOST_GROUP_COLS = 256,
     TILE_IN_PASSING = 128,
     MAP_BYTES = 128,
@@ -13,7 +12,7 @@ enum {
 
 static jm_product spread(int64_t rows, int64_t cols)
 {
-    int down = rows % (2 * GROUP_ROWS) == 0 ? 8 : rows > 32 ? 4 : rows > 16 ? 2 : 1;
+    int down = rows % (2 * JM_GROUP_ROWS) == 0 ? 8 : rows > 32 ? 4 : rows > 16 ? 2 : 1;
     return (jm_product){rows, cols, down, false};
 }
 
@@ -77,9 +76,10 @@ static bool suits_groups(const jm_plan *plan, const jm_stmt *stmt, jm_product sh
         (dtype != JM_F16 && dtype != JM_BF16) || b->buffer->dtype != dtype || c->buffer->dtype != JM_F32 ||
         !jm_is_const(c->rows, &m) || !jm_is_const(c->cols, &n) || m <= 0 || n <= 0)
         return false;
-    return shape.rows % GROUP_ROWS == 0 && shape.cols % 16 == 0 && share <= MOST_GROUP_COLS &&
+    return shape.rows % JM_GROUP_ROWS == 0 && shape.cols % 16 == 0 && share <= MOST_GROUP_COLS &&
            m % shape.rows == 0 && n % shape.cols == 0 &&
-           is_describable(plan, a, jm_equals(jm_cu_arg_named(stmt, "transpose_a")->expr, 0), m, GROUP_ROWS) &&
+           is_describable(plan, a, jm_equals(jm_cu_arg_named(stmt, "transpose_a")->expr, 0), m,
+                          JM_GROUP_ROWS) &&
            is_describable(plan, b, jm_equals(jm_cu_arg_named(stmt, "transpose_b")->expr, 1), n, share);
 }
 

@@ -269,7 +269,7 @@ static bool binds(const jm_stmt *stmt, const void *var)
 
 bool jm_cu_is_invariant(const jm_plan *plan, const jm_stmt *loop, const jm_expr *expr)
 {
-    if (expr->kind == JM_EXPR_LOAD || (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID))
+    if (expr->kind == JM_EXPR_LOAD || jm_is_builtin(expr, JM_THREAD_ID))
         return false;
     if (expr->kind == JM_EXPR_VAR) {
         const jm_stmt *binding = jm_find_in_stmt(loop, binds, expr->var);

@@ -2,8 +2,6 @@
  * products and out to its destination before the next begins. */
 #include "emit/cuda/plan.h"
 
-enum { GROUP_ROWS = 64 };
-
 typedef struct slicer {
     jm_plan *plan;
     jm_module *module;
@@ -137,9 +135,9 @@ void jm_cu_slice(jm_plan *plan)
             buffer->address != JM_NO_ADDRESS || jm_element_count(buffer) <= JM_ACCUMULATOR_ELEMENTS)
             continue;
         jm_tiling tile = jm_cu_tile_of(buffer);
-        int64_t height = JM_ACCUMULATOR_ELEMENTS / tile.cols / GROUP_ROWS * GROUP_ROWS;
+        int64_t height = JM_ACCUMULATOR_ELEMENTS / tile.cols / JM_GROUP_ROWS * JM_GROUP_ROWS;
         while (height > 0 && tile.rows % height != 0)
-            height -= GROUP_ROWS;
+            height -= JM_GROUP_ROWS;
         if (height > 0)
             slice_in(&(slicer){plan, module, buffer, .height = height}, plan->body);
     }

@@ -228,7 +228,7 @@ static void flatten(const streamer *s, jm_stmt *outer)
         const jm_expr *trip = jm_with(module, i ? JM_FN_DIV : JM_FN_REM, jm_use(module, both), trips);
         levels[i]->var->kind = JM_VAR_LET;
         jm_insert_after(&levels[i]->body, NULL,
-                        jm_cu_new_let(module, levels[i]->var, jm_add(module, levels[i]->start, trip)));
+                        jm_new_let(module, levels[i]->var, jm_add(module, levels[i]->start, trip)));
     }
     jm_replace(&outer->body, inner, &inner->body);
     outer->var = both;

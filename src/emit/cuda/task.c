@@ -142,7 +142,7 @@ typedef struct variance {
 static void note_variance(void *context, const jm_expr *expr)
 {
     variance *v = context;
-    v->differs |= (expr->kind == JM_EXPR_BUILTIN && expr->builtin == JM_THREAD_ID) ||
+    v->differs |= jm_is_builtin(expr, JM_THREAD_ID) ||
                   (expr->kind == JM_EXPR_VAR && v->e->is_slotted[expr->var->id]) ||
                   (expr->kind == JM_EXPR_LOAD && expr->ref->buffer->space == JM_LOCAL);
 }

@@ -70,7 +70,7 @@ static bool works_on_a_row(const row_loop *l, const jm_stmt *stmt)
 static const jm_expr *at_first_trip(void *context, const jm_expr *expr)
 {
     const row_loop *l = context;
-    return expr->kind == JM_EXPR_VAR && expr->var == l->loop->var ? l->loop->start : expr;
+    return jm_is_var(expr, l->loop->var) ? l->loop->start : expr;
 }
 
 static void widen_op(row_loop *l, jm_stmt *stmt)
